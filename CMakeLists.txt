@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.22)
+project(onnxcl VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "ONNX models on any OpenCL device")
+
+option(ONNXCL_BUILD_TOOLS "Build onnx-run" ${PROJECT_IS_TOP_LEVEL})
+option(ONNXCL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(ONNXCL_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/targets.cmake)
+include(cmake/dependencies.cmake)
+
+# Each layer depends only on those before it.
+foreach(layer runtime/base runtime/ir runtime/passes cl_kernels runtime/cl runtime/planner
+              runtime/executor ops frontend runtime/api runtime/bindings)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
+    add_subdirectory(${layer})
+  endif()
+endforeach()
+if(ONNXCL_BUILD_TOOLS AND EXISTS ${PROJECT_SOURCE_DIR}/tools/CMakeLists.txt)
+  add_subdirectory(tools)
+endif()
+if(ONNXCL_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "frontend/model_info.h"
+#include "runtime/base/options.h"
+#include "runtime/cl/device.h"
+#include "runtime/executor/run_options.h"
+
+// The runtime as onnx-run and the bindings see it. Failures throw Error.
+namespace onnxcl {
+
+// Parses a model without a device. Unsupported nodes are listed, not refused.
+ModelInfo InspectModel(const ModelSource& source, const Limits& limits = {});
+
+// A loaded model: its weights and compiled plans, shared by all its contexts. Thread-safe.
+class Model {
+ public:
+  // Refuses a model with unsupported nodes. With a null device the model runs on the host
+  // reference, which is slow and meant for tests.
+  static std::shared_ptr<Model> Load(const ModelSource& source, std::shared_ptr<ocl::Device> device,
+                                     const ModelOptions& options = {});
+  ~Model();
+
+  const ModelInfo& info() const;
+  const std::shared_ptr<ocl::Device>& device() const;
+
+  struct State;
+
+ private:
+  friend class Context;
+  explicit Model(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+// One run at a time of a model: its queue, arena and kernel objects. Use one for each thread.
+class Context {
+ public:
+  explicit Context(std::shared_ptr<Model> model);
+  ~Context();
+
+  // One datum for each of info().inputs, on the host or the device. The first run with new ranks
+  // or a new class of sizes compiles. All device work has ended when this returns.
+  std::vector<Datum> Run(Span<Datum> inputs, const RunOptions& options = {});
+  // From any thread: makes the run in progress throw kCancelled.
+  void Cancel();
+
+  Tensor ToDevice(const Tensor& tensor);
+  Tensor ToHost(const Tensor& tensor);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace onnxcl

@@ -1,0 +1,2 @@
+onnxcl_library(base DEPS onnxcl_abseil)
+target_include_directories(onnxcl_base SYSTEM PRIVATE ${ONNXCL_XXHASH_INCLUDE})

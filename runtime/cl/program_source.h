@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+namespace onnxcl::ocl {
+
+// A complete OpenCL C program with one kernel.
+struct ProgramSource {
+  std::string kernel_name;
+  std::string text;
+  std::string options;
+  // If set, the program is built, and its binary is edited by this and built again. This reaches
+  // instructions that the compiler refuses in source. Must be a function of `text` alone.
+  std::string (*edit_binary)(std::string binary) = nullptr;
+};
+
+}  // namespace onnxcl::ocl

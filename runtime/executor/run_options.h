@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/base/tensor.h"
+
+namespace onnxcl {
+
+struct NodeName {
+  std::string name;
+  std::string op_type;
+};
+
+struct LaunchReport {
+  std::vector<NodeName> nodes;
+  std::string variant;
+  std::string parameters;
+  bool on_host = false;
+  int64_t flops = 0;
+  int64_t bytes_moved = 0;
+  // With RunOptions::profile: device times, from the start of the run's first launch.
+  double start_ms = 0;
+  double duration_ms = 0;
+};
+
+struct RunReport {
+  // In order, host nodes among them.
+  std::vector<LaunchReport> steps;
+  int64_t launches = 0;
+  int64_t host_nodes = 0;
+  // Times the host had to wait for the device.
+  int64_t waits = 0;
+  // Lowering, planning, building programs and preparing weights in this run.
+  double compile_ms = 0;
+  int64_t arena_bytes = 0;
+  // The peak of the live tensors in the arena.
+  int64_t arena_lower_bound_bytes = 0;
+  // Weights as stored on the device, with tables.
+  int64_t weight_bytes = 0;
+  // Arena, weights, inputs and outputs.
+  int64_t device_bytes = 0;
+};
+
+// An ONNX tensor that the fused plan really holds.
+struct LayerOutput {
+  std::string name;
+  // Index in RunReport::steps of the launch that finished it.
+  int64_t step = 0;
+  std::vector<NodeName> nodes;
+  // On the host, row-major, in the type that the device stores.
+  Tensor tensor;
+};
+
+struct RunOptions {
+  // For each output, whether it stays on the device. Empty: none does.
+  std::vector<bool> keep_on_device;
+  // Fills the report without building or running more than later planning depends on. The outputs
+  // have their types and extents but no elements.
+  bool plan_only = false;
+  bool profile = false;
+  RunReport* report = nullptr;
+  // Sees each layer as it is computed. A tensor that it returns (any numeric type, the same
+  // extents) replaces the layer's values for the rest of the run.
+  std::function<std::optional<Tensor>(const LayerOutput&)> observe;
+};
+
+}  // namespace onnxcl

@@ -1,0 +1,1 @@
+onnxcl_library(ir DEPS onnxcl_base)

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/ir/graph.h"
+
+namespace onnxcl::ir {
+
+// A compiled graph. Immutable, and shared by every run of the model on any thread.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+};
+
+struct GraphRun {
+  // One for each graph input, on the host or the device.
+  Span<Tensor> inputs;
+  // From SymbolTable::Evaluate.
+  Span<int64_t> dims;
+  // For each graph output: whether it is wanted on the host. Others may stay on the device.
+  std::vector<bool> to_host;
+  // Nothing in the model reads the outputs, so a run that only plans can skip the work.
+  bool is_last = false;
+};
+
+// What runs graphs for one run of a model at a time: an OpenCL context, or the host reference.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // May add guards to the graph's symbol table.
+  virtual std::shared_ptr<const Executable> Compile(std::unique_ptr<Graph> graph) = 0;
+  virtual std::vector<Tensor> Run(const std::shared_ptr<const Executable>& executable,
+                                  const GraphRun& run) = 0;
+  virtual Tensor ToHost(const Tensor& tensor) = 0;
+  // Reports a node whose tensor arithmetic ran on the host.
+  virtual void NoteHostNode(const Origin& origin) = 0;
+  // Throws if the run was cancelled.
+  virtual void CheckCancelled() = 0;
+};
+
+}  // namespace onnxcl::ir

@@ -1,0 +1,1 @@
+onnxcl_library(planner DEPS onnxcl_ir)

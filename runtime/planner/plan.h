@@ -1,0 +1,115 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/cl/program_source.h"
+#include "runtime/ir/graph.h"
+
+namespace onnxcl::planner {
+
+// Every storage starts at a multiple of this many bytes, and its size is rounded up to one. A
+// caller's own buffer is only known to start at one, and to be a multiple of 4 bytes long.
+inline constexpr int64_t kStorageAlignment = 128;
+
+// A stretch of device memory.
+struct Storage {
+  enum class Kind {
+    kInput,      // Graph input `index`. Never written.
+    kOutput,     // Graph output `index`, dense and row-major.
+    kTemporary,  // In the arena, alive from the first launch that names it to the last.
+    kUploaded,   // A buffer of its own holding `tensor`.
+    kPrepared,   // A buffer of its own that launches in Plan::preparation fill once.
+    kFault,      // An int32, 0 before a run. A launch that meets a bad index stores its number + 1.
+  };
+
+  Kind kind = Kind::kTemporary;
+  Dim bytes;
+  int index = 0;
+  Tensor tensor;
+  // kUploaded and kPrepared: equal keys mean equal contents, across all plans of one model.
+  std::string key;
+};
+
+// A strided view of a storage, in elements.
+struct Operand {
+  int storage = -1;
+  DType dtype = DType::kFloat32;
+  Shape shape;
+  std::vector<Dim> strides;
+  Dim offset;
+  // The same in every run, so that copies and packings of it are made only once.
+  bool is_constant = false;
+
+  int rank() const { return static_cast<int>(shape.size()); }
+};
+
+struct Argument {
+  enum class Kind {
+    // Two kernel arguments: the cl_mem, and as a cl_ulong the storage's byte offset plus `value`.
+    kBuffer,
+    // A read-only 2D image of 4-channel `image_dtype` pixels over a whole kPrepared storage:
+    // `value` pixels wide (also the pitch) and `image_height` high.
+    kImage,
+    kInt,      // `value` as a cl_int.
+    kLong,     // `value` as a cl_long.
+    kDivisor,  // MakeDivisor(value) as a cl_uint2.
+    kBits,     // The low `size` bytes of `bits`.
+  };
+
+  Kind kind;
+  Dim value;
+  int storage = -1;
+  bool written = false;
+  uint64_t bits = 0;
+  int size = 0;
+  DType image_dtype = DType::kFloat32;
+  int64_t image_height = 0;
+};
+
+// {multiplier, shift} with n / divisor == (mul_hi(n, multiplier) + n) >> shift for 0 <= n < 2^31.
+std::array<uint32_t, 2> MakeDivisor(int64_t divisor);
+
+struct Launch {
+  // Launches with the same text share the object.
+  std::shared_ptr<const ocl::ProgramSource> program;
+  std::vector<Argument> arguments;
+  // Work-groups along each axis; the global size is groups * local.
+  std::array<Dim, 3> groups = {1, 1, 1};
+  std::array<int64_t, 3> local = {1, 1, 1};
+
+  std::string variant;
+  std::string parameters;  // "m0=4,n0=4"
+  ir::Origins origins;
+  Dim flops;
+  Dim bytes_moved;
+};
+
+// An ONNX tensor that is in memory once `after_launch` has run.
+struct Tap {
+  int after_launch;
+  std::string name;
+  Operand operand;
+};
+
+struct TensorType {
+  DType dtype;
+  Shape shape;
+};
+
+// Everything needed to run a graph for any sizes that pass its guards. Immutable.
+struct Plan {
+  std::shared_ptr<const SymbolTable> symbols;
+  std::vector<TensorType> inputs;
+  std::vector<TensorType> outputs;
+  std::vector<Storage> storages;
+  // Run once, in order, as far as the kPrepared storages that `launches` read are not there yet.
+  // They name only kUploaded and kPrepared storages, and each writes exactly one.
+  std::vector<Launch> preparation;
+  std::vector<Launch> launches;
+  std::vector<Tap> taps;
+};
+
+}  // namespace onnxcl::planner
