@@ -1,0 +1,48 @@
+"""Fixtures shared by the Python tests. ONNXCL_BUILD names the build folder under test."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def build_dir():
+    return (ROOT / os.environ.get("ONNXCL_BUILD", "build/release")).resolve()
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Optional test data beside the checkout."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("no ../shared folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def onnx_run(build_dir):
+    """Runs onnx-run and checks its exit status, unless `status` is None."""
+
+    def run(*arguments, status=0, env=None, timeout=1800):
+        result = subprocess.run(
+            [build_dir / "onnx-run", *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            env={**os.environ, **(env or {})},
+            timeout=timeout,
+            check=False,
+        )
+        if status is not None:
+            assert result.returncode == status, result.stdout + result.stderr
+        return result
+
+    return run
