@@ -1,0 +1,1 @@
+onnxcl_library(passes DEPS onnxcl_ir)
