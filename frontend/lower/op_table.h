@@ -1,0 +1,68 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "frontend/lower/context.h"
+
+namespace onnxcl::frontend {
+
+using Lowering = void (*)(Context& context);
+// Inputs that are left out are kNone. Gives the outputs in order; extra ones are dropped.
+using HostFunction = std::vector<Datum> (*)(const SourceNode& node, Span<Datum> inputs);
+
+constexpr std::string_view kOnnxDomain;
+constexpr std::string_view kMlDomain = "ai.onnx.ml";
+constexpr std::string_view kMicrosoftDomain = "com.microsoft";
+constexpr std::string_view kTrainingDomain = "ai.onnx.preview.training";
+
+// One op over a range of opsets. An op may have a kDevice and a kHost row for the same opset: the
+// host one then runs when an input is a string tensor, or the attribute `to` asks for strings.
+struct OpRow {
+  enum class Kind {
+    kDevice,
+    // Its inputs are read back, and it counts as a host node.
+    kHost,
+    // Passes tensors around without reading them, wherever they are.
+    kBookkeeping,
+    kControlFlow,
+  };
+
+  OpRow In(std::string_view other_domain) const;
+  OpRow Until(int last_opset) const;
+  // For ops that only move or compare elements: strings pass through the lowering as numbers.
+  OpRow WithStrings() const;
+
+  std::string_view name;
+  int since = 1;
+  // Separated by spaces. A node with any other attribute is refused at load.
+  std::string_view attributes;
+  Kind kind = Kind::kDevice;
+  Lowering lower = nullptr;
+  HostFunction host = nullptr;
+  Lowering first_stage = nullptr;
+  int staged_count = 0;
+  std::string_view domain = kOnnxDomain;
+  // 0: the newest opset known for the domain.
+  int until = 0;
+  bool takes_strings = false;
+};
+
+using OpRows = std::vector<OpRow>;
+
+OpRow Device(std::string_view name, int since, Lowering lower, std::string_view attributes = "");
+OpRow Host(std::string_view name, int since, HostFunction run, std::string_view attributes = "");
+// For an op whose output size depends on data. Both stages see the node's inputs and attributes.
+// `first` sets `staged_count` outputs, a count among them; `second` gets them from
+// Context::staged and Context::StagedCount, and sets the op's own outputs.
+OpRow TwoStages(std::string_view name, int since, Lowering first, int staged_count, Lowering second,
+                std::string_view attributes = "");
+
+const OpRows& AllOps();
+// Null if there is none. Prefers a row that is not kHost, unless `on_host` asks for that one.
+const OpRow* FindOp(std::string_view domain, std::string_view name, int64_t opset,
+                    bool on_host = false);
+// 0 for an unknown domain.
+int NewestOpset(std::string_view domain);
+
+}  // namespace onnxcl::frontend
