@@ -89,6 +89,8 @@ class Builder {
   Origins origins_;
 };
 
+// What combining no elements gives.
+Expr IdentityOf(Combine combine, DType dtype);
 // The element formula of a Quantize or Dequantize node, detached.
 Expr QuantizationFormula(const Node& node);
 

@@ -31,12 +31,15 @@ class ShapeValues {
 
  private:
   const std::optional<std::vector<Dim>>& Symbolic(Value value, int depth);
-  std::optional<Tensor> Fold(Value value, bool may_pin_input, int depth);
+  bool IsFoldable(Value value, int depth);
+  bool CanFold(Value value);
+  Tensor Fold(Value value);
 
   Graph& graph_;
   Inputs inputs_;
   std::unordered_map<Value, std::optional<std::vector<Dim>>> symbolic_;
-  std::unordered_map<Value, std::optional<Tensor>> folded_;
+  std::unordered_map<Value, bool> foldable_;
+  std::unordered_map<Value, Tensor> folded_;
 };
 
 }  // namespace onnxcl::ir

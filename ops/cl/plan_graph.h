@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "runtime/base/options.h"
+#include "runtime/cl/device_info.h"
+#include "runtime/ir/graph.h"
+#include "runtime/planner/plan.h"
+#include "runtime/planner/selection.h"
+
+namespace onnxcl::ops {
+
+struct PlanOptions {
+  ocl::DeviceInfo device;
+  ModelOptions model;
+  // Whether an optional instruction set works on the device. Unset: whatever it advertises does.
+  std::function<bool(const std::string& feature)> probe;
+  // Sees each choice of kernel, and may overrule it: for tuning files and the tuner.
+  planner::Chooser chooser;
+};
+
+// Plans a graph that has been through passes::Optimize. It may add nodes and guards.
+std::shared_ptr<const planner::Plan> PlanGraph(ir::Graph& graph, const PlanOptions& options);
+
+}  // namespace onnxcl::ops
