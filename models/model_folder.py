@@ -17,7 +17,7 @@ DOWNLOADS = Path(__file__).resolve().parent / "downloads"
 OPSET = 17
 FLOAT_TOLERANCE = 1e-4
 # A sum that lands on the other side of a rounding boundary moves a whole quantization step, and
-# the layers after it spread that. onnxruntime's own integer and float paths differ in this way.
+# the layers after it spread that. onnxruntime's own integer and float paths differ by about 1e-2.
 QUANTIZED_TOLERANCE = 5e-2
 
 

@@ -1,0 +1,80 @@
+# Builds the compiled dependencies from pinned sources, for targets that have no packages.
+# ONNXCL_SOURCES_DIR may hold the folders abseil, protobuf and zlib, which replace the downloads.
+
+include(FetchContent)
+set(ONNXCL_SOURCES_DIR "" CACHE PATH "Folder with local copies of the dependencies' sources")
+set(ONNXCL_PROTOBUF_VERSION 3.21.12)
+if(POLICY CMP0135)
+  cmake_policy(SET CMP0135 NEW)
+endif()
+
+# Sets <name>_SOURCE_DIR.
+function(onnxcl_fetch name url sha256)
+  if(ONNXCL_SOURCES_DIR AND IS_DIRECTORY ${ONNXCL_SOURCES_DIR}/${name})
+    set(${name}_SOURCE_DIR ${ONNXCL_SOURCES_DIR}/${name} PARENT_SCOPE)
+    return()
+  endif()
+  # A subfolder that does not exist keeps FetchContent from adding every target to the build.
+  FetchContent_Declare(${name} URL ${url} URL_HASH SHA256=${sha256} SOURCE_SUBDIR not-added)
+  FetchContent_MakeAvailable(${name})
+  set(${name}_SOURCE_DIR ${${name}_SOURCE_DIR} PARENT_SCOPE)
+endfunction()
+
+function(onnxcl_build_abseil)
+  onnxcl_fetch(abseil https://github.com/abseil/abseil-cpp/archive/refs/tags/20220623.1.tar.gz
+    91ac87d30cc6d79f9ab974c51874a704de9c2647c40f6932597329a282217ba8)
+  # Abseil's ABI depends on the language standard.
+  set(CMAKE_CXX_STANDARD 20)
+  set(ABSL_PROPAGATE_CXX_STD ON)
+  add_subdirectory(${abseil_SOURCE_DIR} third_party/abseil EXCLUDE_FROM_ALL)
+  target_include_directories(onnxcl_abseil SYSTEM INTERFACE ${abseil_SOURCE_DIR})
+  target_link_libraries(onnxcl_abseil INTERFACE absl::hash absl::span absl::str_format
+    absl::strings)
+endfunction()
+
+# Generated code must come from the same version as the library, by a protoc that runs here.
+function(onnxcl_provide_protoc source_dir)
+  find_program(ONNXCL_PROTOC protoc NO_CMAKE_FIND_ROOT_PATH)
+  if(ONNXCL_PROTOC)
+    execute_process(COMMAND ${ONNXCL_PROTOC} --version OUTPUT_VARIABLE version
+      OUTPUT_STRIP_TRAILING_WHITESPACE)
+    if(version STREQUAL "libprotoc ${ONNXCL_PROTOBUF_VERSION}")
+      return()
+    endif()
+  endif()
+  message(STATUS "Building protoc ${ONNXCL_PROTOBUF_VERSION} for this machine")
+  set(folder ${PROJECT_BINARY_DIR}/third_party/protoc)
+  execute_process(COMMAND ${CMAKE_COMMAND} -S ${source_dir} -B ${folder} -G ${CMAKE_GENERATOR}
+    -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM} -Dprotobuf_BUILD_TESTS=OFF
+    -DCMAKE_POLICY_VERSION_MINIMUM=3.5 COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND ${CMAKE_COMMAND} --build ${folder} --target protoc
+    COMMAND_ERROR_IS_FATAL ANY)
+  set(ONNXCL_PROTOC ${folder}/protoc CACHE FILEPATH "protoc for this machine" FORCE)
+endfunction()
+
+function(onnxcl_build_protobuf)
+  onnxcl_fetch(protobuf
+    https://github.com/protocolbuffers/protobuf/archive/refs/tags/v${ONNXCL_PROTOBUF_VERSION}.tar.gz
+    930c2c3b5ecc6c9c12615cf5ad93f1cd6e12d0aba862b572e076259970ac3a53)
+  foreach(feature BUILD_PROTOC_BINARIES BUILD_SHARED_LIBS BUILD_TESTS INSTALL WITH_ZLIB)
+    set(protobuf_${feature} OFF CACHE BOOL "" FORCE)
+  endforeach()
+  add_subdirectory(${protobuf_SOURCE_DIR} third_party/protobuf EXCLUDE_FROM_ALL)
+  target_compile_options(libprotobuf-lite PRIVATE -ffunction-sections -fdata-sections)
+  target_include_directories(onnxcl_protobuf SYSTEM INTERFACE ${protobuf_SOURCE_DIR}/src)
+  target_link_libraries(onnxcl_protobuf INTERFACE libprotobuf-lite)
+  onnxcl_provide_protoc(${protobuf_SOURCE_DIR})
+endfunction()
+
+# zlib's own CMake project leaves minizip out and edits its source folder.
+function(onnxcl_build_minizip)
+  onnxcl_fetch(zlib https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
+    9a93b2b7dfdac77ceba5a558a580e74667dd6fede4585b91eefb60f03b72df23)
+  set(sources adler32 compress crc32 deflate infback inffast inflate inftrees trees uncompr zutil
+    contrib/minizip/ioapi contrib/minizip/unzip contrib/minizip/zip)
+  list(TRANSFORM sources REPLACE "(.+)" "${zlib_SOURCE_DIR}/\\1.c")
+  add_library(onnxcl_minizip STATIC EXCLUDE_FROM_ALL ${sources})
+  target_compile_definitions(onnxcl_minizip PRIVATE USE_FILE32API)
+  target_include_directories(onnxcl_minizip SYSTEM PUBLIC ${zlib_SOURCE_DIR}
+    ${zlib_SOURCE_DIR}/contrib)
+endfunction()
