@@ -1,7 +1,139 @@
+#include "frontend/lower/common.h"
 #include "frontend/lower/families.h"
 
 namespace onnxcl::frontend {
+namespace {
 
-OpRows ScatterOps() { return {}; }
+using ir::Combine;
+using ir::Size;
+
+Combine ReadReduction(const SourceNode& node) {
+  const std::string reduction = node.String("reduction", "none");
+  if (reduction == "add") return Combine::kSum;
+  if (reduction == "mul") return Combine::kProduct;
+  if (reduction == "min") return Combine::kMin;
+  if (reduction == "max") return Combine::kMax;
+  ONNXCL_SUPPORTED(reduction == "none", "unknown reduction '", reduction, "'");
+  return Combine::kReplace;
+}
+
+// Scatters input 2 into input 0, each element to the coordinates `target`.
+void OutputScattered(Context& context, Span<Expr> target) {
+  const Value data = context.input(0);
+  const Value updates = context.input(2);
+  ONNXCL_REQUIRE(updates->empty() || !data->empty(), "cannot scatter into an empty tensor");
+  Expr position = ir::IntConstant(DType::kInt32, 0);
+  for (int axis = 0; axis < data->rank(); ++axis) {
+    position = axis == 0 ? target[0] : position * Size(data->shape[axis]) + target[axis];
+  }
+  const Value positions = context.builder.Map(DType::kInt32, updates->shape, position);
+  context.Output(context.builder.Scatter(data, positions, updates, ReadReduction(context.node)));
+}
+
+void LowerScatterElements(Context& context) {
+  const Value data = context.input(0);
+  const Value indices = context.input(1);
+  const int axis = ir::NormalizeAxis(context.node.Int("axis", 0), data->rank());
+  RequireRank(indices, data->rank(), "indices");
+  ONNXCL_REQUIRE(indices->shape == context.input(2)->shape, "indices and updates differ in shape");
+  for (int other = 0; other < data->rank(); ++other) {
+    ONNXCL_REQUIRE(other == axis || indices->shape[other] <= data->shape[other],
+                   "indices are larger than the data along axis ", other);
+  }
+  std::vector<Expr> target = ir::Coordinates(data->rank());
+  target[axis] = CheckedIndex(Read(indices), data->shape[axis]);
+  OutputScattered(context, target);
+}
+
+void LowerScatterND(Context& context) {
+  const Value data = context.input(0);
+  const Value indices = context.input(1);
+  RequireRankAtLeast(indices, 1, "indices");
+  ONNXCL_REQUIRE(indices->shape.back() <= data->rank(), "an index has too many coordinates");
+  const auto depth = static_cast<int>(indices->shape.back().Pin());
+  const int outer_rank = indices->rank() - 1;
+  Shape expected = SubShape(indices->shape, 0, outer_rank);
+  expected.insert(expected.end(), data->shape.begin() + depth, data->shape.end());
+  ONNXCL_REQUIRE(context.input(2)->shape == expected, "expected updates of shape ",
+                 FormatShape(expected), ", not ", FormatShape(context.input(2)->shape));
+  std::vector<Expr> target;
+  for (int axis = 0; axis < depth; ++axis) {
+    std::vector<Expr> entry = ir::Coordinates(outer_rank);
+    entry.push_back(ir::IntConstant(DType::kInt32, axis));
+    target.push_back(CheckedIndex(ir::Fetch(indices, entry), data->shape[axis]));
+  }
+  for (int axis = depth; axis < data->rank(); ++axis) {
+    target.push_back(ir::Coordinate(outer_rank + axis - depth));
+  }
+  OutputScattered(context, target);
+}
+
+// The updates are one run along the axis, so each element of the result can find its own source.
+void LowerTensorScatter(Context& context) {
+  Builder& builder = context.builder;
+  const Value cache = context.input(0);
+  const Value update = context.input(1);
+  const std::string mode = context.node.String("mode", "linear");
+  ONNXCL_SUPPORTED(mode == "linear" || mode == "circular", "unknown mode '", mode, "'");
+  const int axis = ir::NormalizeAxis(context.node.Int("axis", -2), cache->rank());
+  RequireRank(update, cache->rank(), "update");
+  const Dim capacity = cache->shape[axis];
+  const Dim count = update->shape[axis];
+  Shape expected = cache->shape;
+  expected[axis] = count;
+  ONNXCL_REQUIRE(axis > 0 && update->shape == expected && count <= capacity, "an update of shape ",
+                 FormatShape(update->shape), " does not fit the cache along axis ", axis);
+  if (update->empty()) return context.Output(cache);
+
+  std::vector<Expr> source = ir::Coordinates(cache->rank());
+  Expr& step = source[axis];
+  if (context.has_input(2)) {
+    const Expr start =
+        Cast(Read(builder.AlongAxis(context.input(2), 0, cache->rank())), DType::kInt64);
+    if (mode == "circular") {
+      const Expr wrapped = Cast(start % Size(capacity, DType::kInt64), DType::kInt32);
+      step = (step - wrapped + Size(capacity)) % Size(capacity);
+    } else {
+      const Expr fits = (start >= 0) & (start <= Size(capacity - count, DType::kInt64));
+      step = step - Cast(Check(fits, start), DType::kInt32);
+    }
+  }
+  const Expr y = Select((step >= 0) & (step < Size(count)), ir::Fetch(update, source), Read(cache));
+  context.Output(builder.Map(cache->dtype, cache->shape, y));
+}
+
+Shape UnpooledShape(const SourceNode& node, Value x) {
+  const ir::Window window = ReadWindow(node, x);
+  Shape shape = x->shape;
+  for (size_t i = 0; i < window.size.size(); ++i) {
+    shape[i + 2] = (shape[i + 2] - 1) * window.strides[i] + window.size[i] - window.pads_begin[i] -
+                   window.pads_end[i];
+  }
+  return shape;
+}
+
+// Indices count in the output's shape, as they did in the MaxPool that made them.
+void LowerMaxUnpool(Context& context) {
+  Builder& builder = context.builder;
+  const Value x = context.input(0);
+  const Value indices = context.input(1);
+  ONNXCL_REQUIRE(indices->shape == x->shape, "the input and the indices differ in shape");
+  const Shape shape = context.has_input(2) ? context.Dims(2) : UnpooledShape(context.node, x);
+  const Value zeros = builder.Full(x->dtype, shape, 0);
+  const Value positions = builder.Map(DType::kInt32, CheckedIndex(Read(indices), zeros->size()));
+  context.Output(builder.Scatter(zeros, positions, x, Combine::kReplace));
+}
+
+}  // namespace
+
+OpRows ScatterOps() {
+  return {
+      Device("Scatter", 9, LowerScatterElements, "axis").WithStrings(),
+      Device("ScatterElements", 11, LowerScatterElements, "axis reduction").WithStrings(),
+      Device("ScatterND", 11, LowerScatterND, "reduction").WithStrings(),
+      Device("TensorScatter", 24, LowerTensorScatter, "axis mode").WithStrings(),
+      Device("MaxUnpool", 9, LowerMaxUnpool, "kernel_shape pads strides"),
+  };
+}
 
 }  // namespace onnxcl::frontend
