@@ -1,0 +1,149 @@
+#include "runtime/api/model.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "frontend/program.h"
+#include "ops/host/evaluate.h"
+#include "runtime/api/run_backend.h"
+#include "runtime/base/error.h"
+
+namespace onnxcl {
+namespace {
+
+void RefuseUnsupported(const ModelInfo& info) {
+  constexpr size_t kMostListed = 10;
+  const std::vector<UnsupportedNode>& nodes = info.unsupported;
+  if (nodes.empty()) return;
+  std::string message =
+      nodes.size() == 1 ? "unsupported" : absl::StrCat(nodes.size(), " nodes are unsupported:");
+  for (size_t i = 0; i < std::min(nodes.size(), kMostListed); ++i) {
+    absl::StrAppend(&message, nodes.size() == 1 ? " " : "\n  ", "node '", nodes[i].name, "' (",
+                    nodes[i].op_type, "): ", nodes[i].reason);
+  }
+  if (nodes.size() > kMostListed) message += "\n  ... (onnx-run inspect lists them all)";
+  Fail(ErrorKind::kUnsupported, message);
+}
+
+std::vector<bool> OutputsForHost(const ModelInfo& info, const RunOptions& options) {
+  std::vector<bool> to_host = options.keep_on_device;
+  if (to_host.empty()) to_host.resize(info.outputs.size());
+  if (to_host.size() != info.outputs.size()) {
+    Fail(ErrorKind::kInvalidInput, "keep_on_device has ", to_host.size(), " entries for ",
+         info.outputs.size(), " outputs");
+  }
+  to_host.flip();
+  return to_host;
+}
+
+// A graph's results are in place already, but not constants, host ops' results or passed-on inputs.
+void PlaceOutput(api::RunBackend& backend, bool to_host, Datum& output) {
+  const auto place = [&](Tensor& tensor) {
+    if (to_host) {
+      tensor = backend.ToHost(tensor);
+    } else if (!tensor.on_device() && tensor.dtype() != DType::kString) {
+      tensor = backend.ToDevice(tensor);
+    }
+  };
+  if (output.kind == Datum::Kind::kTensor) place(output.tensor);
+  for (Tensor& item : output.items) place(item);
+}
+
+// Claims a context for one call.
+class BusyScope {
+ public:
+  explicit BusyScope(std::atomic<bool>& busy) : busy_(busy) {
+    if (busy_.exchange(true)) {
+      Fail(ErrorKind::kInvalidInput, "the context is in use; give each thread one of its own");
+    }
+  }
+  ~BusyScope() { busy_ = false; }
+  BusyScope(const BusyScope&) = delete;
+  BusyScope& operator=(const BusyScope&) = delete;
+
+ private:
+  std::atomic<bool>& busy_;
+};
+
+}  // namespace
+
+ModelInfo InspectModel(const ModelSource& source, const Limits& limits) {
+  return frontend::Program::Load(source, limits, host::Evaluate)->info();
+}
+
+struct Model::State {
+  std::shared_ptr<ocl::Device> device;
+  api::Compiler compiler;
+  std::unique_ptr<frontend::Program> program;
+};
+
+std::shared_ptr<Model> Model::Load(const ModelSource& source, std::shared_ptr<ocl::Device> device,
+                                   const ModelOptions& options) {
+  api::Compiler compiler(device.get(), options);
+  auto program = frontend::Program::Load(source, options.limits, host::Evaluate);
+  RefuseUnsupported(program->info());
+  return std::shared_ptr<Model>(new Model(
+      std::make_unique<State>(State{std::move(device), std::move(compiler), std::move(program)})));
+}
+
+Model::Model(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+Model::~Model() {
+  if (state_->device != nullptr) state_->device->buffers().FreeSpares();
+}
+
+const ModelInfo& Model::info() const { return state_->program->info(); }
+const std::shared_ptr<ocl::Device>& Model::device() const { return state_->device; }
+
+struct Context::State {
+  // Calls body(backend) as one run.
+  template <typename Body>
+  auto Run(const RunOptions& options, Body body) {
+    const BusyScope scope(busy);
+    cancelled = false;
+    api::RunBackend backend(model->state_->compiler, executor.get(), options, cancelled);
+    auto result = body(backend);
+    backend.End();
+    return result;
+  }
+
+  std::shared_ptr<Model> model;
+  std::atomic<bool> busy = false;
+  std::atomic<bool> cancelled = false;
+  std::unique_ptr<executor::Executor> executor;
+};
+
+Context::Context(std::shared_ptr<Model> model) : state_(std::make_unique<State>()) {
+  if (model->device() != nullptr) {
+    state_->executor = std::make_unique<executor::Executor>(
+        *model->device(), model->state_->compiler.options(), state_->cancelled);
+  }
+  state_->model = std::move(model);
+}
+
+Context::~Context() = default;
+
+std::vector<Datum> Context::Run(Span<Datum> inputs, const RunOptions& options) {
+  const frontend::Program& program = *state_->model->state_->program;
+  const std::vector<bool> to_host = OutputsForHost(program.info(), options);
+  return state_->Run(options, [&](api::RunBackend& backend) {
+    std::vector<Datum> outputs = program.Run(inputs, to_host, backend);
+    for (size_t i = 0; i < outputs.size() && !options.plan_only; ++i) {
+      PlaceOutput(backend, to_host[i], outputs[i]);
+    }
+    backend.CheckCancelled();
+    return outputs;
+  });
+}
+
+void Context::Cancel() { state_->cancelled = true; }
+
+Tensor Context::ToDevice(const Tensor& tensor) {
+  return state_->Run({}, [&](api::RunBackend& backend) { return backend.ToDevice(tensor); });
+}
+
+Tensor Context::ToHost(const Tensor& tensor) {
+  return state_->Run({}, [&](api::RunBackend& backend) { return backend.ToHost(tensor); });
+}
+
+}  // namespace onnxcl

@@ -1,0 +1,67 @@
+#include "runtime/api/run_backend.h"
+
+#include "ops/host/reference_backend.h"
+#include "runtime/base/error.h"
+
+namespace onnxcl::api {
+
+RunBackend::RunBackend(Compiler& compiler, executor::Executor* executor, const RunOptions& options,
+                       const std::atomic<bool>& cancelled)
+    : compiler_(compiler), executor_(executor), cancelled_(cancelled), recorder_(options.report) {
+  if (executor_ != nullptr) executor_->Begin(options, recorder_);
+}
+
+RunBackend::~RunBackend() {
+  if (executor_ != nullptr && !ended_) executor_->Abandon();
+}
+
+std::shared_ptr<const ir::Executable> RunBackend::Compile(std::unique_ptr<ir::Graph> graph) {
+  auto compiled = compiler_.Compile(std::move(graph), [this] { CheckCancelled(); });
+  recorder_.AddCompileTime(Clock::now() - resumed_);
+  resumed_ = Clock::now();
+  return compiled;
+}
+
+std::vector<Tensor> RunBackend::Run(const std::shared_ptr<const ir::Executable>& executable,
+                                    const ir::GraphRun& run) {
+  CheckCancelled();
+  const auto& graph = static_cast<const CompiledGraph&>(*executable);
+  std::vector<Tensor> outputs =
+      graph.plan != nullptr ? executor_->Run(graph.plan, run) : RunOnHost(graph, run);
+  resumed_ = Clock::now();
+  return outputs;
+}
+
+std::vector<Tensor> RunBackend::RunOnHost(const CompiledGraph& graph, const ir::GraphRun& run) {
+  std::vector<Tensor> inputs;
+  for (const Tensor& input : run.inputs) inputs.push_back(ToHost(input));
+  for (const auto& origin : graph.host_nodes) NoteHostNode(*origin);
+  ir::GraphRun host_run = run;
+  host_run.inputs = inputs;
+  return host::ReferenceBackend().Run(graph.reference, host_run);
+}
+
+Tensor RunBackend::ToHost(const Tensor& tensor) {
+  if (!tensor.on_device()) return tensor;
+  if (executor_ == nullptr) {
+    Fail(ErrorKind::kInvalidInput, "a tensor is on a device, but the model runs on the host");
+  }
+  Tensor copy = executor_->ToHost(tensor);
+  resumed_ = Clock::now();
+  return copy;
+}
+
+void RunBackend::NoteHostNode(const ir::Origin& origin) { recorder_.AddHostNode(origin); }
+
+void RunBackend::CheckCancelled() { executor::ThrowIfCancelled(cancelled_); }
+
+Tensor RunBackend::ToDevice(const Tensor& tensor) {
+  return executor_ == nullptr ? tensor : executor_->ToDevice(tensor);
+}
+
+void RunBackend::End() {
+  if (executor_ != nullptr) executor_->End();
+  ended_ = true;
+}
+
+}  // namespace onnxcl::api

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+
+#include "runtime/api/compiler.h"
+#include "runtime/executor/executor.h"
+
+namespace onnxcl::api {
+
+// What the frontend runs graphs on, for the length of one run. Unless End succeeds, the destructor
+// waits out and drops whatever is queued.
+class RunBackend : public ir::Backend {
+ public:
+  // `executor` is null if there is no device.
+  RunBackend(Compiler& compiler, executor::Executor* executor, const RunOptions& options,
+             const std::atomic<bool>& cancelled);
+  ~RunBackend() override;
+  RunBackend(const RunBackend&) = delete;
+  RunBackend& operator=(const RunBackend&) = delete;
+
+  std::shared_ptr<const ir::Executable> Compile(std::unique_ptr<ir::Graph> graph) override;
+  std::vector<Tensor> Run(const std::shared_ptr<const ir::Executable>& executable,
+                          const ir::GraphRun& run) override;
+  Tensor ToHost(const Tensor& tensor) override;
+  void NoteHostNode(const ir::Origin& origin) override;
+  void CheckCancelled() override;
+
+  // Without a device, the tensor stays as it is.
+  Tensor ToDevice(const Tensor& tensor);
+  void End();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::vector<Tensor> RunOnHost(const CompiledGraph& graph, const ir::GraphRun& run);
+
+  Compiler& compiler_;
+  executor::Executor* executor_;
+  const std::atomic<bool>& cancelled_;
+  executor::Recorder recorder_;
+  // When the frontend last got control, and so when it began to lower the graph that it hands over.
+  Clock::time_point resumed_ = Clock::now();
+  bool ended_ = false;
+};
+
+}  // namespace onnxcl::api

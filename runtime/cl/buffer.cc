@@ -1,0 +1,198 @@
+#include "runtime/cl/buffer.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/base/error.h"
+#include "runtime/cl/device.h"
+
+namespace onnxcl::ocl {
+namespace {
+
+constexpr int64_t kSmallestPooledBytes = 1024;
+// Spares may take this much beyond the most that was ever in use at once.
+constexpr int64_t kSpareAllowance = int64_t{16} << 20;
+
+uint64_t NextBufferId() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
+
+cl_channel_type ChannelType(DType dtype) {
+  switch (dtype) {
+    case DType::kFloat32:
+      return CL_FLOAT;
+    case DType::kFloat16:
+      return CL_HALF_FLOAT;
+    case DType::kInt8:
+      return CL_SIGNED_INT8;
+    case DType::kUInt8:
+      return CL_UNSIGNED_INT8;
+    case DType::kInt32:
+      return CL_SIGNED_INT32;
+    case DType::kUInt32:
+      return CL_UNSIGNED_INT32;
+    default:
+      Fail(ErrorKind::kInternal, "internal error: no image holds ", Name(dtype));
+  }
+}
+
+template <typename T>
+T MemoryInfo(cl_mem memory, cl_mem_info name) {
+  T value = {};
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): handles are pointers.
+  const cl_int status = Driver().GetMemObjectInfo(memory, name, sizeof(T), &value, nullptr);
+  Check(status, "clGetMemObjectInfo");
+  return value;
+}
+
+}  // namespace
+
+Buffer::Buffer(Owned<cl_mem> memory, cl_context context, int64_t bytes, bool pooled)
+    : memory_(std::move(memory)),
+      context_(context),
+      bytes_(bytes),
+      pooled_(pooled),
+      id_(NextBufferId()) {}
+
+cl_mem Buffer::Image(DType dtype, int64_t width, int64_t height) const {
+  const std::lock_guard lock(images_mutex_);
+  Owned<cl_mem>& image = images_[{dtype, width, height}];
+  if (image == nullptr) {
+    const cl_image_format format = {CL_RGBA, ChannelType(dtype)};
+    cl_image_desc description = {};
+    description.image_type = CL_MEM_OBJECT_IMAGE2D;
+    description.image_width = width;
+    description.image_height = height;
+    description.image_row_pitch = ByteSize(dtype, 4 * width);
+    description.buffer = handle();
+    image = Create("clCreateImage", Driver().CreateImage, context_, CL_MEM_READ_ONLY, &format,
+                   &description, nullptr);
+  }
+  return image.get();
+}
+
+BufferPool::BufferPool(cl_context context, int64_t max_allocation_bytes)
+    : context_(context), max_allocation_bytes_(max_allocation_bytes) {}
+
+std::shared_ptr<Buffer> BufferPool::Allocate(int64_t bytes, cl_mem_flags flags) {
+  // OpenCL has no empty buffers.
+  return Lend(CreateBuffer(std::max<int64_t>(bytes, 4), flags, /*pooled=*/false));
+}
+
+std::shared_ptr<Buffer> BufferPool::Acquire(int64_t bytes) {
+  std::unique_ptr<Buffer> buffer = TakeSpare(bytes);
+  if (buffer == nullptr) {
+    buffer = CreateBuffer(SizeClass(bytes), CL_MEM_READ_WRITE, /*pooled=*/true);
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    lent_bytes_ += buffer->bytes();
+    peak_lent_bytes_ = std::max(peak_lent_bytes_, lent_bytes_);
+  }
+  return Lend(std::move(buffer));
+}
+
+void BufferPool::FreeSpares() {
+  const std::lock_guard lock(mutex_);
+  ShrinkSpares(0);
+  peak_lent_bytes_ = lent_bytes_;
+}
+
+// Four classes to a power of two, so that a tensor that keeps growing seldom needs a new buffer.
+int64_t BufferPool::SizeClass(int64_t bytes) const {
+  if (bytes <= kSmallestPooledBytes) return kSmallestPooledBytes;
+  const auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 4);
+  return std::max(bytes, std::min((bytes + step - 1) / step * step, max_allocation_bytes_));
+}
+
+bool BufferPool::Suits(const Buffer& buffer, int64_t bytes) {
+  return buffer.bytes() >= bytes && buffer.bytes() <= std::max(2 * bytes, kSmallestPooledBytes);
+}
+
+std::unique_ptr<Buffer> BufferPool::CreateBuffer(int64_t bytes, cl_mem_flags flags, bool pooled) {
+  if (bytes > max_allocation_bytes_) {
+    Fail(ErrorKind::kLimit, "a buffer of ", bytes,
+         " bytes is past the device's allocation limit of ", max_allocation_bytes_);
+  }
+  cl_int status = CL_SUCCESS;
+  cl_mem memory = Driver().CreateBuffer(context_, flags, bytes, nullptr, &status);
+  if (status != CL_SUCCESS) {
+    FreeSpares();
+    memory = Driver().CreateBuffer(context_, flags, bytes, nullptr, &status);
+  }
+  if (status != CL_SUCCESS) {
+    Fail(ErrorKind::kDevice, "clCreateBuffer failed for ", bytes, " bytes, with ",
+         bytes_allocated(), " in use: ", DescribeStatus(status));
+  }
+  ++allocations_;
+  bytes_allocated_ += bytes;
+  return std::make_unique<Buffer>(Owned<cl_mem>(memory), context_, bytes, pooled);
+}
+
+std::unique_ptr<Buffer> BufferPool::TakeSpare(int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  auto best = spares_.end();
+  for (auto spare = spares_.begin(); spare != spares_.end(); ++spare) {
+    if (!Suits(**spare, bytes)) continue;
+    if (best == spares_.end() || (*spare)->bytes() < (*best)->bytes()) best = spare;
+  }
+  if (best == spares_.end()) {
+    // Only a miss evicts, so runs that repeat never do.
+    ShrinkSpares(peak_lent_bytes_ + kSpareAllowance);
+    return nullptr;
+  }
+  std::unique_ptr<Buffer> buffer = std::move(*best);
+  spares_.erase(best);
+  spare_bytes_ -= buffer->bytes();
+  return buffer;
+}
+
+void BufferPool::ShrinkSpares(int64_t limit) {
+  while (spare_bytes_ > limit) {
+    spare_bytes_ -= spares_.front()->bytes();
+    bytes_allocated_ -= spares_.front()->bytes();
+    spares_.pop_front();
+  }
+}
+
+std::shared_ptr<Buffer> BufferPool::Lend(std::unique_ptr<Buffer> buffer) {
+  return {buffer.release(), [weak_pool = weak_from_this()](Buffer* returned) {
+            std::unique_ptr<Buffer> owned(returned);
+            if (const auto pool = weak_pool.lock()) pool->TakeBack(std::move(owned));
+          }};
+}
+
+void BufferPool::TakeBack(std::unique_ptr<Buffer> buffer) {
+  if (!buffer->pooled()) {
+    bytes_allocated_ -= buffer->bytes();
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  lent_bytes_ -= buffer->bytes();
+  spare_bytes_ += buffer->bytes();
+  spares_.push_back(std::move(buffer));
+}
+
+std::shared_ptr<Buffer> WrapBuffer(const Device& device, void* cl_mem_handle, int64_t bytes) {
+  auto* memory = static_cast<cl_mem>(cl_mem_handle);
+  if (memory == nullptr) Fail(ErrorKind::kInvalidInput, "the cl_mem is null");
+  auto* context = MemoryInfo<cl_context>(memory, CL_MEM_CONTEXT);
+  if (context != device.context_handle()) {
+    Fail(ErrorKind::kInvalidInput, "the cl_mem belongs to another OpenCL context");
+  }
+  if (MemoryInfo<cl_mem_object_type>(memory, CL_MEM_TYPE) != CL_MEM_OBJECT_BUFFER) {
+    Fail(ErrorKind::kInvalidInput, "the cl_mem is not a buffer");
+  }
+  const auto size = static_cast<int64_t>(MemoryInfo<size_t>(memory, CL_MEM_SIZE));
+  if (size < bytes) {
+    Fail(ErrorKind::kInvalidInput, "the cl_mem holds ", size, " bytes, but the tensor needs ",
+         bytes);
+  }
+  Check(Driver().RetainMemObject(memory), "clRetainMemObject");
+  return std::make_shared<Buffer>(Owned<cl_mem>(memory), context, size);
+}
+
+void* BufferHandle(const Buffer& buffer) { return buffer.handle(); }
+
+}  // namespace onnxcl::ocl

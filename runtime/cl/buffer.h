@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <tuple>
+
+#include "runtime/base/dtype.h"
+#include "runtime/cl/driver.h"
+
+namespace onnxcl::ocl {
+
+class Buffer {
+ public:
+  Buffer(Owned<cl_mem> memory, cl_context context, int64_t bytes, bool pooled = false);
+
+  cl_mem handle() const { return memory_.get(); }
+  cl_context context() const { return context_; }
+  int64_t bytes() const { return bytes_; }
+  // Came from BufferPool::Acquire.
+  bool pooled() const { return pooled_; }
+  // Never reused, whereas a freed buffer's handle may be.
+  uint64_t id() const { return id_; }
+
+  // A read-only image of 4-channel pixels over the same memory, made on first use. Thread-safe.
+  cl_mem Image(DType dtype, int64_t width, int64_t height) const;
+
+ private:
+  Owned<cl_mem> memory_;
+  cl_context context_;
+  int64_t bytes_;
+  bool pooled_;
+  uint64_t id_;
+  mutable std::mutex images_mutex_;
+  mutable std::map<std::tuple<DType, int64_t, int64_t>, Owned<cl_mem>> images_;
+};
+
+// The source of all device memory. Thread-safe. Buffers may outlive it.
+class BufferPool : public std::enable_shared_from_this<BufferPool> {
+ public:
+  BufferPool(cl_context context, int64_t max_allocation_bytes);
+
+  // For memory that is kept long: exactly `bytes`, freed with its last reference.
+  std::shared_ptr<Buffer> Allocate(int64_t bytes, cl_mem_flags flags = CL_MEM_READ_WRITE);
+  // At least `bytes`. It becomes a spare with its last reference, and any thread may get it next,
+  // so keep it until the commands that use it have ended.
+  std::shared_ptr<Buffer> Acquire(int64_t bytes);
+  void FreeSpares();
+
+  // The size of a new buffer that Acquire would make.
+  int64_t SizeClass(int64_t bytes) const;
+  // Whether `buffer` holds `bytes` without wasting too much.
+  static bool Suits(const Buffer& buffer, int64_t bytes);
+
+  int64_t allocations() const { return allocations_; }
+  int64_t bytes_allocated() const { return bytes_allocated_; }
+
+ private:
+  std::unique_ptr<Buffer> CreateBuffer(int64_t bytes, cl_mem_flags flags, bool pooled);
+  std::unique_ptr<Buffer> TakeSpare(int64_t bytes);
+  void ShrinkSpares(int64_t limit);
+  std::shared_ptr<Buffer> Lend(std::unique_ptr<Buffer> buffer);
+  void TakeBack(std::unique_ptr<Buffer> buffer);
+
+  cl_context context_;
+  int64_t max_allocation_bytes_;
+  std::atomic<int64_t> allocations_ = 0;
+  std::atomic<int64_t> bytes_allocated_ = 0;
+
+  std::mutex mutex_;
+  std::list<std::unique_ptr<Buffer>> spares_;  // The longest unused first.
+  int64_t spare_bytes_ = 0;
+  int64_t peak_lent_bytes_ = 0;
+  int64_t lent_bytes_ = 0;
+};
+
+}  // namespace onnxcl::ocl

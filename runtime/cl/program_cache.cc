@@ -1,0 +1,153 @@
+#include "runtime/cl/program_cache.h"
+
+#include <algorithm>
+#include <future>
+#include <thread>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "runtime/base/digest.h"
+#include "runtime/base/error.h"
+
+namespace onnxcl::ocl {
+namespace {
+
+constexpr size_t kMostBuildThreads = 16;
+
+std::string KeyOf(std::initializer_list<std::string_view> parts) {
+  std::string joined;
+  for (const std::string_view part : parts) {
+    absl::StrAppend(&joined, part.size(), ":");
+    joined.append(part);
+  }
+  return Digest(joined);
+}
+
+}  // namespace
+
+ProgramCache::ProgramCache(const Device& device) : device_(device) {
+  // Some drivers give their real release only in the device version.
+  const DeviceInfo& info = device.info();
+  device_key_ = KeyOf({info.name, info.vendor, info.version, info.driver_version, info.platform,
+                       info.platform_version, info.extensions, std::to_string(sizeof(void*))});
+  const DeviceOptions& options = device.options();
+  if (!options.cache_dir.empty()) {
+    store_.emplace(options.cache_dir + "/programs", options.max_cache_bytes);
+  }
+}
+
+const Program& ProgramCache::Get(const ProgramSource& source) { return *GetAll({&source})[0]; }
+
+std::vector<const Program*> ProgramCache::GetAll(Span<const ProgramSource*> sources,
+                                                 const std::function<void()>& checkpoint) {
+  std::unordered_map<const ProgramSource*, Entry*> entries;
+  std::unordered_set<const Entry*> queued;
+  std::vector<Job> jobs;
+  for (const ProgramSource* source : sources) {
+    Entry*& entry = entries[source];
+    if (entry == nullptr) entry = &EntryFor(*source);
+    if (!entry->ready && queued.insert(entry).second) jobs.push_back({entry, source});
+  }
+  if (!jobs.empty()) {
+    const int64_t built_before = built_;
+    RunJobs(jobs, checkpoint);
+    if (store_ && built_ != built_before) store_->Trim();
+    WarnOnceOfFailedSave();
+  }
+  std::vector<const Program*> programs;
+  programs.reserve(sources.size());
+  for (const ProgramSource* source : sources) programs.push_back(&*entries[source]->program);
+  return programs;
+}
+
+ProgramCache::Entry& ProgramCache::EntryFor(const ProgramSource& source) {
+  const std::string key = KeyOf({device_key_, source.kernel_name, source.text, source.options,
+                                 source.edit_binary != nullptr ? "edited" : ""});
+  const std::lock_guard lock(mutex_);
+  const auto [position, is_new] = entries_.try_emplace(key);
+  if (is_new) position->second.key = key;
+  return position->second;
+}
+
+void ProgramCache::RunJobs(const std::vector<Job>& jobs, const std::function<void()>& checkpoint) {
+  const int64_t built_before = built_;
+  std::atomic<size_t> next = 0;
+  std::atomic<size_t> done = 0;
+  const auto work = [&](const std::function<void()>& after_each) {
+    try {
+      for (size_t i = next++; i < jobs.size(); i = next++) {
+        Fill(*jobs[i].entry, *jobs[i].source);
+        ++done;
+        if (after_each) after_each();
+      }
+    } catch (...) {
+      next = jobs.size();
+      throw;
+    }
+  };
+  size_t reported = 0;
+  const auto report = [&] {
+    if (checkpoint) checkpoint();
+    if (built_ == built_before || reported == done) return;
+    reported = done;
+    device_.Log(LogLevel::kProgress,
+                absl::StrCat("compiling kernels: ", reported, " of ", jobs.size()));
+  };
+
+  const size_t threads =
+      std::min<size_t>({jobs.size(), std::thread::hardware_concurrency(), kMostBuildThreads});
+  // Their destructors wait, so nothing above is used after a throw.
+  std::vector<std::future<void>> helpers;
+  for (size_t i = 1; i < threads; ++i) {
+    helpers.push_back(std::async(std::launch::async, [&] { work({}); }));
+  }
+  work(report);
+  for (std::future<void>& helper : helpers) helper.get();
+  report();
+}
+
+void ProgramCache::Fill(Entry& entry, const ProgramSource& source) {
+  const std::lock_guard lock(entry.mutex);
+  if (entry.ready) return;
+  entry.program = Load(entry.key, source);
+  if (entry.program) {
+    ++loaded_;
+  } else {
+    entry.program = Program::FromSource(device_, source);
+    ++built_;
+    Save(entry.key, *entry.program);
+  }
+  entry.ready = true;
+}
+
+std::optional<Program> ProgramCache::Load(const std::string& key, const ProgramSource& source) {
+  const std::optional<std::string> binary = store_ ? store_->Load(key) : std::nullopt;
+  if (!binary) return std::nullopt;
+  try {
+    return Program::FromBinary(device_, source, *binary);
+  } catch (const Error&) {
+    return std::nullopt;  // The driver changed without changing its version.
+  }
+}
+
+void ProgramCache::Save(const std::string& key, const Program& program) {
+  if (!store_) return;
+  try {
+    const std::string binary = program.Binary();
+    if (!binary.empty()) store_->Save(key, binary);
+  } catch (const Error& error) {
+    const std::lock_guard lock(mutex_);
+    save_failure_ = error.what();
+  }
+}
+
+void ProgramCache::WarnOnceOfFailedSave() {
+  std::unique_lock lock(mutex_);
+  if (warned_ || save_failure_.empty()) return;
+  warned_ = true;
+  const std::string message = "compiled kernels are not being cached: " + save_failure_;
+  lock.unlock();
+  device_.Log(LogLevel::kWarning, message);
+}
+
+}  // namespace onnxcl::ocl

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/cl/binary_store.h"
+#include "runtime/cl/program.h"
+
+namespace onnxcl::ocl {
+
+// A device's programs: from memory, else from the cache folder, else from source. Thread-safe.
+// Programs live as long as the device. A cache that cannot be used only costs a rebuild.
+class ProgramCache {
+ public:
+  explicit ProgramCache(const Device& device);
+
+  const Program& Get(const ProgramSource& source);
+  // One program for each source, built on several threads. The log and `checkpoint`, which may
+  // throw to give up, are called only on this one. After a failure, what was built stays cached.
+  std::vector<const Program*> GetAll(Span<const ProgramSource*> sources,
+                                     const std::function<void()>& checkpoint = {});
+
+  int64_t built() const { return built_; }
+  int64_t loaded() const { return loaded_; }
+
+ private:
+  struct Entry {
+    std::string key;
+    std::mutex mutex;
+    std::optional<Program> program;
+    std::atomic<bool> ready = false;
+  };
+  struct Job {
+    Entry* entry;
+    const ProgramSource* source;
+  };
+
+  Entry& EntryFor(const ProgramSource& source);
+  void RunJobs(const std::vector<Job>& jobs, const std::function<void()>& checkpoint);
+  void Fill(Entry& entry, const ProgramSource& source);
+  std::optional<Program> Load(const std::string& key, const ProgramSource& source);
+  void Save(const std::string& key, const Program& program);
+  void WarnOnceOfFailedSave();
+
+  const Device& device_;
+  std::string device_key_;
+  std::optional<BinaryStore> store_;
+  std::atomic<int64_t> built_ = 0;
+  std::atomic<int64_t> loaded_ = 0;
+
+  std::mutex mutex_;
+  std::map<std::string, Entry> entries_;
+  std::string save_failure_;
+  bool warned_ = false;
+};
+
+}  // namespace onnxcl::ocl

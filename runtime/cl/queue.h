@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/cl/buffer.h"
+#include "runtime/cl/device.h"
+
+namespace onnxcl::ocl {
+
+using WorkSize = std::array<size_t, 3>;
+
+// On the device's clock.
+struct Interval {
+  uint64_t start_ns = 0;
+  uint64_t end_ns = 0;
+};
+
+// When a finished command of a profiling queue ran.
+Interval TimeOf(cl_event event);
+
+// An in-order command queue, for one thread at a time. No command blocks, so host memory given to
+// one must stay until Finish or Drain.
+class Queue {
+ public:
+  Queue(const Device& device, bool profiling);
+  ~Queue() { Drain(); }
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+
+  void Write(const Buffer& buffer, int64_t offset, const void* data, int64_t bytes);
+  void Read(const Buffer& buffer, int64_t offset, void* data, int64_t bytes);
+  void Copy(const Buffer& source, const Buffer& target, int64_t bytes);
+  // The event is null unless the queue profiles.
+  Owned<cl_event> Launch(cl_kernel kernel, const WorkSize& global, const WorkSize& local);
+  // The address is valid after Finish.
+  std::byte* Map(const Buffer& buffer);
+  void Unmap(const Buffer& buffer, std::byte* address) noexcept;
+
+  void Flush();
+  // Waits for every command, unless there was none since the last wait.
+  void Finish();
+  // Finish, for clean-up after a failure.
+  void Drain() noexcept;
+
+  int64_t waits() const { return waits_; }
+
+ private:
+  Owned<cl_command_queue> queue_;
+  bool profiling_;
+  bool busy_ = false;
+  int64_t waits_ = 0;
+};
+
+}  // namespace onnxcl::ocl

@@ -1,0 +1,1 @@
+onnxcl_library(executor DEPS onnxcl_planner onnxcl_cl)

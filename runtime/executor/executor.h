@@ -1,0 +1,73 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/executor/recorder.h"
+#include "runtime/executor/stream.h"
+#include "runtime/ir/backend.h"
+
+namespace onnxcl::executor {
+
+void ThrowIfCancelled(const std::atomic<bool>& cancelled);
+
+// Runs plans for one context: it owns the queue, the arena and the kernel objects. A run of a model
+// is Begin, any number of Runs, and then End, or Abandon after any failure.
+class Executor {
+ public:
+  Executor(const ocl::Device& device, const ModelOptions& options,
+           const std::atomic<bool>& cancelled);
+  ~Executor();
+
+  // Both must stay until End or Abandon.
+  void Begin(const RunOptions& options, Recorder& recorder);
+  // Waits only if an output is wanted on the host.
+  std::vector<Tensor> Run(const std::shared_ptr<const SharedPlan>& plan, const ir::GraphRun& run);
+  // The upload has ended after the next wait.
+  Tensor ToDevice(const Tensor& tensor);
+  Tensor ToHost(const Tensor& tensor);
+  void End();
+  void Abandon() noexcept;
+
+ private:
+  struct Instance;
+  struct PendingFault {
+    std::shared_ptr<const SharedPlan> plan;
+    Tensor word;
+  };
+
+  Instance& InstanceOf(const std::shared_ptr<const SharedPlan>& plan);
+  std::vector<Tensor> DescribeRun(const planner::Plan& plan, Span<int64_t> dims);
+  void Load(Instance& instance, const SharedPlan& plan, Span<int64_t> dims);
+  void GrowArena(const planner::ArenaLayout& layout);
+  void LocateTemporaries(Instance& instance, const Binding& binding);
+  // Both give the buffers, which must be held while the launches are queued.
+  Buffers LocateInputs(Instance& instance, const planner::Plan& plan, Span<Tensor> inputs);
+  Buffers LocateOutputs(Instance& instance, const planner::Plan& plan, Span<int64_t> dims);
+  void LocateFault(Instance& instance);
+  void EnqueueLaunches(Instance& instance, const planner::Plan& plan, Span<int64_t> dims);
+  void Observe(const Instance& instance, const planner::Plan& plan, const planner::Tap& tap,
+               Span<int64_t> dims);
+  void Wait();
+
+  const ocl::Device& device_;
+  bool reuse_memory_;
+  int flush_interval_;
+  const std::atomic<bool>& cancelled_;
+
+  std::unordered_map<const SharedPlan*, std::unique_ptr<Instance>> instances_;
+  Buffers arena_;
+  // Zero between runs, so that they need not clear it; replaced after a failure.
+  std::shared_ptr<ocl::Buffer> fault_;
+  std::vector<PendingFault> pending_faults_;
+
+  const RunOptions* options_ = nullptr;
+  Recorder* recorder_ = nullptr;
+  int64_t waits_before_ = 0;
+  int64_t launches_since_wait_ = 0;
+  Stream stream_;
+};
+
+}  // namespace onnxcl::executor

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "runtime/cl/program.h"
+#include "runtime/cl/queue.h"
+#include "runtime/planner/plan.h"
+
+namespace onnxcl::executor {
+
+// Where a storage is in one run.
+struct Location {
+  const ocl::Buffer* buffer = nullptr;
+  int64_t offset = 0;
+};
+
+int64_t AlignStorage(int64_t bytes);
+// The storages that the launch names, some perhaps twice.
+std::vector<int> StoragesOf(const planner::Launch& launch);
+bool HasWork(const planner::Launch& launch, Span<int64_t> dims);
+// Throws kLimit if a size does not fit the kernel's 32-bit argument.
+void CheckArgumentRanges(const planner::Launch& launch, Span<int64_t> dims);
+
+// The kernel object of one launch. It remembers its arguments and sets only those that change.
+class Kernel {
+ public:
+  // `launch` must outlive this.
+  Kernel(const planner::Launch& launch, const ocl::Program& program);
+
+  // `locations` has one entry for each storage. The event is null unless the queue profiles.
+  ocl::Owned<cl_event> Enqueue(ocl::Queue& queue, Span<Location> locations, Span<int64_t> dims);
+
+ private:
+  void SetArguments(Span<Location> locations, Span<int64_t> dims);
+  void SetMemory(size_t index, const planner::Argument& argument, const ocl::Buffer& buffer,
+                 Span<int64_t> dims);
+  void SetDivisor(size_t index, int64_t divisor);
+  void SetScalar(size_t index, uint64_t bits, size_t size);
+  void Set(size_t index, uint64_t identity, size_t size, const void* data);
+
+  const planner::Launch* launch_;
+  ocl::Owned<cl_kernel> kernel_;
+  // For each kernel argument, what tells its present value from any other.
+  std::vector<std::optional<uint64_t>> identities_;
+};
+
+}  // namespace onnxcl::executor

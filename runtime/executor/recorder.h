@@ -1,0 +1,44 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "runtime/executor/binding.h"
+#include "runtime/executor/run_options.h"
+#include "runtime/executor/shared_plan.h"
+
+namespace onnxcl::executor {
+
+std::vector<NodeName> NamesOf(const ir::Origins& origins);
+
+// Fills the report of one run. Without a report it only counts steps.
+class Recorder {
+ public:
+  explicit Recorder(RunReport* report = nullptr);
+
+  // The event, if any, is read by ReadEvents.
+  void AddLaunch(const planner::Launch& launch, Span<int64_t> dims, ocl::Owned<cl_event> event);
+  void AddHostNode(const ir::Origin& origin);
+  void AddMemory(const std::shared_ptr<const SharedPlan>& plan, const Binding& binding);
+  void AddCompileTime(std::chrono::steady_clock::duration time);
+  void SetWaits(int64_t waits);
+  // Once all launches so far have ended.
+  void ReadEvents();
+
+  int64_t steps() const { return steps_; }
+
+ private:
+  RunReport* report_;
+  int64_t steps_ = 0;
+  std::vector<std::pair<int64_t, ocl::Owned<cl_event>>> events_;
+  std::optional<uint64_t> first_start_ns_;
+  std::unordered_set<std::shared_ptr<const SharedPlan>> plans_;
+  // Views into `plans_`.
+  std::unordered_set<std::string_view> weight_keys_;
+  int64_t input_output_bytes_ = 0;
+};
+
+}  // namespace onnxcl::executor

@@ -1,0 +1,155 @@
+#include "runtime/executor/stream.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "runtime/base/error.h"
+#include "runtime/executor/kernel.h"
+
+namespace onnxcl::executor {
+namespace {
+
+constexpr int64_t kLeastStaging = int64_t{64} << 10;
+constexpr int64_t kMostStaging = int64_t{128} << 20;
+// Pieces let the copy into staging overlap the transfer out of it.
+constexpr int64_t kUploadPiece = int64_t{2} << 20;
+
+}  // namespace
+
+void ClearUnusedBits(Tensor& tensor) {
+  const int64_t used_bits = tensor.size() * Bits(tensor.dtype()) % 8;
+  if (used_bits == 0) return;
+  tensor.mutable_data()[tensor.byte_size() - 1] &= static_cast<std::byte>((1 << used_bits) - 1);
+}
+
+Stream::Stream(const ocl::Device& device) : device_(device), queue_(device, /*profiling=*/false) {}
+
+Stream::~Stream() {
+  Abandon();
+  FreeStaging();
+}
+
+void Stream::SetProfiling(bool profiling) {
+  if (profiling && profiling_queue_ == nullptr) {
+    profiling_queue_ = std::make_unique<ocl::Queue>(device_, /*profiling=*/true);
+  }
+  profiling_ = profiling;
+}
+
+std::shared_ptr<ocl::Buffer> Stream::NewBuffer(int64_t bytes) {
+  bytes = AlignStorage(bytes);
+  // The queue runs in order, so it can reuse at once what only its own commands still need.
+  const std::shared_ptr<ocl::Buffer>* best = nullptr;
+  for (const std::shared_ptr<ocl::Buffer>& held : buffers_) {
+    if (held.use_count() > 1 || !held->pooled() || !ocl::BufferPool::Suits(*held, bytes)) continue;
+    if (best == nullptr || held->bytes() < (*best)->bytes()) best = &held;
+  }
+  return best != nullptr ? *best : *buffers_.insert(device_.buffers().Acquire(bytes)).first;
+}
+
+std::shared_ptr<ocl::Buffer> Stream::Upload(const Tensor& tensor) {
+  ONNXCL_SUPPORTED(tensor.dtype() != DType::kString, "strings cannot be put on a device");
+  const int64_t whole_words = (tensor.byte_size() + 3) / 4 * 4;
+  if (tensor.on_device() && Hold(tensor).bytes() >= whole_words) return tensor.buffer();
+  std::shared_ptr<ocl::Buffer> buffer = NewBuffer(tensor.byte_size());
+  if (tensor.on_device()) {
+    queue().Copy(*tensor.buffer(), *buffer, tensor.byte_size());
+  } else {
+    Write(*buffer, tensor);
+  }
+  return buffer;
+}
+
+void Stream::Write(const ocl::Buffer& buffer, const Tensor& tensor) {
+  const int64_t bytes = tensor.byte_size();
+  std::byte* staged = TakeStaging(bytes);
+  if (staged == nullptr) {
+    uploads_.push_back(tensor);
+    queue().Write(buffer, 0, tensor.data(), bytes);
+    return;
+  }
+  for (int64_t offset = 0; offset < bytes; offset += kUploadPiece) {
+    if (offset > 0) queue().Flush();
+    const int64_t piece = std::min(kUploadPiece, bytes - offset);
+    std::memcpy(staged + offset, tensor.data() + offset, piece);
+    queue().Write(buffer, offset, staged + offset, piece);
+  }
+}
+
+Tensor Stream::Download(const ocl::Buffer& buffer, DType dtype, Extents extents) {
+  Tensor tensor(dtype, std::move(extents));
+  std::byte* staged = TakeStaging(tensor.byte_size());
+  downloads_.push_back({tensor, staged});
+  queue().Read(buffer, 0, staged != nullptr ? staged : tensor.mutable_data(), tensor.byte_size());
+  return tensor;
+}
+
+const ocl::Buffer& Stream::Hold(const Tensor& tensor) {
+  const ocl::Buffer& buffer = *tensor.buffer();
+  if (buffer.context() != device_.context_handle()) {
+    Fail(ErrorKind::kInvalidInput, "a tensor is on another device than the model");
+  }
+  if (buffer.bytes() < tensor.byte_size()) {
+    Fail(ErrorKind::kInvalidInput, "a device tensor of ", tensor.byte_size(),
+         " bytes has a buffer of only ", buffer.bytes());
+  }
+  buffers_.insert(tensor.buffer());
+  return buffer;
+}
+
+void Stream::Wait() {
+  queue().Finish();
+  for (auto& [tensor, staged] : downloads_) {
+    if (staged != nullptr) std::memcpy(tensor.mutable_data(), staged, tensor.byte_size());
+    ClearUnusedBits(tensor);
+  }
+  GrowStaging();
+  Forget();
+}
+
+void Stream::Abandon() noexcept {
+  queue().Drain();
+  Forget();
+}
+
+int64_t Stream::waits() const {
+  return queue_.waits() + (profiling_queue_ == nullptr ? 0 : profiling_queue_->waits());
+}
+
+std::byte* Stream::TakeStaging(int64_t bytes) {
+  const int64_t offset = staging_wanted_;
+  const int64_t end = offset + AlignStorage(bytes);
+  const int64_t most = std::min(kMostStaging, device_.info().max_allocation_bytes / 2);
+  if (device_.info().unified_memory || end > most) return nullptr;
+  staging_wanted_ = end;
+  return staging_ != nullptr && end <= staging_->bytes() ? staging_address_ + offset : nullptr;
+}
+
+// Makes room for the next time, while nothing is using the old memory.
+void Stream::GrowStaging() {
+  if (staging_wanted_ <= (staging_ == nullptr ? 0 : staging_->bytes())) return;
+  FreeStaging();
+  const auto bytes = std::bit_ceil<uint64_t>(std::max(staging_wanted_, kLeastStaging));
+  std::shared_ptr<ocl::Buffer> buffer = device_.buffers().Allocate(
+      static_cast<int64_t>(bytes), CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR);
+  staging_address_ = queue().Map(*buffer);
+  staging_ = std::move(buffer);
+  queue().Finish();
+}
+
+void Stream::FreeStaging() noexcept {
+  if (staging_ == nullptr) return;
+  queue().Unmap(*staging_, staging_address_);
+  queue().Drain();
+  staging_.reset();
+}
+
+void Stream::Forget() noexcept {
+  buffers_.clear();
+  uploads_.clear();
+  downloads_.clear();
+  staging_wanted_ = 0;
+}
+
+}  // namespace onnxcl::executor

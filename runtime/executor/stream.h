@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <unordered_set>
+#include <vector>
+
+#include "runtime/base/tensor.h"
+#include "runtime/cl/queue.h"
+
+namespace onnxcl::executor {
+
+// Zeroes the bits of a packed host tensor's last byte that belong to no element.
+void ClearUnusedBits(Tensor& tensor);
+
+// A context's queue, with everything that must stay alive until its commands have ended.
+class Stream {
+ public:
+  explicit Stream(const ocl::Device& device);
+  ~Stream();
+
+  ocl::Queue& queue() { return profiling_ ? *profiling_queue_ : queue_; }
+  // Only while nothing is queued.
+  void SetProfiling(bool profiling);
+
+  // A pool buffer that is kept until the next wait.
+  std::shared_ptr<ocl::Buffer> NewBuffer(int64_t bytes);
+  // Queues a host tensor's upload. A device tensor is used in place if kernels can read it there.
+  std::shared_ptr<ocl::Buffer> Upload(const Tensor& tensor);
+  // The tensor has its elements after the next wait.
+  Tensor Download(const ocl::Buffer& buffer, DType dtype, Extents extents);
+  // Keeps a device tensor's buffer until the next wait. Throws if it is another device's.
+  const ocl::Buffer& Hold(const Tensor& tensor);
+
+  void Wait();
+  // Wait, after a failure: downloads are dropped.
+  void Abandon() noexcept;
+
+  int64_t waits() const;
+  size_t held_count() const { return buffers_.size() + uploads_.size(); }
+
+ private:
+  struct PendingDownload {
+    Tensor tensor;
+    // Null if the device writes straight into the tensor.
+    const std::byte* staged;
+  };
+
+  void Write(const ocl::Buffer& buffer, const Tensor& tensor);
+  // Null if there is no room before the next wait.
+  std::byte* TakeStaging(int64_t bytes);
+  void GrowStaging();
+  void FreeStaging() noexcept;
+  void Forget() noexcept;
+
+  const ocl::Device& device_;
+  ocl::Queue queue_;
+  std::unique_ptr<ocl::Queue> profiling_queue_;
+  bool profiling_ = false;
+
+  std::unordered_set<std::shared_ptr<ocl::Buffer>> buffers_;
+  std::vector<Tensor> uploads_;
+  std::vector<PendingDownload> downloads_;
+
+  // Pinned host memory, which a discrete GPU reaches sooner than pageable memory.
+  std::shared_ptr<ocl::Buffer> staging_;
+  std::byte* staging_address_ = nullptr;
+  int64_t staging_wanted_ = 0;
+};
+
+}  // namespace onnxcl::executor
