@@ -1,0 +1,14 @@
+add_subdirectory(tensor_files)
+
+find_path(ONNXCL_CLI11_INCLUDE CLI/CLI.hpp REQUIRED)
+find_path(ONNXCL_JSON_INCLUDE nlohmann/json.hpp REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS onnx_run/*.cc)
+add_executable(onnx-run ${sources})
+onnxcl_configure_target(onnx-run)
+target_include_directories(onnx-run SYSTEM PRIVATE ${ONNXCL_CLI11_INCLUDE} ${ONNXCL_JSON_INCLUDE})
+target_link_libraries(onnx-run PRIVATE onnxcl_api onnxcl_tensor_files)
+target_link_options(onnx-run PRIVATE -Wl,--gc-sections)
+set_target_properties(onnx-run PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set_source_files_properties(onnx_run/command_line.cc PROPERTIES
+  COMPILE_DEFINITIONS ONNXCL_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/base/options.h"
+#include "tools/tensor_files/fitting.h"
+
+namespace onnxcl::cli {
+
+// Everything that the command line can say. A command reads the groups that it accepts.
+struct Arguments {
+  std::string model;
+  std::vector<std::string> folders;
+  bool json = false;
+  bool quiet = false;
+
+  std::string device;
+  std::optional<std::string> cache_dir;
+  bool no_cache = false;
+  ModelOptions model_options;
+
+  std::vector<std::string> inputs;
+  std::vector<std::string> shapes;
+  std::vector<std::string> dims;
+  uint64_t seed = 0;
+  files::ImageOptions image;
+
+  std::string output_dir;
+  std::string output_format = "npy";
+  int top = 0;
+  std::string labels;
+
+  bool plan = false;
+
+  int runs = 20;
+  int warmup = 3;
+  bool no_transfer = false;
+  bool profile = false;
+  std::string trace;
+
+  double budget_seconds = 60;
+
+  std::optional<double> rel_l2;
+  std::optional<double> rtol;
+  std::optional<double> atol;
+
+  bool layers = false;
+  std::string report;
+  std::string save;
+  std::string reference_model;
+  bool optimize_reference = false;
+};
+
+}  // namespace onnxcl::cli

@@ -1,0 +1,90 @@
+#include "tools/onnx_run/launches.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "tools/onnx_run/console.h"
+
+namespace onnxcl::cli {
+
+std::string FormatNodes(const std::vector<NodeName>& nodes) {
+  constexpr size_t kListed = 6;
+  std::vector<std::string> parts;
+  for (const NodeName& node : Span<NodeName>(nodes).subspan(0, kListed)) {
+    parts.push_back(node.name.empty() ? node.op_type : node.name + " (" + node.op_type + ")");
+  }
+  if (nodes.size() > kListed) parts.push_back(absl::StrCat(nodes.size() - kListed, " more"));
+  return absl::StrJoin(parts, " + ");
+}
+
+Json NodesJson(const std::vector<NodeName>& nodes) {
+  Json list = Json::Array();
+  for (const NodeName& node : nodes) {
+    list.Append(Json::Object({{"name", node.name}, {"op", node.op_type}}));
+  }
+  return list;
+}
+
+Json StepJson(const LaunchReport& step) {
+  return Json::Object({{"nodes", NodesJson(step.nodes)},
+                       {"variant", step.variant},
+                       {"parameters", step.parameters},
+                       {"runs_on", step.on_host ? "host" : "device"},
+                       {"flops", step.flops},
+                       {"bytes", step.bytes_moved}});
+}
+
+Json TotalsJson(const RunReport& report, const ocl::Device* device) {
+  const auto statistics = device != nullptr ? device->statistics() : ocl::DeviceStatistics();
+  return Json::Object({{"launches", report.launches},
+                       {"host_nodes", report.host_nodes},
+                       {"waits", report.waits},
+                       {"programs_built", statistics.programs_built},
+                       {"programs_from_cache", statistics.programs_from_cache},
+                       {"arena_bytes", report.arena_bytes},
+                       {"arena_lower_bound_bytes", report.arena_lower_bound_bytes},
+                       {"weight_bytes", report.weight_bytes},
+                       {"device_bytes", report.device_bytes}});
+}
+
+void PrintTotals(const RunReport& report) {
+  Print("launches: ", report.launches, ", host nodes: ", report.host_nodes);
+  Print("arena: ", FormatBytes(report.arena_bytes), " (lower bound ",
+        FormatBytes(report.arena_lower_bound_bytes), ")");
+  Print("device memory: ", FormatBytes(report.device_bytes), ", of which weights ",
+        FormatBytes(report.weight_bytes));
+}
+
+std::vector<LaunchReport> Profile(Session& session, const Inputs& inputs, int runs) {
+  std::vector<RunReport> reports(runs);
+  for (RunReport& report : reports) session.Run(inputs, {.profile = true, .report = &report});
+  std::vector<LaunchReport> steps = reports.back().steps;
+  // Random ops can steer control flow, and runs that took another path do not line up.
+  std::erase_if(reports, [&](const RunReport& run) { return run.steps.size() != steps.size(); });
+  double end_ms = 0;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    std::vector<double> starts;
+    std::vector<double> durations;
+    for (const RunReport& report : reports) {
+      starts.push_back(report.steps[i].start_ms);
+      durations.push_back(report.steps[i].duration_ms);
+    }
+    // Medians from different runs could overlap, which a trace cannot show.
+    steps[i].start_ms = std::max(end_ms, Percentile(starts, 0.5));
+    steps[i].duration_ms = Percentile(durations, 0.5);
+    end_ms = steps[i].start_ms + steps[i].duration_ms;
+  }
+  return steps;
+}
+
+double Percentile(std::vector<double> values, double fraction) {
+  std::sort(values.begin(), values.end());
+  const double position = fraction * static_cast<double>(values.size() - 1);
+  const auto below = static_cast<size_t>(position);
+  return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)],
+                   position - std::floor(position));
+}
+
+}  // namespace onnxcl::cli

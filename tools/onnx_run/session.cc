@@ -1,0 +1,55 @@
+#include "tools/onnx_run/session.h"
+
+#include "tools/onnx_run/console.h"
+#include "tools/tensor_files/files.h"
+
+namespace onnxcl::cli {
+
+std::shared_ptr<ocl::Device> OpenDevice(const Arguments& arguments) {
+  if (arguments.device == "reference") return nullptr;
+  ocl::DeviceOptions options;
+  options.selector = arguments.device;
+  if (!arguments.no_cache) options.cache_dir = arguments.cache_dir.value_or(ocl::DefaultCacheDir());
+  options.log = Log;
+  std::shared_ptr<ocl::Device> device = ocl::Device::Open(options);
+  if (arguments.device.empty() && device->info().type != ocl::DeviceType::kGpu) {
+    Note("no GPU was found, so this runs on the CPU device ", device->info().name);
+  }
+  return device;
+}
+
+std::string DeviceName(const ocl::Device* device) {
+  return device != nullptr ? device->info().name : "reference";
+}
+
+std::string ModelPath(const std::string& path) {
+  std::string file = files::IsFolder(path) ? files::Join(path, "model.onnx") : path;
+  if (files::Exists(file)) return file;
+  const bool bare_word = file.find_first_of("./") == std::string::npos;
+  Fail(ErrorKind::kInvalidInput, "cannot read the model '", file, "': no such file",
+       bare_word ? " or command; see 'onnx-run --help'" : "");
+}
+
+Session::Session(const Arguments& arguments) : path_(ModelPath(arguments.model)) {
+  const Stopwatch opening;
+  const std::shared_ptr<ocl::Device> device = OpenDevice(arguments);
+  open_ms_ = opening.Milliseconds();
+  const Stopwatch loading;
+  model_ = Concerning(
+      path_, [&] { return Model::Load({.path = path_}, device, arguments.model_options); });
+  context_ = std::make_unique<Context>(model_);
+  load_ms_ = loading.Milliseconds();
+}
+
+std::vector<Datum> Session::Run(const Inputs& inputs, const RunOptions& options) {
+  try {
+    return Concerning(path_, [&] { return context_->Run(inputs.values, options); });
+  } catch (const Error& error) {
+    const bool inputs_may_be_at_fault =
+        error.kind() == ErrorKind::kInvalidInput || error.kind() == ErrorKind::kInvalidModel;
+    if (inputs.advice.empty() || !inputs_may_be_at_fault) throw;
+    Fail(error.kind(), error.what(), "\n", inputs.advice);
+  }
+}
+
+}  // namespace onnxcl::cli

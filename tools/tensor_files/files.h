@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace onnxcl::files {
+
+std::string ReadFile(const std::string& path);
+bool Exists(const std::string& path);
+bool IsFolder(const std::string& path);
+// The paths in a folder that are not hidden, with "set_2" before "set_10".
+std::vector<std::string> ListFolder(const std::string& path);
+std::string Join(const std::string& folder, const std::string& name);
+std::string BaseName(const std::string& path);
+
+// Files that appear together and whole, or not at all.
+class OutputFiles {
+ public:
+  OutputFiles() = default;
+  OutputFiles(const OutputFiles&) = delete;
+  OutputFiles& operator=(const OutputFiles&) = delete;
+  ~OutputFiles();
+
+  // Writes under a temporary name, creating folders as needed.
+  void Add(const std::string& path, std::string_view contents);
+  void Commit();
+
+ private:
+  // Temporary and final paths.
+  std::vector<std::pair<std::string, std::string>> pending_;
+};
+
+void WriteFile(const std::string& path, std::string_view contents);
+
+// A private folder that is removed with its contents.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace onnxcl::files
