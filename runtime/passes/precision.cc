@@ -1,0 +1,175 @@
+// Chooses which float32 products run narrower, and which tensors are stored as float16.
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "runtime/ir/builder.h"
+#include "runtime/passes/formulas.h"
+#include "runtime/passes/passes.h"
+#include "runtime/passes/ranges.h"
+
+namespace onnxcl::passes {
+namespace {
+
+using ir::Value;
+
+// The float32 operands that a Conv, MatMul or Attention multiplies.
+Span<Value> Factors(Value node) {
+  Span<Value> factors;
+  if (node->Is<ir::ConvOp>() || node->Is<ir::AttentionOp>()) {
+    factors = OwnOperands(*node);
+  } else if (const auto* matmul = node->As<ir::MatMulOp>()) {
+    factors = OwnOperands(*node).first(matmul->form == ir::MatMulOp::Form::kPlain ? 2 : 1);
+  }
+  const auto is_float32 = [](Value factor) { return factor->dtype == DType::kFloat32; };
+  return std::ranges::all_of(factors, is_float32) ? factors : Span<Value>();
+}
+
+// The node and its inputs must have one type.
+bool MovesData(Value node) {
+  return (node->is_view() && !node->Is<ir::ReinterpretOp>()) || node->Is<ir::ConcatOp>();
+}
+
+class KeptNodes {
+ public:
+  explicit KeptNodes(const ModelOptions& options)
+      : names_(options.fp32_nodes.begin(), options.fp32_nodes.end()) {}
+
+  bool Has(Value node) const {
+    return std::ranges::any_of(node->origins,
+                               [&](const auto& origin) { return names_.contains(origin->name); });
+  }
+
+ private:
+  std::unordered_set<std::string> names_;
+};
+
+// Sets of nodes that must be stored in one type. A set narrows if one member gains by it and no
+// member forbids it.
+class StorageSets {
+ public:
+  explicit StorageSets(int node_count) : parents_(node_count), votes_(node_count) {
+    std::iota(parents_.begin(), parents_.end(), 0);
+  }
+
+  void Join(Value a, Value b) {
+    const int from = Find(a);
+    const int into = Find(b);
+    parents_[from] = into;
+    votes_[into] = std::max(votes_[into], votes_[from]);
+  }
+  void Want(Value node) { Cast(node, Vote::kWanted); }
+  void Forbid(Value node) { Cast(node, Vote::kForbidden); }
+  bool Narrows(Value node) { return votes_[Find(node)] == Vote::kWanted; }
+
+ private:
+  enum class Vote { kNone, kWanted, kForbidden };
+
+  void Cast(Value node, Vote vote) {
+    Vote& known = votes_[Find(node)];
+    known = std::max(known, vote);
+  }
+
+  int Find(Value node) {
+    int id = node->id;
+    while (parents_[id] != id) id = parents_[id] = parents_[parents_[id]];
+    return id;
+  }
+
+  std::vector<int> parents_;
+  std::vector<Vote> votes_;
+};
+
+class HalfPrecision {
+ public:
+  HalfPrecision(ir::Graph& graph, const KeptNodes& kept)
+      : graph_(graph),
+        kept_(kept),
+        schedule_(graph.Schedule()),
+        is_large_(FindLargeValues(graph, schedule_)),
+        is_sensitive_(FindSensitiveValues(graph, schedule_)),
+        is_activation_(graph.node_count()),
+        sets_(graph.node_count()) {}
+
+  void Apply() {
+    for (Value output : graph_.outputs) sets_.Forbid(output);
+    for (Value node : schedule_) Vote(node);
+    for (Value node : schedule_) {
+      if (sets_.Narrows(node)) node->dtype = DType::kFloat16;
+    }
+    for (const auto& [product, factor_count] : products_) {
+      for (size_t i = 0; i < factor_count; ++i) product->inputs[i] = AsHalf(product->inputs[i]);
+    }
+  }
+
+ private:
+  bool MultipliesHalves(Value node) const {
+    const Span<Value> factors = Factors(node);
+    return !factors.empty() && !node->is_constant && !kept_.Has(node) &&
+           std::ranges::none_of(factors, [&](Value factor) { return is_large_[factor->id]; });
+  }
+
+  void Vote(Value node) {
+    if (MultipliesHalves(node)) {
+      products_.emplace_back(node, Factors(node).size());
+      for (Value factor : Factors(node)) sets_.Want(factor);
+      is_activation_[node->id] = true;
+    } else {
+      for (Value factor : Factors(node)) sets_.Forbid(factor);
+      is_activation_[node->id] =
+          !node->Is<ir::ReduceOp>() &&
+          std::ranges::any_of(node->inputs, [&](Value x) -> bool { return is_activation_[x->id]; });
+    }
+    if (is_activation_[node->id]) sets_.Want(node);
+    if (node->dtype != DType::kFloat32 || node->is_constant || is_large_[node->id] ||
+        is_sensitive_[node->id]) {
+      sets_.Forbid(node);
+    }
+    if (kept_.Has(node) || (!HasFormulas(*node) && !MovesData(node))) {
+      sets_.Forbid(node);
+      for (Value input : node->inputs) sets_.Forbid(input);
+    }
+    if (!MovesData(node)) return;
+    for (Value input : node->inputs) sets_.Join(node, input);
+  }
+
+  Value AsHalf(Value factor) {
+    if (factor->dtype == DType::kFloat16) return factor;
+    Value& half = halves_[factor];
+    if (half != nullptr) return half;
+    ir::Builder builder(graph_);
+    builder.set_origins(factor->origins);
+    // Computed weights are narrowed as they are computed, and never stored in float32.
+    const bool recompute = factor->is_constant && factor->Is<ir::MapOp>();
+    half = builder.Map(DType::kFloat16, factor->shape,
+                       recompute ? MapFormula(factor) : ir::Read(factor));
+    return half;
+  }
+
+  ir::Graph& graph_;
+  const KeptNodes& kept_;
+  std::vector<Value> schedule_;
+  // By id.
+  std::vector<bool> is_large_;
+  std::vector<bool> is_sensitive_;
+  std::vector<bool> is_activation_;
+  StorageSets sets_;
+  // Each with its number of factors.
+  std::vector<std::pair<Value, size_t>> products_;
+  std::unordered_map<Value, Value> halves_;
+};
+
+}  // namespace
+
+void ApplyPrecision(ir::Graph& graph, const ModelOptions& options) {
+  const KeptNodes kept(options);
+  if (options.precision == Precision::kFp16) HalfPrecision(graph, kept).Apply();
+  if (options.precision != Precision::kTf32) return;
+  for (Value node : graph.Schedule()) {
+    node->allow_tf32 = !Factors(node).empty() && !node->is_constant && !kept.Has(node);
+  }
+}
+
+}  // namespace onnxcl::passes

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/ir/graph.h"
+
+// Which values float16 would harm, judged from the operations alone. Results are indexed by id.
+namespace onnxcl::passes {
+
+// Those likely to exceed its range: sums, squares, exponentials, masks and converted integers.
+std::vector<bool> FindLargeValues(const ir::Graph& graph, Span<ir::Value> schedule);
+
+// Those whose rounding changes a result by far more: what becomes an index, an integer or a rank,
+// and the scores of a Softmax.
+std::vector<bool> FindSensitiveValues(const ir::Graph& graph, Span<ir::Value> schedule);
+
+}  // namespace onnxcl::passes

@@ -1,0 +1,1 @@
+onnxcl_test(passes DEPS onnxcl_passes onnxcl_host)
