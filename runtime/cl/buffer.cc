@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "runtime/base/error.h"
 #include "runtime/cl/device.h"
@@ -95,7 +96,8 @@ std::shared_ptr<Buffer> BufferPool::Acquire(int64_t bytes) {
 
 void BufferPool::FreeSpares() {
   const std::lock_guard lock(mutex_);
-  ShrinkSpares(0);
+  spares_.clear();
+  bytes_allocated_ -= std::exchange(spare_bytes_, 0);
   peak_lent_bytes_ = lent_bytes_;
 }
 
@@ -106,9 +108,7 @@ int64_t BufferPool::SizeClass(int64_t bytes) const {
   return std::max(bytes, std::min((bytes + step - 1) / step * step, max_allocation_bytes_));
 }
 
-bool BufferPool::Suits(const Buffer& buffer, int64_t bytes) {
-  return buffer.bytes() >= bytes && buffer.bytes() <= std::max(2 * bytes, kSmallestPooledBytes);
-}
+int64_t BufferPool::LargestFor(int64_t bytes) { return std::max(2 * bytes, kSmallestPooledBytes); }
 
 std::unique_ptr<Buffer> BufferPool::CreateBuffer(int64_t bytes, cl_mem_flags flags, bool pooled) {
   if (bytes > max_allocation_bytes_) {
@@ -132,17 +132,13 @@ std::unique_ptr<Buffer> BufferPool::CreateBuffer(int64_t bytes, cl_mem_flags fla
 
 std::unique_ptr<Buffer> BufferPool::TakeSpare(int64_t bytes) {
   const std::lock_guard lock(mutex_);
-  auto best = spares_.end();
-  for (auto spare = spares_.begin(); spare != spares_.end(); ++spare) {
-    if (!Suits(**spare, bytes)) continue;
-    if (best == spares_.end() || (*spare)->bytes() < (*best)->bytes()) best = spare;
-  }
-  if (best == spares_.end()) {
+  const auto best = spares_.lower_bound({bytes, 0});
+  if (best == spares_.end() || best->second.buffer->bytes() > LargestFor(bytes)) {
     // Only a miss evicts, so runs that repeat never do.
     ShrinkSpares(peak_lent_bytes_ + kSpareAllowance);
     return nullptr;
   }
-  std::unique_ptr<Buffer> buffer = std::move(*best);
+  std::unique_ptr<Buffer> buffer = std::move(best->second.buffer);
   spares_.erase(best);
   spare_bytes_ -= buffer->bytes();
   return buffer;
@@ -150,9 +146,11 @@ std::unique_ptr<Buffer> BufferPool::TakeSpare(int64_t bytes) {
 
 void BufferPool::ShrinkSpares(int64_t limit) {
   while (spare_bytes_ > limit) {
-    spare_bytes_ -= spares_.front()->bytes();
-    bytes_allocated_ -= spares_.front()->bytes();
-    spares_.pop_front();
+    const auto oldest = std::ranges::min_element(
+        spares_, {}, [](const auto& entry) { return entry.second.return_number; });
+    spare_bytes_ -= oldest->second.buffer->bytes();
+    bytes_allocated_ -= oldest->second.buffer->bytes();
+    spares_.erase(oldest);
   }
 }
 
@@ -171,7 +169,8 @@ void BufferPool::TakeBack(std::unique_ptr<Buffer> buffer) {
   const std::lock_guard lock(mutex_);
   lent_bytes_ -= buffer->bytes();
   spare_bytes_ += buffer->bytes();
-  spares_.push_back(std::move(buffer));
+  const std::pair key(buffer->bytes(), buffer->id());
+  spares_[key] = {std::move(buffer), ++returns_};
 }
 
 std::shared_ptr<Buffer> WrapBuffer(const Device& device, void* cl_mem_handle, int64_t bytes) {

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -52,13 +51,18 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   // The size of a new buffer that Acquire would make.
   int64_t SizeClass(int64_t bytes) const;
-  // Whether `buffer` holds `bytes` without wasting too much.
-  static bool Suits(const Buffer& buffer, int64_t bytes);
+  // The largest buffer that may stand in for one of `bytes`.
+  static int64_t LargestFor(int64_t bytes);
 
   int64_t allocations() const { return allocations_; }
   int64_t bytes_allocated() const { return bytes_allocated_; }
 
  private:
+  struct Spare {
+    std::unique_ptr<Buffer> buffer;
+    uint64_t return_number;
+  };
+
   std::unique_ptr<Buffer> CreateBuffer(int64_t bytes, cl_mem_flags flags, bool pooled);
   std::unique_ptr<Buffer> TakeSpare(int64_t bytes);
   void ShrinkSpares(int64_t limit);
@@ -71,7 +75,9 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   std::atomic<int64_t> bytes_allocated_ = 0;
 
   std::mutex mutex_;
-  std::list<std::unique_ptr<Buffer>> spares_;  // The longest unused first.
+  // By size and id, so that runs that repeat get the same buffers and keep their kernel arguments.
+  std::map<std::pair<int64_t, uint64_t>, Spare> spares_;
+  uint64_t returns_ = 0;
   int64_t spare_bytes_ = 0;
   int64_t peak_lent_bytes_ = 0;
   int64_t lent_bytes_ = 0;

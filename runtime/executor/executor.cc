@@ -81,6 +81,7 @@ std::vector<Tensor> Executor::Run(const std::shared_ptr<const SharedPlan>& share
   if (options_->plan_only && run.is_last) return DescribeRun(plan, run.dims);
 
   if (launches_since_wait_ > kMostQueuedLaunches || stream_.held_count() > kMostHeldObjects) Wait();
+  stream_.RecycleBuffers();
   if (!instance.loaded) Load(instance, *shared, run.dims);
   LocateTemporaries(instance, binding);
   LocateFault(instance);

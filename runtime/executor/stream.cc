@@ -39,13 +39,19 @@ void Stream::SetProfiling(bool profiling) {
 
 std::shared_ptr<ocl::Buffer> Stream::NewBuffer(int64_t bytes) {
   bytes = AlignStorage(bytes);
-  // The queue runs in order, so it can reuse at once what only its own commands still need.
-  const std::shared_ptr<ocl::Buffer>* best = nullptr;
-  for (const std::shared_ptr<ocl::Buffer>& held : buffers_) {
-    if (held.use_count() > 1 || !held->pooled() || !ocl::BufferPool::Suits(*held, bytes)) continue;
-    if (best == nullptr || held->bytes() < (*best)->bytes()) best = &held;
-  }
-  return best != nullptr ? *best : *buffers_.insert(device_.buffers().Acquire(bytes)).first;
+  const auto fit = recycled_.lower_bound(bytes);
+  const bool reuse = fit != recycled_.end() && fit->first <= ocl::BufferPool::LargestFor(bytes);
+  return *buffers_
+              .insert(reuse ? recycled_.extract(fit).mapped() : device_.buffers().Acquire(bytes))
+              .first;
+}
+
+void Stream::RecycleBuffers() {
+  std::erase_if(buffers_, [this](const std::shared_ptr<ocl::Buffer>& buffer) {
+    const bool idle = buffer.use_count() == 1 && buffer->pooled();
+    if (idle) recycled_.emplace(buffer->bytes(), buffer);
+    return idle;
+  });
 }
 
 std::shared_ptr<ocl::Buffer> Stream::Upload(const Tensor& tensor) {
@@ -147,6 +153,7 @@ void Stream::FreeStaging() noexcept {
 
 void Stream::Forget() noexcept {
   buffers_.clear();
+  recycled_.clear();
   uploads_.clear();
   downloads_.clear();
   staging_wanted_ = 0;

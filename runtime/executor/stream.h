@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <unordered_set>
 #include <vector>
@@ -24,6 +25,8 @@ class Stream {
 
   // A pool buffer that is kept until the next wait.
   std::shared_ptr<ocl::Buffer> NewBuffer(int64_t bytes);
+  // Lets NewBuffer reuse the buffers that only queued commands still need; the queue is in order.
+  void RecycleBuffers();
   // Queues a host tensor's upload. A device tensor is used in place if kernels can read it there.
   std::shared_ptr<ocl::Buffer> Upload(const Tensor& tensor);
   // The tensor has its elements after the next wait.
@@ -36,7 +39,7 @@ class Stream {
   void Abandon() noexcept;
 
   int64_t waits() const;
-  size_t held_count() const { return buffers_.size() + uploads_.size(); }
+  size_t held_count() const { return buffers_.size() + recycled_.size() + uploads_.size(); }
 
  private:
   struct PendingDownload {
@@ -58,6 +61,7 @@ class Stream {
   bool profiling_ = false;
 
   std::unordered_set<std::shared_ptr<ocl::Buffer>> buffers_;
+  std::multimap<int64_t, std::shared_ptr<ocl::Buffer>> recycled_;  // By size.
   std::vector<Tensor> uploads_;
   std::vector<PendingDownload> downloads_;
 
