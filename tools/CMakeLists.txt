@@ -3,8 +3,15 @@ add_subdirectory(tensor_files)
 find_path(ONNXCL_CLI11_INCLUDE CLI/CLI.hpp REQUIRED)
 find_path(ONNXCL_JSON_INCLUDE nlohmann/json.hpp REQUIRED)
 
+# compare carries its Python scripts inside the program.
+foreach(script reference report)
+  file(READ onnx_run/compare/${script}.py ${script}_script)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS onnx_run/compare/${script}.py)
+endforeach()
+configure_file(onnx_run/compare/scripts.cc.in scripts.cc @ONLY)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS onnx_run/*.cc)
-add_executable(onnx-run ${sources})
+add_executable(onnx-run ${sources} ${CMAKE_CURRENT_BINARY_DIR}/scripts.cc)
 onnxcl_configure_target(onnx-run)
 target_include_directories(onnx-run SYSTEM PRIVATE ${ONNXCL_CLI11_INCLUDE} ${ONNXCL_JSON_INCLUDE})
 target_link_libraries(onnx-run PRIVATE onnxcl_api onnxcl_tensor_files)

@@ -78,18 +78,6 @@ std::optional<std::string> FindTensorMismatch(const Tensor& got, const Tensor& w
                       *tolerance.rel_l2);
 }
 
-void KeepWorst(const Difference& item, Difference& all) {
-  all.max_abs = std::max(all.max_abs, item.max_abs);
-  all.rel_l2 = std::max(all.rel_l2, item.rel_l2);
-  all.cosine = std::min(all.cosine, item.cosine);
-  all.largest_wanted = std::max(all.largest_wanted, item.largest_wanted);
-  all.nans += item.nans;
-  all.infinities += item.infinities;
-  all.wanted_nans += item.wanted_nans;
-  all.wanted_infinities += item.wanted_infinities;
-  all.overflows += item.overflows;
-}
-
 }  // namespace
 
 std::string Describe(const Tolerance& tolerance) {
@@ -139,6 +127,18 @@ Difference Measure(const Tensor& got, const Tensor& wanted) {
   const long double norms = std::sqrt(got_squares) * std::sqrt(wanted_squares);
   result.cosine = norms > 0 ? static_cast<double>(products / norms) : 0;
   return result;
+}
+
+void KeepWorst(const Difference& item, Difference& all) {
+  all.max_abs = std::max(all.max_abs, item.max_abs);
+  all.rel_l2 = std::max(all.rel_l2, item.rel_l2);
+  all.cosine = std::min(all.cosine, item.cosine);
+  all.largest_wanted = std::max(all.largest_wanted, item.largest_wanted);
+  all.nans += item.nans;
+  all.infinities += item.infinities;
+  all.wanted_nans += item.wanted_nans;
+  all.wanted_infinities += item.wanted_infinities;
+  all.overflows += item.overflows;
 }
 
 Difference Measure(const Datum& got, const Datum& wanted) {

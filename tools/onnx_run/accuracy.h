@@ -17,6 +17,7 @@ struct Tolerance {
   std::optional<double> rtol;
 
   bool empty() const { return !rel_l2 && !atol && !rtol; }
+  bool operator==(const Tolerance&) const = default;
 };
 
 // "relative L2 0.0001", "atol 60", ...
@@ -38,6 +39,7 @@ struct Difference {
 };
 
 Difference Measure(const Tensor& got, const Tensor& wanted);
+void KeepWorst(const Difference& item, Difference& all);
 // For a sequence, the worst of its tensors.
 Difference Measure(const Datum& got, const Datum& wanted);
 

@@ -38,5 +38,6 @@ ExitStatus DevicesCommand(const Arguments& arguments);
 ExitStatus InspectCommand(const Arguments& arguments);
 ExitStatus TestCommand(const Arguments& arguments);
 ExitStatus BenchCommand(const Arguments& arguments);
+ExitStatus CompareCommand(const Arguments& arguments);
 
 }  // namespace onnxcl::cli

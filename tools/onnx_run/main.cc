@@ -20,6 +20,8 @@ constexpr Command kCommands[] = {
     {"test", "Check folders in ONNX's test-data layout",
      kDeviceOptions | kModelOptions | kTestOptions, TestCommand},
     {"bench", "Time a model", kRunsAModel | kOutputOptions | kBenchOptions, BenchCommand},
+    {"compare", "Compare accuracy against onnxruntime", kRunsAModel | kCompareOptions,
+     CompareCommand},
 };
 
 ExitStatus ReportFailure(const std::string& message, ExitStatus status, bool json) {

@@ -59,7 +59,7 @@ std::string FindModel(const std::string& folder) {
   return ModelPath(models.size() == 1 ? models.front() : folder);
 }
 
-void CheckDataSet(const std::string& set, const ModelInfo& model, const Tolerance& tolerance,
+void CheckDataSet(const std::string& set, const ModelInfo& model, const FolderSettings& settings,
                   Context& context, CaseResult& result) {
   const std::vector<Datum> inputs = ReadDataSet(set, "input", model.inputs);
   const std::vector<Datum> wanted = ReadDataSet(set, "output", model.outputs);
@@ -71,7 +71,8 @@ void CheckDataSet(const std::string& set, const ModelInfo& model, const Toleranc
     const Difference difference = Measure(got[i], wanted[i]);
     result.rel_l2 = std::max(result.rel_l2, difference.rel_l2);
     result.max_abs = std::max(result.max_abs, difference.max_abs);
-    const std::optional<std::string> mismatch = FindMismatch(got[i], wanted[i], tolerance);
+    const std::optional<std::string> mismatch =
+        FindMismatch(got[i], wanted[i], settings.ToleranceOf(i));
     if (!mismatch || !result.message.empty()) continue;
     result.message =
         absl::StrCat(files::BaseName(set), ", output '", model.outputs[i].name, "': ", *mismatch);
@@ -83,14 +84,14 @@ CaseResult RunCase(const std::string& folder, const std::shared_ptr<ocl::Device>
   const Stopwatch stopwatch;
   CaseResult result;
   try {
-    const FolderSettings settings = ReadFolderSettings(folder);
-    Tolerance tolerance = {arguments.rel_l2, arguments.atol, arguments.rtol};
-    if (tolerance.empty()) tolerance = settings.tolerance.value_or(Tolerance());
+    FolderSettings settings = ReadFolderSettings(folder);
+    const Tolerance tolerance = {arguments.rel_l2, arguments.atol, arguments.rtol};
+    if (!tolerance.empty()) settings = {.tolerance = tolerance, .flags = settings.flags};
     const std::shared_ptr<Model> model = Model::Load(
         {.path = FindModel(folder)}, device, WithFlags(arguments.model_options, settings.flags));
     Context context(model);
     for (const std::string& set : DataSets(folder)) {
-      CheckDataSet(set, model->info(), tolerance, context, result);
+      CheckDataSet(set, model->info(), settings, context, result);
     }
   } catch (const std::exception& failure) {
     const auto* error = dynamic_cast<const Error*>(&failure);

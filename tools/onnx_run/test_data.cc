@@ -7,6 +7,8 @@
 namespace onnxcl::cli {
 namespace {
 
+constexpr int kSettingsVersion = 1;
+
 std::string NumberedFile(const std::string& set, const char* stem, size_t index,
                          const char* suffix = ".pb") {
   return files::Join(set, absl::StrCat(stem, "_", index, suffix));
@@ -18,12 +20,25 @@ std::optional<double> ReadBound(const Json& settings, const char* key) {
   return bound;
 }
 
+Tolerance ParseTolerance(const Json& json) {
+  return {ReadBound(json, "rel_l2"), ReadBound(json, "atol"), ReadBound(json, "rtol")};
+}
+
+Json ToleranceJson(const Tolerance& tolerance) {
+  Json json = Json::Object();
+  if (tolerance.rel_l2) json.Set("rel_l2", tolerance.rel_l2);
+  if (tolerance.atol) json.Set("atol", tolerance.atol);
+  if (tolerance.rtol) json.Set("rtol", tolerance.rtol);
+  return json;
+}
+
 FolderSettings ParseSettings(const std::string& text) {
   const Json json = Json::Parse(text);
-  const Tolerance tolerance = {ReadBound(json, "rel_l2"), ReadBound(json, "atol"),
-                               ReadBound(json, "rtol")};
-  FolderSettings settings = {.flags = json["flags"].Texts()};
-  if (!tolerance.empty()) settings.tolerance = tolerance;
+  if (json["version"].Number().value_or(kSettingsVersion) > kSettingsVersion) {
+    Fail(ErrorKind::kUnsupported, "it was written by a newer onnx-run");
+  }
+  FolderSettings settings = {.tolerance = ParseTolerance(json), .flags = json["flags"].Texts()};
+  for (const Json& item : json["outputs"].Items()) settings.outputs.push_back(ParseTolerance(item));
   return settings;
 }
 
@@ -81,6 +96,17 @@ FolderSettings ReadFolderSettings(const std::string& folder) {
     return Concerning(path, [&] { return ParseSettings(files::ReadFile(path)); });
   }
   return {};
+}
+
+void AddFolderSettings(const std::string& folder, const FolderSettings& settings,
+                       files::OutputFiles& output) {
+  Json json = ToleranceJson(settings.tolerance);
+  std::vector<Json> outputs;
+  for (const Tolerance& tolerance : settings.outputs) outputs.push_back(ToleranceJson(tolerance));
+  if (!outputs.empty()) json.Set("outputs", outputs);
+  if (!settings.flags.empty()) json.Set("flags", settings.flags);
+  json.Set("version", kSettingsVersion);
+  output.Add(files::Join(folder, "tolerance.json"), json.Dump() + "\n");
 }
 
 }  // namespace onnxcl::cli

@@ -25,12 +25,19 @@ void AddDataSet(const std::string& set, const char* stem, const std::vector<Valu
                 const std::vector<Datum>& values, files::OutputFiles& output);
 
 struct FolderSettings {
-  // Empty if the folder states no bound.
-  std::optional<Tolerance> tolerance;
+  Tolerance tolerance;
+  // Bounds of their own for the first outputs.
+  std::vector<Tolerance> outputs;
   std::vector<std::string> flags;
+
+  const Tolerance& ToleranceOf(size_t output) const {
+    return output < outputs.size() ? outputs[output] : tolerance;
+  }
 };
 
 // From tolerance.json, or else ONNX's data.json.
 FolderSettings ReadFolderSettings(const std::string& folder);
+void AddFolderSettings(const std::string& folder, const FolderSettings& settings,
+                       files::OutputFiles& output);
 
 }  // namespace onnxcl::cli
