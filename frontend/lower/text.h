@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+// Operations on UTF-8 text that need to know its characters.
+namespace onnxcl::frontend {
+
+// By Unicode's rules for single characters, which hold for most languages.
+std::string ToLowerCase(const std::string& text);
+std::string ToUpperCase(const std::string& text);
+// Tells whether a whole text matches. Takes the syntax that RE2 and ECMAScript share, and a
+// leading "(?i)"; throws on the rest of RE2's.
+std::function<bool(const std::string&)> CompilePattern(const std::string& pattern);
+
+}  // namespace onnxcl::frontend
