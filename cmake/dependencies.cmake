@@ -1,12 +1,22 @@
 # Third-party libraries, linked statically so that the products run where they are not installed.
 # Defines onnxcl_abseil, onnxcl_protobuf, ONNXCL_PROTOC and, for onnx-run, onnxcl_minizip.
 
-option(ONNXCL_DEPENDENCIES_FROM_SOURCE "Compile Abseil, Protobuf and zlib from pinned sources"
-  ${CMAKE_CROSSCOMPILING})
+set(ONNXCL_SOURCES_DIR ${PROJECT_SOURCE_DIR}/.cache/sources CACHE PATH
+  "Local sources of the dependencies, as tools/fetch-sources leaves them")
+set(ONNXCL_DEPENDENCIES AUTO CACHE STRING
+  "SOURCE, PACKAGES, or AUTO: SOURCE when cross-compiling or when local sources are present")
 
 find_package(Threads REQUIRED)
 add_library(onnxcl_abseil INTERFACE)
 add_library(onnxcl_protobuf INTERFACE)
+
+# Packaged archives are not position-independent, so a shared library takes the shared form.
+function(onnxcl_link_packaged target archives)
+  set(is_shared "$<IN_LIST:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY$<SEMICOLON>MODULE_LIBRARY>")
+  list(TRANSFORM archives REPLACE "(.+)\\.a$" "\\1.$<IF:${is_shared},so,a>")
+  target_link_libraries(${target} INTERFACE
+    -Wl,--as-needed,--start-group ${archives} -Wl,--end-group Threads::Threads)
+endfunction()
 
 function(onnxcl_find_abseil)
   # Debian's CMake package for Abseil names only the shared libraries.
@@ -16,8 +26,7 @@ function(onnxcl_find_abseil)
   file(GLOB archives ${folder}/libabsl_*.a)
   list(FILTER archives EXCLUDE REGEX "test|flags|mock")
   target_include_directories(onnxcl_abseil SYSTEM INTERFACE ${ONNXCL_ABSL_INCLUDE})
-  target_link_libraries(onnxcl_abseil INTERFACE
-    -Wl,--start-group ${archives} -Wl,--end-group Threads::Threads)
+  onnxcl_link_packaged(onnxcl_abseil "${archives}")
 endfunction()
 
 function(onnxcl_find_protobuf)
@@ -25,7 +34,7 @@ function(onnxcl_find_protobuf)
   find_library(ONNXCL_PROTOBUF_LITE libprotobuf-lite.a REQUIRED)
   find_path(ONNXCL_PROTOBUF_INCLUDE google/protobuf/message_lite.h REQUIRED)
   target_include_directories(onnxcl_protobuf SYSTEM INTERFACE ${ONNXCL_PROTOBUF_INCLUDE})
-  target_link_libraries(onnxcl_protobuf INTERFACE ${ONNXCL_PROTOBUF_LITE} Threads::Threads)
+  onnxcl_link_packaged(onnxcl_protobuf ${ONNXCL_PROTOBUF_LITE})
 endfunction()
 
 function(onnxcl_find_minizip)
@@ -35,19 +44,22 @@ function(onnxcl_find_minizip)
   target_link_libraries(onnxcl_minizip INTERFACE ${ONNXCL_MINIZIP} ${ONNXCL_ZLIB})
 endfunction()
 
-if(ONNXCL_DEPENDENCIES_FROM_SOURCE)
-  include(${CMAKE_CURRENT_LIST_DIR}/from_source.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/from_source.cmake)
+if(ONNXCL_DEPENDENCIES STREQUAL "SOURCE" OR (ONNXCL_DEPENDENCIES STREQUAL "AUTO" AND
+    (CMAKE_CROSSCOMPILING OR EXISTS ${ONNXCL_SOURCES_DIR}/protobuf/CMakeLists.txt)))
   onnxcl_build_abseil()
   onnxcl_build_protobuf()
-  if(ONNXCL_BUILD_TOOLS)
-    onnxcl_build_minizip()
-  endif()
 else()
+  message(STATUS "libonnxcl.so will need the system's Abseil and Protobuf libraries; "
+    "run tools/fetch-sources to build them into it")
   onnxcl_find_abseil()
   onnxcl_find_protobuf()
-  if(ONNXCL_BUILD_TOOLS)
-    onnxcl_find_minizip()
-  endif()
+endif()
+
+if(ONNXCL_BUILD_TOOLS AND CMAKE_CROSSCOMPILING)
+  onnxcl_build_minizip()
+elseif(ONNXCL_BUILD_TOOLS)
+  onnxcl_find_minizip()
 endif()
 
 # Header-only libraries come from this machine's packages. A cross build sees them through links,

@@ -1,8 +1,7 @@
-# Builds the compiled dependencies from pinned sources, for targets that have no packages.
+# Builds the compiled dependencies from pinned sources.
 # ONNXCL_SOURCES_DIR may hold the folders abseil, protobuf and zlib, which replace the downloads.
 
 include(FetchContent)
-set(ONNXCL_SOURCES_DIR "" CACHE PATH "Folder with local copies of the dependencies' sources")
 set(ONNXCL_PROTOBUF_VERSION 3.21.12)
 if(POLICY CMP0135)
   cmake_policy(SET CMP0135 NEW)
@@ -10,7 +9,7 @@ endif()
 
 # Sets <name>_SOURCE_DIR.
 function(onnxcl_fetch name url sha256)
-  if(ONNXCL_SOURCES_DIR AND IS_DIRECTORY ${ONNXCL_SOURCES_DIR}/${name})
+  if(IS_DIRECTORY ${ONNXCL_SOURCES_DIR}/${name})
     set(${name}_SOURCE_DIR ${ONNXCL_SOURCES_DIR}/${name} PARENT_SCOPE)
     return()
   endif()
@@ -26,6 +25,8 @@ function(onnxcl_build_abseil)
   # Abseil's ABI depends on the language standard.
   set(CMAKE_CXX_STANDARD 20)
   set(ABSL_PROPAGATE_CXX_STD ON)
+  # This release omits an include that newer standard libraries need.
+  string(APPEND CMAKE_CXX_FLAGS " -w -ffunction-sections -fdata-sections -include cstdint")
   add_subdirectory(${abseil_SOURCE_DIR} third_party/abseil EXCLUDE_FROM_ALL)
   target_include_directories(onnxcl_abseil SYSTEM INTERFACE ${abseil_SOURCE_DIR})
   target_link_libraries(onnxcl_abseil INTERFACE absl::hash absl::span absl::str_format
@@ -60,7 +61,7 @@ function(onnxcl_build_protobuf)
     set(protobuf_${feature} OFF CACHE BOOL "" FORCE)
   endforeach()
   add_subdirectory(${protobuf_SOURCE_DIR} third_party/protobuf EXCLUDE_FROM_ALL)
-  target_compile_options(libprotobuf-lite PRIVATE -ffunction-sections -fdata-sections)
+  target_compile_options(libprotobuf-lite PRIVATE -w -ffunction-sections -fdata-sections)
   target_include_directories(onnxcl_protobuf SYSTEM INTERFACE ${protobuf_SOURCE_DIR}/src)
   target_link_libraries(onnxcl_protobuf INTERFACE libprotobuf-lite)
   onnxcl_provide_protoc(${protobuf_SOURCE_DIR})
