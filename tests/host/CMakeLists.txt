@@ -1,0 +1,1 @@
+onnxcl_test(host DEPS onnxcl_host)
