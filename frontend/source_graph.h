@@ -23,8 +23,8 @@ constexpr Slot kNoSlot = -1;
 
 struct Attribute {
   std::string name;
-  std::variant<int64_t, float, std::string, Tensor, std::vector<int64_t>, std::vector<float>,
-               std::vector<std::string>, std::shared_ptr<const SourceGraph>, ValueInfo>
+  std::variant<std::monostate, int64_t, float, std::string, Tensor, std::vector<int64_t>,
+               std::vector<float>, std::vector<std::string>, std::shared_ptr<SourceGraph>>
       value;
 };
 
@@ -62,6 +62,8 @@ struct SourceNode {
   // gave.
   bool is_first_stage = false;
   std::vector<Slot> staged;
+  // Values of its own graph that nothing after it reads.
+  std::vector<Slot> last_reads;
 };
 
 struct SourceGraph {

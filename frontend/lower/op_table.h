@@ -26,6 +26,8 @@ struct OpRow {
     // Passes tensors around without reading them, wherever they are.
     kBookkeeping,
     kControlFlow,
+    // Constant and Identity, which leave no node behind.
+    kImport,
   };
 
   OpRow In(std::string_view other_domain) const;
@@ -46,6 +48,8 @@ struct OpRow {
   // 0: the newest opset known for the domain.
   int until = 0;
   bool takes_strings = false;
+  // The one input, if any, whose contents a kBookkeeping op reads.
+  int position_input = -1;
 };
 
 using OpRows = std::vector<OpRow>;

@@ -1,0 +1,106 @@
+// Ops that only move or compare elements run on strings by numbering them.
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "frontend/flow/interpreter.h"
+#include "frontend/lower/op_table.h"
+
+namespace onnxcl::frontend {
+namespace {
+
+// No op of this kind gives int32 of its own accord.
+constexpr DType kNumbered = DType::kInt32;
+
+class StringContext final : public Context {
+ public:
+  StringContext(const SourceNode& node, Builder& builder, Span<Datum> inputs)
+      : Context(node, builder), inputs_(inputs), outputs_(node.outputs.size()) {
+    // Ops pad with 0.
+    NumberOf("");
+  }
+
+  Value Nonce() override { Fail(ErrorKind::kUnsupported, "this op does not take strings"); }
+
+  void Output(int index, Value value) override {
+    if (has_output(index)) outputs_[index] = Evaluate(value);
+  }
+
+  void OutputSequence(int index, std::vector<Value> items) override {
+    std::vector<Tensor> tensors(items.size());
+    std::transform(items.begin(), items.end(), tensors.begin(),
+                   [&](Value item) { return Evaluate(item); });
+    if (has_output(index)) outputs_[index] = Datum(std::move(tensors));
+  }
+
+  std::vector<Datum> outputs() && { return std::move(outputs_); }
+
+ private:
+  const Datum& DatumIn(Slot slot, Datum::Kind kind) const {
+    const auto position = std::find(node.inputs.begin(), node.inputs.end(), slot);
+    const Datum& datum = inputs_[position - node.inputs.begin()];
+    ONNXCL_REQUIRE(datum.kind == kind,
+                   "an input is not a tensor, or not a sequence, as it must be");
+    return datum;
+  }
+
+  Value TensorIn(Slot slot) override { return Numbered(PinnedIn(slot)); }
+
+  std::vector<Value> SequenceIn(Slot slot) override {
+    std::vector<Value> items;
+    for (const Tensor& item : DatumIn(slot, Datum::Kind::kSequence).items) {
+      items.push_back(Numbered(item));
+    }
+    return items;
+  }
+
+  std::vector<Dim> DimsIn(Slot slot) override { return ToShape(PinnedIn(slot).ToInts()); }
+  Tensor PinnedIn(Slot slot) override { return DatumIn(slot, Datum::Kind::kTensor).tensor; }
+
+  int64_t NumberOf(const std::string& text) {
+    const auto [entry, is_new] = numbers_.try_emplace(text, strings_.size());
+    if (is_new) strings_.push_back(text);
+    return entry->second;
+  }
+
+  Value Numbered(const Tensor& tensor) {
+    if (tensor.dtype() != DType::kString) return builder.Constant(tensor);
+    Tensor numbers(kNumbered, tensor.extents());
+    for (int64_t i = 0; i < tensor.size(); ++i) numbers.SetInt(i, NumberOf(tensor.string(i)));
+    return builder.Constant(numbers);
+  }
+
+  Tensor Evaluate(Value value) const {
+    HostProgram program;
+    const int position = program.Add(value);
+    const Tensor result = program.Run(builder.graph().evaluator(), nullptr, {})[position];
+    if (result.dtype() != kNumbered) return result;
+    Tensor strings(DType::kString, result.extents());
+    for (int64_t i = 0; i < result.size(); ++i) {
+      const int64_t number = result.GetInt(i);
+      ONNXCL_REQUIRE(number >= 0 && number < std::ssize(strings_),
+                     "strings are mixed with numbers");
+      strings.mutable_string(i) = strings_[number];
+    }
+    return strings;
+  }
+
+  Span<Datum> inputs_;
+  std::vector<Datum> outputs_;
+  std::vector<std::string> strings_;
+  std::unordered_map<std::string, int64_t> numbers_;
+};
+
+}  // namespace
+
+std::vector<Datum> RunWithStrings(const Environment& environment, const SourceNode& node,
+                                  Span<Datum> inputs) {
+  ONNXCL_ASSERT(node.row->first_stage == nullptr);
+  ir::Graph graph(environment.evaluator, environment.limits);
+  Builder builder(graph);
+  StringContext context(node, builder, inputs);
+  node.row->lower(context);
+  return std::move(context).outputs();
+}
+
+}  // namespace onnxcl::frontend

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "frontend/model_info.h"
+#include "onnxcl_schema.pb.h"
+
+namespace onnxcl::frontend {
+
+// Throws on a type that is not supported. What is not declared keeps its default.
+ValueInfo ReadValueInfo(const pb::ValueInfoProto& proto);
+
+}  // namespace onnxcl::frontend

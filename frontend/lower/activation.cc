@@ -1,0 +1,142 @@
+#include <numbers>
+
+#include "frontend/lower/common.h"
+#include "frontend/lower/families.h"
+
+namespace onnxcl::frontend {
+namespace {
+
+using ir::ExprOp;
+using Formula = Expr (*)(const SourceNode& node, const Expr& x);
+
+template <Formula kFormula>
+void Activation(Context& c) {
+  Value x = c.input(0);
+  c.Output(c.builder.Map(x->dtype, kFormula(c.node, Read(x))));
+}
+
+Expr Expm1(const Expr& x) { return Apply(ExprOp::kExpm1, {x}); }
+
+Expr ExactGelu(const Expr& x) {
+  return x * 0.5 * (Apply(ExprOp::kErf, {x * (1 / std::numbers::sqrt2)}) + 1);
+}
+
+Expr TanhGelu(const Expr& x) {
+  constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x * 0.5 * (Tanh((x + x * x * x * 0.044715) * kRootOfTwoOverPi) + 1);
+}
+
+Expr Relu(const SourceNode&, const Expr& x) { return Max(x, 0); }
+Expr Sigmoid(const SourceNode&, const Expr& x) { return ir::Sigmoid(x); }
+Expr Softsign(const SourceNode&, const Expr& x) { return x / (Abs(x) + 1); }
+Expr HardSwish(const SourceNode&, const Expr& x) { return x * Clamp(x * (1.0 / 6) + 0.5, 0, 1); }
+
+// In this form it neither overflows nor loses small values.
+Expr Softplus(const SourceNode&, const Expr& x) {
+  return Max(x, 0) + Apply(ExprOp::kLog1p, {Exp(-Abs(x))});
+}
+
+Expr Mish(const SourceNode& node, const Expr& x) { return x * Tanh(Softplus(node, x)); }
+
+Expr LeakyRelu(const SourceNode& node, const Expr& x) {
+  return Select(x < 0, x * node.Float("alpha", 0.01F), x);
+}
+
+Expr ThresholdedRelu(const SourceNode& node, const Expr& x) {
+  return Select(x > node.Float("alpha", 1), x, 0);
+}
+
+Expr Elu(const SourceNode& node, const Expr& x) {
+  return Select(x < 0, Expm1(x) * node.Float("alpha", 1), x);
+}
+
+Expr Celu(const SourceNode& node, const Expr& x) {
+  const float alpha = node.Float("alpha", 1);
+  return Select(x < 0, Expm1(x / alpha) * alpha, x);
+}
+
+Expr Selu(const SourceNode& node, const Expr& x) {
+  const bool is_old = node.opset < 6;
+  const float alpha = node.Float("alpha", is_old ? 1.6732F : 1.67326319F);
+  return Select(x > 0, x, Expm1(x) * alpha) * node.Float("gamma", is_old ? 1.0507F : 1.05070102F);
+}
+
+Expr HardSigmoid(const SourceNode& node, const Expr& x) {
+  return Clamp(x * node.Float("alpha", 0.2F) + node.Float("beta", 0.5F), 0, 1);
+}
+
+Expr Swish(const SourceNode& node, const Expr& x) {
+  return x * ir::Sigmoid(x * node.Float("alpha", 1));
+}
+
+Expr QuickGelu(const SourceNode& node, const Expr& x) {
+  return x * ir::Sigmoid(x * node.Float("alpha", 1.702F));
+}
+
+Expr Shrink(const SourceNode& node, const Expr& given) {
+  const Expr x = IsFloat(given.dtype()) ? given : Cast(given, DType::kFloat32);
+  const float bias = node.Float("bias", 0);
+  const float threshold = node.Float("lambd", 0.5F);
+  return Select(x < -threshold, x + bias, Select(x > threshold, x - bias, 0));
+}
+
+Expr Gelu(const SourceNode& node, const Expr& x) {
+  const std::string form = node.String("approximate", "none");
+  ONNXCL_SUPPORTED(form == "none" || form == "tanh", "approximate '", form, "' is not supported");
+  return form == "none" ? ExactGelu(x) : TanhGelu(x);
+}
+
+Expr WithBias(Context& c) {
+  return c.has_input(1) ? Read(c.input(0)) + Read(c.input(1)) : Read(c.input(0));
+}
+
+void BiasGelu(Context& c) { c.Output(c.builder.Map(c.input(0)->dtype, ExactGelu(WithBias(c)))); }
+void FastGelu(Context& c) { c.Output(c.builder.Map(c.input(0)->dtype, TanhGelu(WithBias(c)))); }
+
+void BiasSplitGelu(Context& c) {
+  Value sum = c.builder.Map(c.input(0)->dtype, WithBias(c));
+  RequireRankAtLeast(sum, 1, "the input");
+  const Dim half = sum->shape.back() / 2;
+  const Expr gate = ExactGelu(Read(c.builder.SliceAxis(sum, -1, half, half)));
+  c.Output(c.builder.Map(sum->dtype, Read(c.builder.SliceAxis(sum, -1, 0, half)) * gate));
+}
+
+void PRelu(Context& c) {
+  Value x = c.input(0);
+  Value slope = c.input(1);
+  if (c.opset() < 7 && slope->rank() == 1 && x->rank() > 1) {
+    slope = c.builder.AlongAxis(slope, 1, x->rank());
+  }
+  c.Output(c.builder.Map(x->dtype, Select(Read(x) < 0, Read(x) * Read(slope), Read(x))));
+}
+
+}  // namespace
+
+OpRows ActivationOps() {
+  return {
+      Device("Celu", 12, Activation<Celu>, "alpha"),
+      Device("Elu", 1, Activation<Elu>, "alpha"),
+      Device("Gelu", 20, Activation<Gelu>, "approximate"),
+      Device("HardSigmoid", 1, Activation<HardSigmoid>, "alpha beta"),
+      Device("HardSwish", 14, Activation<HardSwish>),
+      Device("LeakyRelu", 1, Activation<LeakyRelu>, "alpha"),
+      Device("Mish", 18, Activation<Mish>),
+      Device("PRelu", 1, PRelu),
+      Device("Relu", 1, Activation<Relu>),
+      Device("Selu", 1, Activation<Selu>, "alpha gamma"),
+      Device("Shrink", 9, Activation<Shrink>, "bias lambd"),
+      Device("Sigmoid", 1, Activation<Sigmoid>),
+      Device("Softplus", 1, Activation<Softplus>),
+      Device("Softsign", 1, Activation<Softsign>),
+      Device("Swish", 24, Activation<Swish>, "alpha"),
+      Device("ThresholdedRelu", 1, Activation<ThresholdedRelu>, "alpha"),
+
+      Device("BiasGelu", 1, BiasGelu).In(kMicrosoftDomain),
+      Device("BiasSplitGelu", 1, BiasSplitGelu).In(kMicrosoftDomain),
+      Device("FastGelu", 1, FastGelu).In(kMicrosoftDomain),
+      Device("Gelu", 1, Activation<Gelu>).In(kMicrosoftDomain),
+      Device("QuickGelu", 1, Activation<QuickGelu>, "alpha").In(kMicrosoftDomain),
+  };
+}
+
+}  // namespace onnxcl::frontend

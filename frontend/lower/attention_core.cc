@@ -1,0 +1,98 @@
+#include "frontend/lower/attention_core.h"
+
+#include <cmath>
+#include <limits>
+
+#include "frontend/lower/common.h"
+
+namespace onnxcl::frontend {
+
+Value SplitHeads(Builder& builder, Value x, Dim heads) {
+  RequireRank(x, 3, "an operand with its heads merged");
+  ONNXCL_REQUIRE(heads > 0, "the number of heads must be positive");
+  const Shape& shape = x->shape;
+  return builder.SwapAxes(builder.Reshape(x, {shape[0], shape[1], heads, shape[2] / heads}), 1, 2);
+}
+
+Value MergeHeads(Builder& builder, Value x) {
+  const Shape& shape = x->shape;
+  return builder.Reshape(builder.SwapAxes(x, 1, 2), {shape[0], shape[2], shape[1] * shape[3]});
+}
+
+AttentionBuilder::AttentionBuilder(Builder& builder, Value q, Value k, Value v)
+    : builder_(builder), q_(q), v_(v) {
+  for (Value operand : {q, k, v}) RequireRank(operand, 4, "each of query, key and value");
+  const Dim key_heads = k->shape[1];
+  ONNXCL_REQUIRE(key_heads > 0 && q->shape[1] % key_heads == 0 && v->shape[1] == key_heads &&
+                     k->shape[0] == q->shape[0] && v->shape[0] == q->shape[0],
+                 "a query of ", FormatShape(q->shape), " does not fit a key of ",
+                 FormatShape(k->shape), " and a value of ", FormatShape(v->shape));
+  product_ = builder.MatMul(Grouped(q), builder.SwapAxes(Grouped(k), -1, -2));
+}
+
+Value AttentionBuilder::Grouped(Value x) const {
+  const Dim key_heads = v_->shape[1];
+  if (q_->shape[1] == key_heads) return x;
+  const Shape& shape = x->shape;
+  if (shape[1] == 1) return builder_.Unsqueeze(x, 1);
+  return builder_.Reshape(x, {shape[0], key_heads, shape[1] / key_heads, shape[2], shape[3]});
+}
+
+Expr AttentionBuilder::ScaledProduct(float scale) const {
+  if (scale != 0) return Read(product_) * scale;
+  return Read(product_) * (1 / std::sqrt(static_cast<double>(q_->shape[3].Pin())));
+}
+
+Expr AttentionBuilder::ReadBroadcast(Value operand) const {
+  operand = builder_.ToRank(operand, 4);
+  ONNXCL_REQUIRE(operand->shape[1] == 1 || operand->shape[1] == q_->shape[1], "a mask or bias of ",
+                 FormatShape(operand->shape), " does not fit ", q_->shape[1].hint(), " heads");
+  return Read(Grouped(operand));
+}
+
+Value AttentionBuilder::Scores(const Expr& score) const {
+  return builder_.Map(q_->dtype, product_->shape, score);
+}
+
+Value AttentionBuilder::Probabilities(const Expr& score) const {
+  return builder_.Softmax(Scores(score), {-1});
+}
+
+Value AttentionBuilder::Attend(Value probabilities) const {
+  return ByHead(builder_.MatMul(probabilities, Grouped(v_)));
+}
+
+Value AttentionBuilder::ByHead(Value x) const {
+  return builder_.Reshape(x, {q_->shape[0], q_->shape[1], q_->shape[2], x->shape.back()});
+}
+
+Expr SoftCap(const Expr& score, float cap) { return cap > 0 ? Tanh(score / cap) * cap : score; }
+
+Expr Masked(const Expr& visible, const Expr& score) {
+  return Select(visible, score, -std::numeric_limits<double>::infinity());
+}
+
+Value Rotate(Builder& builder, Value x, const Rotation& rotation) {
+  const Dim pairs = rotation.size / 2;
+  ONNXCL_REQUIRE(pairs > 0 && pairs * 2 == rotation.size && rotation.size <= x->shape[3],
+                 "cannot rotate ", rotation.size.hint(), " elements of a head of ",
+                 x->shape[3].hint());
+  ONNXCL_REQUIRE(rotation.cos->rank() >= 2 && rotation.cos->shape == rotation.sin->shape &&
+                     rotation.cos->shape.back() >= pairs,
+                 "the cosine and sine caches must be alike and cover ", pairs.hint(), " angles");
+  const Expr element = ir::Coordinate(3);
+  const Expr half = ir::Size(pairs);
+  const Expr is_first = rotation.interleaved ? Equal(element & 1, 0) : element < half;
+  std::vector<Expr> at = ir::Coordinates(4);
+  at[3] = rotation.interleaved ? element ^ 1 : Select(is_first, element + half, element - half);
+  std::vector<Expr> angle = rotation.token;
+  angle.push_back(rotation.interleaved ? element / 2 : Min(element, at[3]));
+  const Expr partner = Fetch(x, std::move(at));
+  Expr turned = Read(x) * Fetch(rotation.cos, angle) +
+                Select(is_first, -partner, partner) * Fetch(rotation.sin, angle);
+  if (rotation.size != x->shape[3])
+    turned = Select(element < ir::Size(rotation.size), turned, Read(x));
+  return builder.Map(x->dtype, x->shape, turned);
+}
+
+}  // namespace onnxcl::frontend

@@ -1,0 +1,189 @@
+#include <limits>
+
+#include "frontend/lower/common.h"
+#include "frontend/lower/families.h"
+
+namespace onnxcl::frontend {
+namespace {
+
+using ir::ExprOp;
+
+template <ExprOp kOp>
+void Unary(Context& c) {
+  Value x = c.input(0);
+  c.Output(c.builder.Map(x->dtype, Apply(kOp, {Read(x)})));
+}
+
+void Reciprocal(Context& c) { c.Output(c.builder.Map(c.input(0)->dtype, 1 / Read(c.input(0)))); }
+
+void Sign(Context& c) {
+  const Expr x = Read(c.input(0));
+  c.Output(c.builder.Map(c.input(0)->dtype, Select(x > 0, 1, Select(x < 0, -1, x))));
+}
+
+void IsNan(Context& c) {
+  Value x = c.input(0);
+  c.Output(c.builder.Map(DType::kBool, x->shape, ir::IsNan(Read(x))));
+}
+
+void IsInf(Context& c) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  Value x = c.input(0);
+  Expr found = ir::IntConstant(DType::kBool, 0);
+  if (c.node.Flag("detect_positive", true)) found = found | Equal(Read(x), kInfinity);
+  if (c.node.Flag("detect_negative", true)) found = found | Equal(Read(x), -kInfinity);
+  c.Output(c.builder.Map(DType::kBool, x->shape, found));
+}
+
+// Before opset 7, `axis` says where the second operand's axes start.
+Expr SecondOperand(Context& c) {
+  Value b = c.input(1);
+  if (!c.node.Flag("broadcast") || !c.node.Has("axis")) return Read(b);
+  const int rank = c.input(0)->rank();
+  const int trailing = rank - ir::NormalizeAxis(c.node.Int("axis"), rank) - b->rank();
+  Shape shape = b->shape;
+  shape.insert(shape.end(), std::max(trailing, 0), 1);
+  return Read(c.builder.Reshape(b, std::move(shape)));
+}
+
+template <ExprOp kOp>
+void Binary(Context& c) {
+  Value a = c.input(0);
+  const Expr result = Apply(kOp, {Read(a), SecondOperand(c)});
+  c.Output(c.builder.Map(result.dtype() == DType::kBool ? DType::kBool : a->dtype, result));
+}
+
+template <ExprOp kOp>
+void SwappedComparison(Context& c) {
+  c.Output(c.builder.Map(DType::kBool, Apply(kOp, {SecondOperand(c), Read(c.input(0))})));
+}
+
+void Power(Context& c) {
+  const Expr base = Read(c.input(0));
+  const Expr exponent = SecondOperand(c);
+  Expr power = Pow(base, Cast(exponent, base.dtype()));
+  if (IsInteger(base.dtype()) && IsFloat(exponent.dtype())) {
+    // Whole exponents stay exact.
+    const Expr inexact = Cast(Pow(Cast(base, exponent.dtype()), exponent), base.dtype());
+    power = Select(Equal(exponent, Floor(exponent)), power, inexact);
+  }
+  c.Output(c.builder.Map(c.input(0)->dtype, power));
+}
+
+void Mod(Context& c) {
+  const Expr divisor = Read(c.input(1));
+  Expr rest = Read(c.input(0)) % divisor;
+  if (!c.node.Flag("fmod")) {
+    rest = Select(Not(Equal(rest, 0)) & ((rest < 0) ^ (divisor < 0)), rest + divisor, rest);
+  }
+  c.Output(c.builder.Map(c.input(0)->dtype, rest));
+}
+
+void BitShift(Context& c) {
+  const std::string direction = c.node.String("direction");
+  ONNXCL_SUPPORTED(direction == "LEFT" || direction == "RIGHT", "direction '", direction,
+                   "' is not supported");
+  direction == "LEFT" ? Binary<ExprOp::kShiftLeft>(c) : Binary<ExprOp::kShiftRight>(c);
+}
+
+Value CombineInputs(Context& c, ExprOp op, DType dtype) {
+  Value result = c.input(0);
+  for (int i = 1; i < c.input_count(); ++i) {
+    result = c.builder.Map(dtype, Apply(op, {Read(result), Read(c.input(i))}));
+  }
+  return result;
+}
+
+template <ExprOp kOp>
+void Variadic(Context& c) {
+  c.Output(CombineInputs(c, kOp, c.input(0)->dtype));
+}
+
+void Mean(Context& c) {
+  const DType dtype = c.input(0)->dtype;
+  Value sum = CombineInputs(c, ExprOp::kAdd, ComputeType(dtype));
+  c.Output(c.builder.Map(dtype, Read(sum) / c.input_count()));
+}
+
+void Where(Context& c) {
+  c.Output(c.builder.Map(c.input(1)->dtype,
+                         Select(Read(c.input(0)), Read(c.input(1)), Read(c.input(2)))));
+}
+
+void Clip(Context& c) {
+  Expr x = Read(c.input(0));
+  if (c.node.Has("min")) x = Max(x, c.node.Float("min"));
+  if (c.has_input(1)) x = Max(x, ReadScalar(c.builder, c.input(1)));
+  if (c.node.Has("max")) x = Min(x, c.node.Float("max"));
+  if (c.has_input(2)) x = Min(x, ReadScalar(c.builder, c.input(2)));
+  c.Output(c.builder.Map(c.input(0)->dtype, x));
+}
+
+void BiasAdd(Context& c) {
+  c.Output(
+      c.builder.Map(c.input(0)->dtype, Read(c.input(0)) + Read(c.input(1)) + Read(c.input(2))));
+}
+
+}  // namespace
+
+OpRows ElementwiseOps() {
+  constexpr std::string_view kOldBroadcast = "axis broadcast";
+  return {
+      Device("Abs", 1, Unary<ExprOp::kAbs>),
+      Device("Acos", 7, Unary<ExprOp::kAcos>),
+      Device("Acosh", 9, Unary<ExprOp::kAcosh>),
+      Device("Asin", 7, Unary<ExprOp::kAsin>),
+      Device("Asinh", 9, Unary<ExprOp::kAsinh>),
+      Device("Atan", 7, Unary<ExprOp::kAtan>),
+      Device("Atanh", 9, Unary<ExprOp::kAtanh>),
+      Device("BitwiseNot", 18, Unary<ExprOp::kNot>),
+      Device("Ceil", 1, Unary<ExprOp::kCeil>),
+      Device("Cos", 7, Unary<ExprOp::kCos>),
+      Device("Cosh", 9, Unary<ExprOp::kCosh>),
+      Device("Erf", 9, Unary<ExprOp::kErf>),
+      Device("Exp", 1, Unary<ExprOp::kExp>),
+      Device("Floor", 1, Unary<ExprOp::kFloor>),
+      Device("Log", 1, Unary<ExprOp::kLog>),
+      Device("Neg", 1, Unary<ExprOp::kNeg>),
+      Device("Not", 1, Unary<ExprOp::kNot>),
+      Device("Round", 11, Unary<ExprOp::kRound>),
+      Device("Sin", 7, Unary<ExprOp::kSin>),
+      Device("Sinh", 9, Unary<ExprOp::kSinh>),
+      Device("Sqrt", 1, Unary<ExprOp::kSqrt>),
+      Device("Tan", 7, Unary<ExprOp::kTan>),
+      Device("Tanh", 1, Unary<ExprOp::kTanh>),
+      Device("Reciprocal", 1, Reciprocal),
+      Device("Sign", 9, Sign),
+      Device("IsNaN", 9, IsNan),
+      Device("IsInf", 10, IsInf, "detect_negative detect_positive"),
+
+      Device("Add", 1, Binary<ExprOp::kAdd>, kOldBroadcast),
+      Device("Sub", 1, Binary<ExprOp::kSub>, kOldBroadcast),
+      Device("Mul", 1, Binary<ExprOp::kMul>, kOldBroadcast),
+      Device("Div", 1, Binary<ExprOp::kDiv>, kOldBroadcast),
+      Device("And", 1, Binary<ExprOp::kAnd>, kOldBroadcast),
+      Device("Or", 1, Binary<ExprOp::kOr>, kOldBroadcast),
+      Device("Xor", 1, Binary<ExprOp::kXor>, kOldBroadcast),
+      Device("BitwiseAnd", 18, Binary<ExprOp::kAnd>),
+      Device("BitwiseOr", 18, Binary<ExprOp::kOr>),
+      Device("BitwiseXor", 18, Binary<ExprOp::kXor>),
+      Device("Equal", 1, Binary<ExprOp::kEqual>, kOldBroadcast).WithStrings(),
+      Device("Less", 1, Binary<ExprOp::kLess>, kOldBroadcast),
+      Device("LessOrEqual", 12, Binary<ExprOp::kLessEqual>),
+      Device("Greater", 1, SwappedComparison<ExprOp::kLess>, kOldBroadcast),
+      Device("GreaterOrEqual", 12, SwappedComparison<ExprOp::kLessEqual>),
+      Device("Pow", 1, Power, kOldBroadcast),
+      Device("Mod", 10, Mod, "fmod"),
+      Device("BitShift", 11, BitShift, "direction"),
+
+      Device("Sum", 1, Variadic<ExprOp::kAdd>),
+      Device("Min", 1, Variadic<ExprOp::kMin>),
+      Device("Max", 1, Variadic<ExprOp::kMax>),
+      Device("Mean", 1, Mean),
+      Device("Where", 9, Where).WithStrings(),
+      Device("Clip", 1, Clip, "min max"),
+      Device("BiasAdd", 1, BiasAdd).In(kMicrosoftDomain),
+  };
+}
+
+}  // namespace onnxcl::frontend
