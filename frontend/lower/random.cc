@@ -29,8 +29,10 @@ Expr Key(Context& context) {
   if (context.node.Has("seed")) {
     return Mix(ModelWord(std::bit_cast<uint32_t>(context.node.Float("seed"))));
   }
+  const Expr nonce = Read(context.Nonce());
+  const Expr execution = Mix(Cast(nonce, kWord) ^ Mix(Cast(ShiftRight(nonce, 32), kWord)));
   // The output's number sets apart the nodes of one execution.
-  return Mix(Mix(Cast(Read(context.Nonce()), kWord)) + ModelWord(context.node.outputs.at(0)));
+  return Mix(execution + ModelWord(context.node.outputs.at(0)));
 }
 
 // In [0, 1). Each `stream` is independent of the others.

@@ -1,0 +1,5 @@
+add_executable(print_operators print_operators.cc)
+onnxcl_configure_target(print_operators)
+target_link_libraries(print_operators PRIVATE onnxcl_frontend)
+set_target_properties(print_operators PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
