@@ -1,5 +1,5 @@
 # Third-party libraries, linked statically so that the products run where they are not installed.
-# Defines onnxcl_abseil, onnxcl_protobuf, ONNXCL_PROTOC and, for onnx-run, onnxcl_minizip.
+# Defines onnxcl_abseil, onnxcl_protobuf and ONNXCL_PROTOC.
 
 set(ONNXCL_SOURCES_DIR ${PROJECT_SOURCE_DIR}/.cache/sources CACHE PATH
   "Local sources of the dependencies, as tools/fetch-sources leaves them")
@@ -37,13 +37,6 @@ function(onnxcl_find_protobuf)
   onnxcl_link_packaged(onnxcl_protobuf ${ONNXCL_PROTOBUF_LITE})
 endfunction()
 
-function(onnxcl_find_minizip)
-  find_library(ONNXCL_MINIZIP libminizip.a REQUIRED)
-  find_library(ONNXCL_ZLIB libz.a REQUIRED)
-  add_library(onnxcl_minizip INTERFACE)
-  target_link_libraries(onnxcl_minizip INTERFACE ${ONNXCL_MINIZIP} ${ONNXCL_ZLIB})
-endfunction()
-
 include(${CMAKE_CURRENT_LIST_DIR}/from_source.cmake)
 if(ONNXCL_DEPENDENCIES STREQUAL "SOURCE" OR (ONNXCL_DEPENDENCIES STREQUAL "AUTO" AND
     (CMAKE_CROSSCOMPILING OR EXISTS ${ONNXCL_SOURCES_DIR}/protobuf/CMakeLists.txt)))
@@ -56,18 +49,12 @@ else()
   onnxcl_find_protobuf()
 endif()
 
-if(ONNXCL_BUILD_TOOLS AND CMAKE_CROSSCOMPILING)
-  onnxcl_build_minizip()
-elseif(ONNXCL_BUILD_TOOLS)
-  onnxcl_find_minizip()
-endif()
-
 # Header-only libraries come from this machine's packages. A cross build sees them through links,
 # as the folder that they are installed in also holds this machine's C library headers.
 if(CMAKE_CROSSCOMPILING)
   set(host_root ${PROJECT_BINARY_DIR}/third_party/host)
   file(MAKE_DIRECTORY ${host_root}/include)
-  foreach(entry CL CLI nlohmann stb xxhash.h)
+  foreach(entry CL CLI nlohmann xxhash.h)
     find_path(ONNXCL_HOST_INCLUDE_${entry} ${entry}
       PATHS /usr/local/include /usr/include /opt/homebrew/include NO_CMAKE_FIND_ROOT_PATH)
     if(ONNXCL_HOST_INCLUDE_${entry})

@@ -1,5 +1,5 @@
 # Builds the compiled dependencies from pinned sources.
-# ONNXCL_SOURCES_DIR may hold the folders abseil, protobuf and zlib, which replace the downloads.
+# ONNXCL_SOURCES_DIR may hold the folders abseil and protobuf, which replace the downloads.
 
 include(FetchContent)
 set(ONNXCL_PROTOBUF_VERSION 3.21.12)
@@ -65,17 +65,4 @@ function(onnxcl_build_protobuf)
   target_include_directories(onnxcl_protobuf SYSTEM INTERFACE ${protobuf_SOURCE_DIR}/src)
   target_link_libraries(onnxcl_protobuf INTERFACE libprotobuf-lite)
   onnxcl_provide_protoc(${protobuf_SOURCE_DIR})
-endfunction()
-
-# zlib's own CMake project leaves minizip out and edits its source folder.
-function(onnxcl_build_minizip)
-  onnxcl_fetch(zlib https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
-    9a93b2b7dfdac77ceba5a558a580e74667dd6fede4585b91eefb60f03b72df23)
-  set(sources adler32 compress crc32 deflate infback inffast inflate inftrees trees uncompr zutil
-    contrib/minizip/ioapi contrib/minizip/unzip contrib/minizip/zip)
-  list(TRANSFORM sources REPLACE "(.+)" "${zlib_SOURCE_DIR}/\\1.c")
-  add_library(onnxcl_minizip STATIC EXCLUDE_FROM_ALL ${sources})
-  target_compile_definitions(onnxcl_minizip PRIVATE USE_FILE32API)
-  target_include_directories(onnxcl_minizip SYSTEM PUBLIC ${zlib_SOURCE_DIR}
-    ${zlib_SOURCE_DIR}/contrib)
 endfunction()

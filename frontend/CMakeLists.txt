@@ -1,7 +1,3 @@
-find_program(ONNXCL_PROTOC protoc REQUIRED)
-find_library(ONNXCL_PROTOBUF_LITE libprotobuf-lite.a REQUIRED)
-find_path(ONNXCL_PROTOBUF_INCLUDE google/protobuf/message_lite.h REQUIRED)
-
 set(ONNXCL_ONNX_PROTO "" CACHE FILEPATH "onnx.proto of the onnx package, beside its onnx-data.proto")
 set(onnx_proto ${ONNXCL_ONNX_PROTO})
 if(NOT onnx_proto)
@@ -36,8 +32,8 @@ add_library(onnxcl_schema STATIC ${generated}/onnxcl_schema.pb.cc)
 target_compile_features(onnxcl_schema PUBLIC cxx_std_20)
 target_compile_options(onnxcl_schema PRIVATE -w -ffunction-sections -fdata-sections)
 target_include_directories(onnxcl_schema SYSTEM PUBLIC
-  $<BUILD_INTERFACE:${generated}> ${ONNXCL_PROTOBUF_INCLUDE})
-target_link_libraries(onnxcl_schema PUBLIC ${ONNXCL_PROTOBUF_LITE} onnxcl_abseil)
+  $<BUILD_INTERFACE:${generated}>)
+target_link_libraries(onnxcl_schema PUBLIC onnxcl_protobuf onnxcl_abseil)
 
 onnxcl_library(frontend DEPS onnxcl_ir)
 target_link_libraries(onnxcl_frontend PRIVATE onnxcl_schema)

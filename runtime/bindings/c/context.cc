@@ -1,0 +1,182 @@
+#include <algorithm>
+#include <cstring>
+#include <functional>
+
+#include "runtime/bindings/c/handles.h"
+#include "runtime/bindings/c/status.h"
+
+namespace onnxcl::c_api {
+namespace {
+
+// The value's one tensor, its sequence's tensors, or none.
+template <typename DatumType>
+auto TensorsOf(DatumType& datum) {
+  return datum.kind == Datum::Kind::kTensor ? absl::MakeSpan(&datum.tensor, 1)
+                                            : absl::MakeSpan(datum.items);
+}
+
+bool IsHostNumeric(const Tensor& tensor) {
+  return !tensor.on_device() && tensor.dtype() != DType::kString;
+}
+
+bool StartsWithin(const Tensor& part, const Tensor& whole) {
+  if (!IsHostNumeric(whole)) return false;
+  const std::less<> before;
+  return !before(part.data(), whole.data()) &&
+         before(part.data(), whole.data() + whole.byte_size());
+}
+
+// A result may be a passed-on input, whose memory the caller is free to reuse, or a constant at
+// any address in the model file.
+bool NeedsCopy(const Tensor& result, Span<Datum> inputs) {
+  if (!IsHostNumeric(result) || result.size() == 0) return false;
+  const int alignment = std::max(Bits(result.dtype()) / 8, 1);
+  if (reinterpret_cast<uintptr_t>(result.data()) % alignment != 0) return true;
+  for (const Datum& input : inputs) {
+    for (const Tensor& tensor : TensorsOf(input)) {
+      if (StartsWithin(result, tensor)) return true;
+    }
+  }
+  return false;
+}
+
+Tensor Copy(const Tensor& tensor) {
+  Tensor copy(tensor.dtype(), tensor.extents());
+  std::memcpy(copy.mutable_data(), tensor.data(), tensor.byte_size());
+  return copy;
+}
+
+std::unique_ptr<onnxcl_value> MakeResult(const onnxcl_context& context, Datum result,
+                                         Span<Datum> inputs) {
+  auto value = std::make_unique<onnxcl_value>();
+  for (Tensor& tensor : TensorsOf(result)) {
+    if (tensor.on_device()) value->device = context.model->device();
+    if (NeedsCopy(tensor, inputs)) tensor = Copy(tensor);
+  }
+  value->datum = std::move(result);
+  return value;
+}
+
+const Datum& Accept(const onnxcl_context& context, const onnxcl_value* value) {
+  const std::shared_ptr<ocl::Device>& device = NotNull(value, "value")->device;
+  CheckArgument(
+      device == nullptr || device->context_handle() == context.model->device()->context_handle(),
+      "the tensor is in another OpenCL context; load both models on one onnxcl_device");
+  return value->datum;
+}
+
+onnxcl_run_options ReadRunOptions(const onnxcl_run_options* given) {
+  onnxcl_run_options options = {};
+  if (given == nullptr) return options;
+  CheckArgument(given->struct_size >= sizeof(given->struct_size),
+                "onnxcl_run_options.struct_size is not set");
+  std::memcpy(&options, given, std::min(given->struct_size, sizeof(options)));
+  return options;
+}
+
+onnxcl_run_report ToReport(const RunReport& run, const ocl::DeviceStatistics& device) {
+  return {.launches = run.launches,
+          .host_nodes = run.host_nodes,
+          .waits = run.waits,
+          .arena_bytes = run.arena_bytes,
+          .arena_lower_bound_bytes = run.arena_lower_bound_bytes,
+          .weight_bytes = run.weight_bytes,
+          .device_bytes = run.device_bytes,
+          .compile_ms = run.compile_ms,
+          .programs_built = device.programs_built,
+          .programs_from_cache = device.programs_from_cache,
+          .allocations = device.allocations};
+}
+
+void Run(onnxcl_context& context, Span<const onnxcl_value*> inputs,
+         absl::Span<onnxcl_value*> outputs, const onnxcl_run_options& given) {
+  const ModelInfo& info = context.model->info();
+  CheckArgument(inputs.size() == info.inputs.size(), "the model takes ", info.inputs.size(),
+                " inputs, not ", inputs.size());
+  CheckArgument(outputs.size() == info.outputs.size(), "the model gives ", info.outputs.size(),
+                " outputs, not ", outputs.size());
+  std::vector<Datum> data;
+  for (const onnxcl_value* input : inputs) data.push_back(Accept(context, input));
+
+  RunReport report;
+  RunOptions options;
+  if (given.report != 0) options.report = &report;
+  if (given.keep_on_device != nullptr) {
+    options.keep_on_device.assign(given.keep_on_device, given.keep_on_device + outputs.size());
+  }
+  std::vector<std::unique_ptr<onnxcl_value>> results;
+  for (Datum& result : context.context.Run(data, options)) {
+    results.push_back(MakeResult(context, std::move(result), data));
+  }
+  if (given.report != 0) context.report = ToReport(report, context.model->device()->statistics());
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = results[i].release();
+}
+
+onnxcl_value* Transfer(onnxcl_context& context, const onnxcl_value* value, bool to_device) {
+  Datum result = Accept(context, value);
+  for (Tensor& tensor : TensorsOf(result)) {
+    if (tensor.dtype() == DType::kString || tensor.on_device() == to_device) continue;
+    tensor = to_device ? context.context.ToDevice(tensor) : context.context.ToHost(tensor);
+  }
+  return MakeResult(context, std::move(result), {value->datum}).release();
+}
+
+void Read(onnxcl_context& context, const onnxcl_value* value, void* buffer, size_t capacity) {
+  const Datum& datum = Accept(context, value);
+  const Tensor& tensor = datum.tensor;
+  CheckArgument(datum.kind == Datum::Kind::kTensor && tensor.dtype() != DType::kString,
+                "the value is not a numeric tensor");
+  CheckArgument(capacity >= tensor.byte_size(), "the tensor has ", tensor.byte_size(),
+                " bytes, but the buffer holds ", capacity);
+  if (tensor.size() == 0) return;
+  const Tensor on_host = tensor.on_device() ? context.context.ToHost(tensor) : tensor;
+  std::memmove(NotNull(buffer, "buffer"), on_host.data(), on_host.byte_size());
+}
+
+}  // namespace
+}  // namespace onnxcl::c_api
+
+using onnxcl::c_api::Create;
+using onnxcl::c_api::Guard;
+using onnxcl::c_api::NotNull;
+using onnxcl::c_api::Transfer;
+
+onnxcl_status onnxcl_context_create(const onnxcl_model* model, onnxcl_context** context) {
+  return Create(context, [&] { return new onnxcl_context(NotNull(model, "model")->model); });
+}
+
+void onnxcl_context_release(onnxcl_context* context) { delete context; }
+
+onnxcl_status onnxcl_context_run(onnxcl_context* context, const onnxcl_value* const* inputs,
+                                 size_t input_count, onnxcl_value** outputs, size_t output_count,
+                                 const onnxcl_run_options* options) {
+  return Guard([&] {
+    if (output_count > 0) std::fill_n(NotNull(outputs, "outputs"), output_count, nullptr);
+    if (input_count > 0) NotNull(inputs, "inputs");
+    onnxcl::c_api::Run(*NotNull(context, "context"), {inputs, input_count}, {outputs, output_count},
+                       onnxcl::c_api::ReadRunOptions(options));
+  });
+}
+
+void onnxcl_context_cancel(onnxcl_context* context) {
+  if (context != nullptr) context->context.Cancel();
+}
+
+const onnxcl_run_report* onnxcl_context_report(const onnxcl_context* context) {
+  return context != nullptr && context->report ? &*context->report : nullptr;
+}
+
+onnxcl_status onnxcl_context_to_device(onnxcl_context* context, const onnxcl_value* value,
+                                       onnxcl_value** result) {
+  return Create(result, [&] { return Transfer(*NotNull(context, "context"), value, true); });
+}
+
+onnxcl_status onnxcl_context_to_host(onnxcl_context* context, const onnxcl_value* value,
+                                     onnxcl_value** result) {
+  return Create(result, [&] { return Transfer(*NotNull(context, "context"), value, false); });
+}
+
+onnxcl_status onnxcl_context_read(onnxcl_context* context, const onnxcl_value* value, void* buffer,
+                                  size_t capacity) {
+  return Guard([&] { onnxcl::c_api::Read(*NotNull(context, "context"), value, buffer, capacity); });
+}

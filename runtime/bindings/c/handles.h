@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "onnxcl/onnxcl.h"
+#include "runtime/api/model.h"
+
+// What the C API's opaque handles hold.
+
+struct onnxcl_options {
+  onnxcl::ocl::DeviceOptions device_options = {.cache_dir = onnxcl::ocl::DefaultCacheDir()};
+  onnxcl::ModelOptions model_options;
+  // If set, device_options is not used.
+  std::shared_ptr<onnxcl::ocl::Device> device;
+  onnxcl_external_fn read_external = nullptr;
+  void* external_user_data = nullptr;
+};
+
+struct onnxcl_device {
+  explicit onnxcl_device(std::shared_ptr<onnxcl::ocl::Device> opened);
+
+  std::shared_ptr<onnxcl::ocl::Device> device;
+  onnxcl_device_info info;
+};
+
+struct onnxcl_value {
+  // Set if any tensor is on a device. First, so that it outlives the buffers.
+  std::shared_ptr<onnxcl::ocl::Device> device;
+  onnxcl::Datum datum;
+};
+
+namespace onnxcl::c_api {
+
+// Declared inputs or outputs in C form. They point into the ValueInfos that they are made from.
+class ValueInfoList {
+ public:
+  explicit ValueInfoList(const std::vector<ValueInfo>& values);
+  ValueInfoList(const ValueInfoList&) = delete;
+  ValueInfoList& operator=(const ValueInfoList&) = delete;
+
+  size_t size() const { return infos_.size(); }
+  const onnxcl_value_info* Get(size_t index) const {
+    return index < infos_.size() ? &infos_[index] : nullptr;
+  }
+
+ private:
+  std::vector<Extents> shapes_;
+  std::vector<std::vector<const char*>> dim_names_;
+  std::vector<onnxcl_value_info> infos_;
+};
+
+std::shared_ptr<ocl::Device> OpenDevice(const onnxcl_options& options);
+
+}  // namespace onnxcl::c_api
+
+struct onnxcl_model {
+  explicit onnxcl_model(std::shared_ptr<onnxcl::Model> loaded);
+
+  std::shared_ptr<onnxcl::Model> model;
+  onnxcl_device device;
+  onnxcl::c_api::ValueInfoList inputs;
+  onnxcl::c_api::ValueInfoList outputs;
+};
+
+struct onnxcl_context {
+  explicit onnxcl_context(const std::shared_ptr<onnxcl::Model>& loaded)
+      : model(loaded), context(loaded) {}
+
+  std::shared_ptr<onnxcl::Model> model;
+  onnxcl::Context context;
+  std::optional<onnxcl_run_report> report;
+};

@@ -1,0 +1,296 @@
+// The C API of onnxcl, which runs ONNX models on any OpenCL device.
+//
+// - A function that can fail returns a status, and onnxcl_last_error() then says why. On failure
+//   its results are null.
+// - Release each handle that a function gives through a result parameter, in any order: a handle
+//   keeps alive what it depends on. Releasing null does nothing.
+// - Pointers that functions return are borrowed from the handle, and are null for a null handle or
+//   an index out of range. The structs behind them may gain fields at the end.
+// - Devices, models and values may be shared between threads. A context does one thing at a time.
+// - Text is UTF-8.
+
+#ifndef ONNXCL_ONNXCL_H_
+#define ONNXCL_ONNXCL_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define ONNXCL_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct onnxcl_options onnxcl_options;
+typedef struct onnxcl_device onnxcl_device;
+typedef struct onnxcl_device_list onnxcl_device_list;
+typedef struct onnxcl_model onnxcl_model;
+typedef struct onnxcl_context onnxcl_context;
+typedef struct onnxcl_value onnxcl_value;
+
+// Says that the library no longer reads the caller's memory. It may come on any thread, and comes
+// exactly once, even if the call that was given it fails.
+typedef void (*onnxcl_release_fn)(void* user_data);
+
+// ---- Version and errors
+
+typedef int32_t onnxcl_status;
+enum {
+  ONNXCL_OK = 0,
+  ONNXCL_INVALID_ARGUMENT = 1,  // Also an input that the model does not accept.
+  ONNXCL_INVALID_MODEL = 2,
+  ONNXCL_UNSUPPORTED = 3,
+  ONNXCL_LIMIT_EXCEEDED = 4,  // Also a lack of host memory.
+  ONNXCL_NO_DEVICE = 5,
+  ONNXCL_DEVICE_ERROR = 6,
+  ONNXCL_CANCELLED = 7,
+  ONNXCL_INTERNAL_ERROR = 8
+};
+
+// "MAJOR.MINOR.PATCH".
+ONNXCL_API const char* onnxcl_version(void);
+// The message of this thread's latest failure, valid until its next one.
+ONNXCL_API const char* onnxcl_last_error(void);
+
+// ---- Options
+
+enum { ONNXCL_LOG_PROGRESS = 0, ONNXCL_LOG_INFO = 1, ONNXCL_LOG_WARNING = 2 };
+// May be called from several threads at once, for as long as the device lives.
+typedef void (*onnxcl_log_fn)(void* user_data, int32_t level, const char* message);
+
+// The contents of an external weights file: either `data`, or else a range of the file `fd`.
+typedef struct onnxcl_external_data {
+  const void* data;
+  int32_t fd;
+  int64_t offset;  // In the file.
+  int64_t size;    // For a file, -1 means the rest.
+  // Optional. Without it `data` is copied. For a file it is called as soon as `fd` may be closed.
+  onnxcl_release_fn release;
+  void* release_data;
+} onnxcl_external_data;
+// Fills `result` for the file that the model calls `location`. Called only while a model loads.
+// `location` comes from the model: check it before using it as a path.
+typedef onnxcl_status (*onnxcl_external_fn)(void* user_data, const char* location,
+                                            onnxcl_external_data* result);
+
+ONNXCL_API onnxcl_status onnxcl_options_create(onnxcl_options** options);
+ONNXCL_API void onnxcl_options_release(onnxcl_options* options);
+// An unknown key or a bad value is an error.
+//   device          "gpu", "cpu", an index or part of a name; default: the best GPU, else a CPU
+//   precision       "fp32" (default), "tf32" or "fp16"
+//   cache_dir       for compiled programs; "" keeps none; default: $XDG_CACHE_HOME/onnxcl
+//   tuning_file     results of `onnx-run tune`; default: the device's file in cache_dir
+//   flush_interval  launches between flushes of the queue; default "0": one flush a run
+// docs/embedding.md lists the rest.
+ONNXCL_API onnxcl_status onnxcl_options_set(onnxcl_options* options, const char* key,
+                                            const char* value);
+// By default nothing is logged.
+ONNXCL_API onnxcl_status onnxcl_options_set_log(onnxcl_options* options, onnxcl_log_fn log,
+                                                void* user_data);
+// By default external weights are mapped from beside the model's path.
+ONNXCL_API onnxcl_status onnxcl_options_set_external_data(onnxcl_options* options,
+                                                          onnxcl_external_fn read, void* user_data);
+// Uses the application's cl_context and one of its cl_device_ids. Opening the device retains them.
+ONNXCL_API onnxcl_status onnxcl_options_set_cl_context(onnxcl_options* options, void* context,
+                                                       void* device_id);
+// Loads models on a device that is already open, so that they share programs and device tensors.
+ONNXCL_API onnxcl_status onnxcl_options_set_device(onnxcl_options* options,
+                                                   const onnxcl_device* device);
+
+// ---- Devices
+
+enum { ONNXCL_DEVICE_GPU = 0, ONNXCL_DEVICE_CPU = 1, ONNXCL_DEVICE_OTHER = 2 };
+
+typedef struct onnxcl_device_info {
+  int32_t index;
+  int32_t type;
+  const char* name;
+  const char* vendor;
+  const char* platform;
+  const char* driver_version;
+  const char* extensions;
+  int64_t compute_units;
+  int64_t global_memory_bytes;
+} onnxcl_device_info;
+
+// Fails with ONNXCL_NO_DEVICE, and a message that lists what was tried, if there is no OpenCL.
+ONNXCL_API onnxcl_status onnxcl_device_list_create(onnxcl_device_list** list);
+ONNXCL_API void onnxcl_device_list_release(onnxcl_device_list* list);
+ONNXCL_API size_t onnxcl_device_list_count(const onnxcl_device_list* list);
+ONNXCL_API const onnxcl_device_info* onnxcl_device_list_get(const onnxcl_device_list* list,
+                                                            size_t index);
+
+// Here and below, null options mean the defaults.
+ONNXCL_API onnxcl_status onnxcl_device_open(const onnxcl_options* options, onnxcl_device** device);
+ONNXCL_API void onnxcl_device_release(onnxcl_device* device);
+ONNXCL_API const onnxcl_device_info* onnxcl_device_get_info(const onnxcl_device* device);
+ONNXCL_API void* onnxcl_device_cl_context(const onnxcl_device* device);
+ONNXCL_API void* onnxcl_device_cl_device_id(const onnxcl_device* device);
+
+// ---- Values: tensors, sequences of tensors, and the empty optional
+
+// Numbered as in ONNX. Elements of 4 and 2 bits share bytes, the first in the lowest bits.
+typedef int32_t onnxcl_dtype;
+enum {
+  ONNXCL_FLOAT32 = 1,
+  ONNXCL_UINT8 = 2,
+  ONNXCL_INT8 = 3,
+  ONNXCL_UINT16 = 4,
+  ONNXCL_INT16 = 5,
+  ONNXCL_INT32 = 6,
+  ONNXCL_INT64 = 7,
+  ONNXCL_STRING = 8,
+  ONNXCL_BOOL = 9,
+  ONNXCL_FLOAT16 = 10,
+  ONNXCL_FLOAT64 = 11,
+  ONNXCL_UINT32 = 12,
+  ONNXCL_UINT64 = 13,
+  ONNXCL_BFLOAT16 = 16,
+  ONNXCL_FLOAT8E4M3FN = 17,
+  ONNXCL_FLOAT8E4M3FNUZ = 18,
+  ONNXCL_FLOAT8E5M2 = 19,
+  ONNXCL_FLOAT8E5M2FNUZ = 20,
+  ONNXCL_UINT4 = 21,
+  ONNXCL_INT4 = 22,
+  ONNXCL_FLOAT4E2M1 = 23,
+  ONNXCL_FLOAT8E8M0 = 24,
+  ONNXCL_UINT2 = 25,
+  ONNXCL_INT2 = 26
+};
+// "float32", ...; null for a number that is not a type.
+ONNXCL_API const char* onnxcl_dtype_name(onnxcl_dtype dtype);
+
+enum { ONNXCL_VALUE_NONE = 0, ONNXCL_VALUE_TENSOR = 1, ONNXCL_VALUE_SEQUENCE = 2 };
+
+// Tensors are dense and row-major, and `bytes` must be exactly their size. This one copies `data`.
+ONNXCL_API onnxcl_status onnxcl_tensor_create(onnxcl_dtype dtype, const int64_t* shape, size_t rank,
+                                              const void* data, size_t bytes, onnxcl_value** value);
+// Does not copy: `data` must stay valid until `release` is called or, if that is null, until the
+// value and the sequences made from it are released. It may be rewritten between runs.
+ONNXCL_API onnxcl_status onnxcl_tensor_wrap(onnxcl_dtype dtype, const int64_t* shape, size_t rank,
+                                            const void* data, size_t bytes,
+                                            onnxcl_release_fn release, void* release_data,
+                                            onnxcl_value** value);
+// Retains a cl_mem of the device's context. Finish the commands that write it before a run.
+ONNXCL_API onnxcl_status onnxcl_tensor_wrap_cl_mem(const onnxcl_device* device, onnxcl_dtype dtype,
+                                                   const int64_t* shape, size_t rank, void* memory,
+                                                   onnxcl_value** value);
+// Copies `count` strings, one for each element. Null `lengths` means that they end in a zero.
+ONNXCL_API onnxcl_status onnxcl_tensor_create_strings(const int64_t* shape, size_t rank,
+                                                      const char* const* strings,
+                                                      const size_t* lengths, size_t count,
+                                                      onnxcl_value** value);
+// Shares the tensors' elements.
+ONNXCL_API onnxcl_status onnxcl_sequence_create(const onnxcl_value* const* tensors, size_t count,
+                                                onnxcl_value** value);
+// An optional without content. One with content is passed as that content.
+ONNXCL_API onnxcl_status onnxcl_none_create(onnxcl_value** value);
+ONNXCL_API void onnxcl_value_release(onnxcl_value* value);
+
+ONNXCL_API int32_t onnxcl_value_kind(const onnxcl_value* value);
+// These give 0 or null for a value that is not a tensor.
+ONNXCL_API onnxcl_dtype onnxcl_tensor_dtype(const onnxcl_value* value);
+ONNXCL_API size_t onnxcl_tensor_rank(const onnxcl_value* value);
+ONNXCL_API const int64_t* onnxcl_tensor_shape(const onnxcl_value* value);
+ONNXCL_API size_t onnxcl_tensor_element_count(const onnxcl_value* value);
+ONNXCL_API size_t onnxcl_tensor_byte_size(const onnxcl_value* value);
+ONNXCL_API int32_t onnxcl_tensor_on_device(const onnxcl_value* value);
+// Null for strings and device tensors. The outputs of a run are aligned for their type.
+ONNXCL_API const void* onnxcl_tensor_data(const onnxcl_value* value);
+// Null for host tensors. The elements start at offset 0; the buffer may be larger.
+ONNXCL_API void* onnxcl_tensor_cl_mem(const onnxcl_value* value);
+// Ends in a zero, and may hold others. `length` may be null.
+ONNXCL_API const char* onnxcl_tensor_string(const onnxcl_value* value, size_t index,
+                                            size_t* length);
+
+ONNXCL_API size_t onnxcl_sequence_length(const onnxcl_value* value);
+ONNXCL_API onnxcl_status onnxcl_sequence_get(const onnxcl_value* value, size_t index,
+                                             onnxcl_value** tensor);
+
+// ---- Models
+
+// An input or output as the model declares it.
+typedef struct onnxcl_value_info {
+  const char* name;
+  onnxcl_dtype dtype;
+  int32_t rank;                  // -1 if it is not declared.
+  const int64_t* shape;          // -1 for a size that is chosen at run time.
+  const char* const* dim_names;  // "" for an axis without a name.
+  int32_t is_sequence;
+  int32_t is_optional;
+} onnxcl_value_info;
+
+// Maps the file, which must not change while the model or its outputs live.
+ONNXCL_API onnxcl_status onnxcl_model_load_file(const char* path, const onnxcl_options* options,
+                                                onnxcl_model** model);
+// Copies `data` if `release` is null, and otherwise reads it in place until `release` is called.
+ONNXCL_API onnxcl_status onnxcl_model_load_memory(const void* data, size_t size,
+                                                  onnxcl_release_fn release, void* release_data,
+                                                  const onnxcl_options* options,
+                                                  onnxcl_model** model);
+// Maps `size` bytes at any `offset`; -1 means the rest. `fd` may be closed afterwards.
+ONNXCL_API onnxcl_status onnxcl_model_load_fd(int32_t fd, int64_t offset, int64_t size,
+                                              const onnxcl_options* options, onnxcl_model** model);
+ONNXCL_API void onnxcl_model_release(onnxcl_model* model);
+
+ONNXCL_API const onnxcl_device* onnxcl_model_device(const onnxcl_model* model);
+// Inputs that have initializers are left out.
+ONNXCL_API size_t onnxcl_model_input_count(const onnxcl_model* model);
+ONNXCL_API size_t onnxcl_model_output_count(const onnxcl_model* model);
+ONNXCL_API const onnxcl_value_info* onnxcl_model_input(const onnxcl_model* model, size_t index);
+ONNXCL_API const onnxcl_value_info* onnxcl_model_output(const onnxcl_model* model, size_t index);
+
+// ---- Running
+
+typedef struct onnxcl_run_report {
+  int64_t launches;
+  int64_t host_nodes;  // Nodes whose tensor arithmetic ran on the host.
+  int64_t waits;       // Times that the host waited for the device.
+  int64_t arena_bytes;
+  int64_t arena_lower_bound_bytes;
+  int64_t weight_bytes;
+  int64_t device_bytes;
+  double compile_ms;
+  // Totals of the device since it was opened.
+  int64_t programs_built;
+  int64_t programs_from_cache;
+  int64_t allocations;
+} onnxcl_run_report;
+
+// Zero it, and set struct_size to its sizeof, so that later versions can add fields.
+typedef struct onnxcl_run_options {
+  size_t struct_size;
+  // Null, or for each output whether it stays on the device.
+  const uint8_t* keep_on_device;
+  // Whether to fill onnxcl_context_report(), which takes a little time.
+  int32_t report;
+} onnxcl_run_options;
+
+// A queue and working memory for one run at a time. A model's contexts share its weights.
+ONNXCL_API onnxcl_status onnxcl_context_create(const onnxcl_model* model, onnxcl_context** context);
+ONNXCL_API void onnxcl_context_release(onnxcl_context* context);
+// Inputs and outputs are in the model's order. The first run with a new class of shapes compiles.
+// All device work has ended on return. `options` may be null.
+ONNXCL_API onnxcl_status onnxcl_context_run(onnxcl_context* context,
+                                            const onnxcl_value* const* inputs, size_t input_count,
+                                            onnxcl_value** outputs, size_t output_count,
+                                            const onnxcl_run_options* options);
+// From any thread: makes the run in progress, if there is one, fail with ONNXCL_CANCELLED.
+ONNXCL_API void onnxcl_context_cancel(onnxcl_context* context);
+// Of the latest successful run that asked for one; null before that.
+ONNXCL_API const onnxcl_run_report* onnxcl_context_report(const onnxcl_context* context);
+
+// Give the value with its tensors on the device, or on the host. Strings stay on the host.
+ONNXCL_API onnxcl_status onnxcl_context_to_device(onnxcl_context* context,
+                                                  const onnxcl_value* value, onnxcl_value** result);
+ONNXCL_API onnxcl_status onnxcl_context_to_host(onnxcl_context* context, const onnxcl_value* value,
+                                                onnxcl_value** result);
+// Copies a numeric tensor, from the host or the device, into the caller's buffer.
+ONNXCL_API onnxcl_status onnxcl_context_read(onnxcl_context* context, const onnxcl_value* value,
+                                             void* buffer, size_t capacity);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif
+
+#endif  // ONNXCL_ONNXCL_H_

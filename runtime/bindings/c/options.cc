@@ -1,0 +1,127 @@
+#include <limits>
+#include <string>
+
+#include "absl/strings/numbers.h"
+#include "runtime/bindings/c/handles.h"
+#include "runtime/bindings/c/status.h"
+
+namespace onnxcl::c_api {
+namespace {
+
+template <typename Integer>
+void ParseCount(const std::string& text, Integer& result) {
+  Integer count = 0;
+  CheckArgument(absl::SimpleAtoi(text, &count) && count >= 0, "'", text,
+                "' is not a whole number from 0 to ", std::numeric_limits<Integer>::max());
+  result = count;
+}
+
+bool ParseFlag(const std::string& text) {
+  bool flag = false;
+  CheckArgument(absl::SimpleAtob(text, &flag), "'", text, "' is neither true nor false");
+  return flag;
+}
+
+Precision ParsePrecision(const std::string& text) {
+  if (text == "fp16") return Precision::kFp16;
+  if (text == "tf32") return Precision::kTf32;
+  CheckArgument(text == "fp32", "'", text, "' is not fp32, tf32 or fp16");
+  return Precision::kFp32;
+}
+
+void SetOption(onnxcl_options& options, const std::string& key, const std::string& value) {
+  ocl::DeviceOptions& device = options.device_options;
+  ModelOptions& model = options.model_options;
+  if (key == "device") {
+    device.selector = value;
+  } else if (key == "cache_dir") {
+    device.cache_dir = value;
+  } else if (key == "max_cache_bytes") {
+    ParseCount(value, device.max_cache_bytes);
+  } else if (key == "precision") {
+    model.precision = ParsePrecision(value);
+  } else if (key == "fp32_node") {
+    model.fp32_nodes.push_back(value);
+  } else if (key == "tuning_file") {
+    model.tuning_file = value;
+  } else if (key == "flush_interval") {
+    ParseCount(value, model.flush_interval);
+  } else if (key == "target") {
+    model.target = value;
+  } else if (key == "force_variant") {
+    model.forced_variants.push_back(value);
+  } else if (key == "disable_pass") {
+    model.disabled_passes.push_back(value);
+  } else if (key == "reuse_memory") {
+    model.reuse_memory = ParseFlag(value);
+  } else if (key == "max_nodes") {
+    ParseCount(value, model.limits.max_nodes);
+  } else if (key == "max_tensor_bytes") {
+    ParseCount(value, model.limits.max_tensor_bytes);
+  } else if (key == "max_loop_iterations") {
+    ParseCount(value, model.limits.max_loop_iterations);
+  } else {
+    Fail(ErrorKind::kInvalidInput, "there is no such option");
+  }
+}
+
+int32_t ToLevel(LogLevel level) {
+  if (level == LogLevel::kProgress) return ONNXCL_LOG_PROGRESS;
+  return level == LogLevel::kInfo ? ONNXCL_LOG_INFO : ONNXCL_LOG_WARNING;
+}
+
+}  // namespace
+}  // namespace onnxcl::c_api
+
+using onnxcl::c_api::Create;
+using onnxcl::c_api::Guard;
+using onnxcl::c_api::NotNull;
+
+onnxcl_status onnxcl_options_create(onnxcl_options** options) {
+  return Create(options, [] { return new onnxcl_options; });
+}
+
+void onnxcl_options_release(onnxcl_options* options) { delete options; }
+
+onnxcl_status onnxcl_options_set(onnxcl_options* options, const char* key, const char* value) {
+  return Guard([&] {
+    const std::string name = NotNull(key, "key");
+    try {
+      onnxcl::c_api::SetOption(*NotNull(options, "options"), name, NotNull(value, "value"));
+    } catch (const onnxcl::Error& error) {
+      throw error.WithContext("option '" + name + "'");
+    }
+  });
+}
+
+onnxcl_status onnxcl_options_set_log(onnxcl_options* options, onnxcl_log_fn log, void* user_data) {
+  return Guard([&] {
+    onnxcl::Logger& logger = NotNull(options, "options")->device_options.log;
+    logger = nullptr;
+    if (log == nullptr) return;
+    logger = [log, user_data](onnxcl::LogLevel level, const std::string& message) {
+      log(user_data, onnxcl::c_api::ToLevel(level), message.c_str());
+    };
+  });
+}
+
+onnxcl_status onnxcl_options_set_external_data(onnxcl_options* options, onnxcl_external_fn read,
+                                               void* user_data) {
+  return Guard([&] {
+    NotNull(options, "options")->read_external = read;
+    options->external_user_data = user_data;
+  });
+}
+
+onnxcl_status onnxcl_options_set_cl_context(onnxcl_options* options, void* context,
+                                            void* device_id) {
+  return Guard([&] {
+    NotNull(device_id, "device_id");
+    NotNull(options, "options")->device_options.context = NotNull(context, "context");
+    options->device_options.device_id = device_id;
+  });
+}
+
+onnxcl_status onnxcl_options_set_device(onnxcl_options* options, const onnxcl_device* device) {
+  return Guard([&] { NotNull(options, "options")->device = NotNull(device, "device")->device; });
+}
