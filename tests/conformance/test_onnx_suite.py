@@ -46,10 +46,41 @@ def test_suite(onnx_run, build_dir, device, suite):
         result = results[str(folder)]
         if result["passed"] == (name in known):
             problems.append(f"{name}: {result['message'] or 'passes, but is a known failure'}")
-        elif result["host_nodes"] > 0 and not may_use_host(folder, host_ops):
+        elif device == "opencl" and result["host_nodes"] and not may_use_host(folder, host_ops):
             problems.append(f"{name}: {result['host_nodes']} nodes ran on the host")
     assert folders
     assert not problems, "\n".join(problems)
+
+
+def make_sizes_dynamic(model, _data_set):
+    for value in model.graph.input:
+        for dim in value.type.tensor_type.shape.dim:
+            dim.Clear()
+
+
+def make_inputs_constant(model, data_set):
+    for index, value in enumerate(model.graph.input):
+        tensor = onnx.load_tensor(data_set / f"input_{index}.pb")
+        tensor.name = value.name
+        model.graph.initializer.append(tensor)
+        (data_set / f"input_{index}.pb").unlink()
+
+
+@pytest.mark.parametrize("change", [make_sizes_dynamic, make_inputs_constant])
+def test_node_tests_in_another_form(onnx_run, tmp_path, change):
+    """The suite's models have fixed sizes and no weights, unlike real ones."""
+    known = read_known_failures()
+    folders = []
+    for source in sorted((DATA / "node").iterdir()):
+        model = onnx.load(source / "model.onnx")
+        takes_tensors = all(value.type.HasField("tensor_type") for value in model.graph.input)
+        if takes_tensors and f"node/{source.name}" not in known:
+            folders.append(shutil.copytree(source, tmp_path / source.name))
+            change(model, folders[-1] / "test_data_set_0")
+            onnx.save(model, folders[-1] / "model.onnx")
+    results = run_folders(onnx_run, folders, "reference").values()
+    assert len(results) > 1500
+    assert [f"{case['name']}: {case['message']}" for case in results if not case["passed"]] == []
 
 
 def light_input(model):
