@@ -44,7 +44,76 @@ Value DropTransposeInReshape(Builder& builder, Value node) {
   return builder.Reshape(x, node->shape);
 }
 
+// Whether `test` is 0 <= position && position < extent.
+bool IsRangeTest(const Expr& test, const Expr& position, Dim extent) {
+  if (test->op != ExprOp::kAnd) return false;
+  const Expr& low = test->operands[0];
+  const Expr& high = test->operands[1];
+  return low->op == ExprOp::kLessEqual && ir::ConstantValue(low->operands[0]) == 0 &&
+         low->operands[1].get() == position.get() && high->op == ExprOp::kLess &&
+         high->operands[0].get() == position.get() && high->operands[1]->op == ExprOp::kSize &&
+         Same(high->operands[1]->size, extent);
+}
+
+bool IsCoordinate(const Expr& x, int axis) {
+  return x->op == ExprOp::kCoordinate && x->index == axis;
+}
+
+struct ZeroPadding {
+  Value x;
+  std::vector<Dim> before;
+};
+
+// Matches Pad's formula: Select(the axes' range tests joined by And, Fetch(x, shifted), 0).
+std::optional<ZeroPadding> AsZeroPadding(Value node) {
+  const Expr pad = MapFormula(node);
+  if (pad.empty() || pad->op != ExprOp::kSelect || ir::ConstantValue(pad->operands[2]) != 0) {
+    return std::nullopt;
+  }
+  const Expr& element = pad->operands[1];
+  Value x = element->op == ExprOp::kFetch ? element->source : nullptr;
+  if (x == nullptr || x->dtype != node->dtype || x->rank() != node->rank()) return std::nullopt;
+  ZeroPadding padding = {x, std::vector<Dim>(x->rank(), 0)};
+  Expr tests = pad->operands[0];
+  for (int axis = x->rank() - 1; axis >= 0; --axis) {
+    const Expr& position = element->operands[axis];
+    if (IsCoordinate(position, axis) && Same(x->shape[axis], node->shape[axis])) continue;
+    if (tests.empty() || position->op != ExprOp::kSub) return std::nullopt;
+    const Expr& shift = position->operands[1];
+    if (!IsCoordinate(position->operands[0], axis) || shift->op != ExprOp::kSize) {
+      return std::nullopt;
+    }
+    padding.before[axis] = shift->size;
+    if (IsRangeTest(tests, position, x->shape[axis])) {
+      tests = {};
+    } else if (tests->op == ExprOp::kAnd &&
+               IsRangeTest(tests->operands[1], position, x->shape[axis])) {
+      tests = Expr(tests->operands[0]);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return tests.empty() ? std::optional(padding) : std::nullopt;
+}
+
+Value FoldPadding(Builder& builder, Value node, ir::ConvOp conv) {
+  if (conv.transposed || conv.integer) return nullptr;
+  Value padded = node->inputs[0];
+  const std::optional<ZeroPadding> padding = AsZeroPadding(padded);
+  if (!padding) return nullptr;
+  for (int axis = 0; axis < node->rank(); ++axis) {
+    const Dim before = padding->before[axis];
+    const Dim after = padded->shape[axis] - padding->x->shape[axis] - before;
+    if (Same(before, 0) && Same(after, 0)) continue;
+    if (axis < 2 || before < 0 || after < 0) return nullptr;
+    conv.window.pads_begin[axis - 2] += before;
+    conv.window.pads_end[axis - 2] += after;
+  }
+  return builder.Conv(padding->x, node->inputs[1], std::move(conv));
+}
+
 Value SimplifyNode(Builder& builder, Value node) {
+  if (const auto* conv = node->As<ir::ConvOp>()) return FoldPadding(builder, node, *conv);
   if (!node->Is<ir::ReshapeOp>()) return nullptr;
   Value simpler = SkipBatchMerge(builder, node);
   return simpler != nullptr ? simpler : DropTransposeInReshape(builder, node);

@@ -1,0 +1,75 @@
+"""Random graphs agree with ONNX's reference evaluator, whichever passes run.
+
+To look into a failure: random_graphs.py FOLDER SEED 1, then onnx-run test FOLDER.
+"""
+
+import shutil
+
+import pytest
+from random_graphs import SMOOTH, write_graph
+
+PASSES = [
+    "share",
+    "simplify",
+    "quantize",
+    "norm",
+    "attention",
+    "merge_matmul",
+    "fold_scale",
+    "fuse",
+]
+QUICK_COUNT = 200
+FULL_BATCH = 500
+
+
+def write_graphs(folder, seeds, **settings):
+    for seed in seeds:
+        write_graph(folder, seed, **settings)
+    return folder
+
+
+def expect_all_pass(onnx_run, folder, *flags):
+    report = onnx_run("test", folder, *flags, status=None)
+    failures = [line for line in report.stdout.splitlines() if line.startswith("FAIL")]
+    assert not failures
+    assert f"{len(list(folder.iterdir()))} passed, 0 failed" in report.stdout, report.stderr
+
+
+def on_reference(disabled):
+    return ["--device", "reference", *(["--disable-pass", disabled] if disabled else [])]
+
+
+@pytest.fixture(scope="module")
+def quick_set(tmp_path_factory):
+    return write_graphs(tmp_path_factory.mktemp("graphs"), range(QUICK_COUNT))
+
+
+def test_every_pass_is_listed(onnx_run, quick_set):
+    refusal = onnx_run(quick_set / "seed_0/model.onnx", *on_reference("fusion"), status=2)
+    assert f"the passes are {', '.join(PASSES)} and all" in refusal.stderr
+
+
+@pytest.mark.parametrize("disabled", [None, "all", *PASSES])
+def test_quick_set(onnx_run, quick_set, disabled):
+    expect_all_pass(onnx_run, quick_set, *on_reference(disabled))
+
+
+def test_half_precision(onnx_run, tmp_path):
+    write_graphs(tmp_path, range(100), patterns=SMOOTH, tolerance=1e-2)
+    expect_all_pass(onnx_run, tmp_path, "--device", "reference", "--precision", "fp16")
+
+
+@pytest.mark.parametrize(
+    "seeds", [range(4), pytest.param(range(4, 100), marks=pytest.mark.full)], ids=str
+)
+def test_on_opencl(onnx_run, tmp_path, seeds):
+    expect_all_pass(onnx_run, write_graphs(tmp_path, seeds))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("first", range(0, 5000, FULL_BATCH))
+def test_full_set(onnx_run, tmp_path, first):
+    write_graphs(tmp_path, range(first, first + FULL_BATCH))
+    for disabled in [None, "all", *PASSES]:
+        expect_all_pass(onnx_run, tmp_path, *on_reference(disabled))
+    shutil.rmtree(tmp_path)
