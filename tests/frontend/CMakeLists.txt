@@ -1,0 +1,1 @@
+onnxcl_test(frontend DEPS onnxcl_frontend onnxcl_host onnxcl_schema)
