@@ -1,1 +1,2 @@
 add_subdirectory(host)
+onnxcl_library(ops FOLDERS codegen cl DEPS onnxcl_planner onnxcl_kernels onnxcl_cl)

@@ -35,6 +35,7 @@ struct Executor::Instance {
       if (plan.storages[i].kind == Storage::Kind::kInput) inputs.push_back(i);
       if (plan.storages[i].kind == Storage::Kind::kOutput) outputs.push_back(i);
       if (plan.storages[i].kind == Storage::Kind::kFault) faults.push_back(i);
+      if (plan.storages[i].kind == Storage::Kind::kCounters) counters.push_back(i);
     }
     for (const planner::Tap& tap : plan.taps) {
       ONNXCL_ASSERT(tap.after_launch >= 0 && tap.after_launch < taps.size());
@@ -48,6 +49,7 @@ struct Executor::Instance {
   std::vector<int> inputs;
   std::vector<int> outputs;
   std::vector<int> faults;
+  std::vector<int> counters;
   std::vector<Location> locations;
   // By launch.
   std::vector<std::vector<const planner::Tap*>> taps;
@@ -84,7 +86,7 @@ std::vector<Tensor> Executor::Run(const std::shared_ptr<const SharedPlan>& share
   stream_.RecycleBuffers();
   if (!instance.loaded) Load(instance, *shared, run.dims);
   LocateTemporaries(instance, binding);
-  LocateFault(instance);
+  LocateZeroedWords(instance);
   const Buffers inputs = LocateInputs(instance, plan, run.inputs);
   const Buffers buffers = LocateOutputs(instance, plan, run.dims);
   EnqueueLaunches(instance, plan, run.dims);
@@ -127,6 +129,7 @@ void Executor::Abandon() noexcept {
   stream_.Abandon();
   pending_faults_.clear();
   fault_.reset();
+  counters_.reset();
   launches_since_wait_ = 0;
 }
 
@@ -219,10 +222,15 @@ Buffers Executor::LocateOutputs(Instance& instance, const Plan& plan, Span<int64
   return buffers;
 }
 
-void Executor::LocateFault(Instance& instance) {
+void Executor::LocateZeroedWords(Instance& instance) {
   for (const int storage : instance.faults) {
     if (fault_ == nullptr) fault_ = stream_.Upload(Tensor(DType::kInt32, {}));
     instance.locations[storage].buffer = fault_.get();
+  }
+  for (const int storage : instance.counters) {
+    if (counters_ == nullptr)
+      counters_ = stream_.Upload(Tensor(DType::kInt32, {planner::kCounterCount}));
+    instance.locations[storage].buffer = counters_.get();
   }
 }
 

@@ -46,7 +46,7 @@ class Executor {
   // Both give the buffers, which must be held while the launches are queued.
   Buffers LocateInputs(Instance& instance, const planner::Plan& plan, Span<Tensor> inputs);
   Buffers LocateOutputs(Instance& instance, const planner::Plan& plan, Span<int64_t> dims);
-  void LocateFault(Instance& instance);
+  void LocateZeroedWords(Instance& instance);
   void EnqueueLaunches(Instance& instance, const planner::Plan& plan, Span<int64_t> dims);
   void Observe(const Instance& instance, const planner::Plan& plan, const planner::Tap& tap,
                Span<int64_t> dims);
@@ -61,6 +61,7 @@ class Executor {
   Buffers arena_;
   // Zero between runs, so that they need not clear it; replaced after a failure.
   std::shared_ptr<ocl::Buffer> fault_;
+  std::shared_ptr<ocl::Buffer> counters_;
   std::vector<PendingFault> pending_faults_;
 
   const RunOptions* options_ = nullptr;

@@ -110,6 +110,8 @@ class PlanRunner::State {
       UploadWeight(queue_, *buffer, offset, *contents);
     } else if (plan_->storages[storage].kind == Storage::Kind::kFault) {
       UploadWeight(queue_, *buffer, offset, Tensor(DType::kInt32, {}));
+    } else if (plan_->storages[storage].kind == Storage::Kind::kCounters) {
+      UploadWeight(queue_, *buffer, offset, Tensor(DType::kInt32, {planner::kCounterCount}));
     }
   }
 

@@ -79,9 +79,11 @@ Expr Transform(const Expr& root, const std::function<Expr(const Expr&)>& replace
       operands.push_back(rebuilt[operand.get()]);
       changed |= operands.back().get() != operand.get();
     }
-    const Expr current = changed ? WithOperands(*expr, std::move(operands)) : *expr;
+    const Expr current = changed ? WithOperands(*expr, operands) : *expr;
     // A node that simplified into one of its operands has been offered already.
-    const Expr replacement = current->op == (*expr)->op ? replace(current) : Expr();
+    const bool offered = std::any_of(operands.begin(), operands.end(),
+                                     [&](const Expr& x) { return x.get() == current.get(); });
+    const Expr replacement = offered ? Expr() : replace(current);
     rebuilt[expr->get()] = replacement.empty() ? current : replacement;
   }
   return rebuilt[root.get()];

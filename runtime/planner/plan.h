@@ -14,6 +14,8 @@ namespace onnxcl::planner {
 // caller's own buffer is only known to start at one, and to be a multiple of 4 bytes long.
 inline constexpr int64_t kStorageAlignment = 128;
 
+inline constexpr int kCounterCount = 4096;
+
 // A stretch of device memory.
 struct Storage {
   enum class Kind {
@@ -23,6 +25,7 @@ struct Storage {
     kUploaded,   // A buffer of its own holding `tensor`.
     kPrepared,   // A buffer of its own that launches in Plan::preparation fill once.
     kFault,      // An int32, 0 before a run. A launch that meets a bad index stores its number + 1.
+    kCounters,   // kCounterCount int32s, 0 before every launch: one that counts puts them back.
   };
 
   Kind kind = Kind::kTemporary;

@@ -1,0 +1,79 @@
+// The left operand of a matrix product. A row is TAPS runs of channels: one in a dense matrix, and
+// one for each tap of a convolution's window, found by arithmetic or from an offset table.
+
+#define DENSE 0
+#define DIRECT 1
+#define INDIRECT 2
+
+typedef struct {
+  int offset;
+  // DIRECT: a bit for each position along each axis of the window that lies inside the input.
+  uint inside;
+} Row;
+
+typedef struct {
+  int offset;
+  uint needs;
+} Tap;
+
+#if ROWS_FROM == DIRECT
+INLINE uint inside_bits(int first, int size, int dilation, int extent) {
+  uint bits = 0;
+  UNROLL for (int i = 0; i < size; ++i) bits |= (uint)((uint)(first + i * dilation) < (uint)extent)
+                                                << i;
+  return bits;
+}
+
+INLINE Row locate_row(PARAMETERS, int m) {
+  TAKE_DIGIT(ow, m, out_w);
+  TAKE_DIGIT(oh, m, out_h);
+  const int w = ow * stride_w - pad_w;
+  const int h = oh * stride_h - pad_h;
+  Row row = {h * a_h + w * a_w, inside_bits(w, SIZE_W, dilation_w, in_w) |
+                                    inside_bits(h, SIZE_H, dilation_h, in_h) << SIZE_W};
+#if HAS_DEPTH
+  TAKE_DIGIT(od, m, out_d);
+  const int d = od * stride_d - pad_d;
+  row.offset += d * a_d;
+  row.inside |= inside_bits(d, SIZE_D, dilation_d, in_d) << (SIZE_W + SIZE_H);
+#endif
+  row.offset += m * a_image;
+  return row;
+}
+
+INLINE Tap locate_tap(PARAMETERS, uint index) {
+  const int w = index % SIZE_W;
+  const int h = index / SIZE_W % SIZE_H;
+  Tap tap = {h * (dilation_h * a_h) + w * (dilation_w * a_w), 1u << w | 1u << (SIZE_W + h)};
+#if HAS_DEPTH
+  const int d = index / (SIZE_W * SIZE_H);
+  tap.offset += d * (dilation_d * a_d);
+  tap.needs |= 1u << (SIZE_W + SIZE_H + d);
+#endif
+  return tap;
+}
+#else
+INLINE Row locate_row(PARAMETERS, int m) {
+#if ROWS_FROM == DENSE
+  m = a_row(m);
+#endif
+  const Row row = {m, 0};
+  return row;
+}
+
+INLINE Tap locate_tap(PARAMETERS, uint index) {
+  const Tap tap = {index * rows, 0};
+  return tap;
+}
+#endif
+
+// Where a run starts in `a`. False if it lies in the padding, and `offset` is then not to be used.
+INLINE bool locate_run(PARAMETERS, Row row, Tap tap, int* offset) {
+#if ROWS_FROM == INDIRECT
+  *offset = table[tap.offset + row.offset];
+  return *offset >= 0;
+#else
+  *offset = row.offset + tap.offset;
+  return (row.inside & tap.needs) == tap.needs;
+#endif
+}

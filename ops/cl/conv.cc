@@ -1,0 +1,165 @@
+#include <algorithm>
+
+#include "ops/cl/map.h"
+#include "ops/cl/operators.h"
+#include "ops/cl/product.h"
+#include "ops/cl/window.h"
+
+namespace onnxcl::ops {
+namespace {
+
+using planner::AxisRange;
+using planner::SplitAxis;
+using planner::Transposed;
+using planner::WithUnitAxis;
+
+int SpatialRank(const Site& site) { return site.output.rank() - 2; }
+
+Axes Joined(Axes first, const Axes& middle, const Axes& last) {
+  first.insert(first.end(), middle.begin(), middle.end());
+  first.insert(first.end(), last.begin(), last.end());
+  return first;
+}
+
+// x as [groups, N, spatial..., channels of a group].
+Operand GroupedInput(const Site& site, int64_t groups) {
+  return Transposed(SplitAxis(site.inputs[0], 1, groups),
+                    Joined({1, 0}, AxisRange(3, SpatialRank(site)), {2}));
+}
+
+void EmitDepthwise(const Context& context, const Site& site, const ir::ConvOp& op) {
+  const Operand& x = site.inputs[0];
+  const Operand& w = site.inputs[1];
+  Formula source = Formula::Of(WithUnitAxis(x, x.rank()));
+  const Operand by_tap = Transposed(w, Joined(AxisRange(2, SpatialRank(site)), {1}, {0}));
+  Formula weights = Formula::Of(by_tap);
+  if (op.integer) {
+    const auto centered = [](Formula& formula, const Operand& zero) {
+      formula.expr =
+          ir::Cast(formula.expr, DType::kInt32) - ir::Cast(formula.Read(zero), DType::kInt32);
+    };
+    centered(source, site.inputs[2]);
+    centered(weights, site.inputs[3]);
+  }
+  const Operand packed =
+      Materialize(context, weights, op.integer ? DType::kInt16 : w.dtype, by_tap.shape);
+  weights =
+      Formula::Of(planner::Reshaped(packed, {ElementCount(op.window.size), w.shape[0]}).value());
+  weights.expr = ir::Cast(weights.expr, source.expr.dtype());
+  EmitWindow(context, {.variant = "depthwise",
+                       .window = op.window,
+                       .source = source,
+                       .input = x.shape,
+                       .weights = weights,
+                       .transposed = op.transposed,
+                       .epilogue = Formula::Epilogue(site),
+                       .output = site.output});
+}
+
+// Multiplies each input pixel by every tap, then gathers what lands on each output pixel. Unlike a
+// convolution of the spread-out input, this multiplies no zeros.
+void EmitStridedTransposed(const Context& context, const Site& site, const ir::ConvOp& op) {
+  const int spatial_rank = SpatialRank(site);
+  const Operand& x = site.inputs[0];
+  const int64_t taps = ElementCount(op.window.size);
+  const Dim outputs = site.inputs[1].shape[1];
+  const Operand w = Transposed(SplitAxis(site.inputs[1], 0, op.groups),
+                               Joined({0, 1}, AxisRange(3, spatial_rank), {2}));
+  Shape shape = x.shape;
+  shape[1] = op.groups;
+  shape.insert(shape.end(), {taps, outputs});
+  const DType dtype = ComputeType(x.dtype);
+  // In memory: pixel, tap, group, channel.
+  const int tap_axis = x.rank();
+  const Operand spread = context.plan.Temporary(
+      dtype, shape, Joined({0}, AxisRange(2, spatial_rank), {tap_axis, 1, tap_axis + 1}), false);
+  EmitProduct(context, {.a = GroupedInput(site, op.groups),
+                        .b = planner::Reshaped(Pack(context, w, w.dtype, w.shape),
+                                               {op.groups, w.shape[1], outputs * taps})
+                                 .value(),
+                        .batch_rank = 1,
+                        .allow_tf32 = site.node.allow_tf32,
+                        .epilogue = {ir::Result(dtype)},
+                        .output = spread,
+                        .batch_axes = {1},
+                        .row_axes = Joined({0}, AxisRange(2, spatial_rank), {}),
+                        .column_axes = {tap_axis, tap_axis + 1}});
+
+  Operand contributions = spread;
+  contributions.shape.pop_back();
+  contributions.strides.pop_back();
+  contributions.shape[1] = site.output.shape[1];
+  contributions.strides[1] = 1;
+  EmitWindow(context, {.variant = "transposed_gather",
+                       .window = op.window,
+                       .source = Formula::Of(contributions),
+                       .input = Shape(contributions.shape.begin(), contributions.shape.end() - 1),
+                       .transposed = true,
+                       .epilogue = Formula::Epilogue(site),
+                       .output = site.output});
+}
+
+// With strides of 1, a transposed convolution is a plain one with its taps reversed.
+void ReverseTaps(MatrixProduct& product) {
+  ir::Window& window = *product.window;
+  for (int i = 0; i < window.size.size(); ++i) {
+    product.b = planner::Sliced(product.b, 1 + i, window.size[i] - 1, window.size[i], -1);
+    const int64_t reach = (window.size[i] - 1) * window.dilations[i];
+    window.pads_begin[i] = reach - window.pads_begin[i];
+    window.pads_end[i] = reach - window.pads_end[i];
+  }
+}
+
+// A window of one tap that never meets the padding reads a strided view of the input.
+void DropTrivialWindow(MatrixProduct& product) {
+  const ir::Window window = *product.window;
+  const auto is_zero = [](Dim pad) { return Same(pad, 0); };
+  if (product.taps() > 1 || !std::ranges::all_of(window.pads_begin, is_zero) ||
+      !std::ranges::all_of(window.pads_end, is_zero)) {
+    return;
+  }
+  for (int i = 0; i < window.size.size(); ++i) {
+    product.a =
+        planner::Sliced(product.a, 2 + i, 0, product.output.shape[2 + i], window.strides[i]);
+    product.b.shape.erase(product.b.shape.begin() + 1);
+    product.b.strides.erase(product.b.strides.begin() + 1);
+  }
+  product.window.reset();
+}
+
+}  // namespace
+
+void EmitConv(const Context& context, const Site& site) {
+  const auto& op = *site.node.As<ir::ConvOp>();
+  const int spatial_rank = SpatialRank(site);
+  if (op.groups > 1 && spatial_rank <= 3 && site.inputs[0].shape[1] == op.groups &&
+      site.output.shape[1] == op.groups) {
+    return EmitDepthwise(context, site, op);
+  }
+  if (op.transposed && ElementCount(op.window.strides) > 1)
+    return EmitStridedTransposed(context, site, op);
+
+  const Axes channel_axes = op.transposed ? Axes{1, 2} : Axes{2, 1};
+  MatrixProduct product{.a = GroupedInput(site, op.groups),
+                        .b = Transposed(SplitAxis(site.inputs[1], 0, op.groups),
+                                        Joined({0}, AxisRange(3, spatial_rank), channel_axes)),
+                        .batch_rank = 1,
+                        .window = op.window,
+                        .allow_tf32 = site.node.allow_tf32,
+                        .epilogue = Formula::Epilogue(site),
+                        .output = site.output,
+                        .row_axes = Joined({0}, AxisRange(2, spatial_rank), {}),
+                        .column_axes = {1},
+                        .grouped = op.groups > 1};
+  if (op.transposed) ReverseTaps(product);
+  DropTrivialWindow(product);
+  if (!op.integer) return EmitProduct(context, std::move(product));
+
+  Operand w_zero = site.inputs[3];
+  for (int i = 0; i < spatial_rank; ++i) w_zero = WithUnitAxis(w_zero, 1);
+  const Formula x_zero = ZeroPoint(site.node.inputs[2], site.inputs[2]);
+  if (product.window && !x_zero.expr.empty()) product.padding = site.inputs[2];
+  EmitIntegerProduct(context, std::move(product), x_zero, ZeroPoint(site.node.inputs[3], w_zero));
+}
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ops/cl/context.h"
+
+namespace onnxcl::ops {
+
+// Stores the formula, over the output's shape.
+void EmitMap(const Context& context, const Formula& formula, const Operand& output,
+             const char* variant = "map");
+// The formula in a new row-major temporary.
+Operand Materialize(const Context& context, const Formula& formula, DType dtype, const Shape& shape,
+                    const char* variant = "pack");
+// A row-major copy, grown with zeros to `shape`. Among the first `batch_rank` axes, those that are
+// broadcast stay so. A copy of a constant is made once.
+Operand Pack(const Context& context, const Operand& from, DType dtype, Shape shape,
+             int batch_rank = 0);
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,67 @@
+#include "ops/cl/plan_graph.h"
+
+#include "ops/cl/map.h"
+#include "ops/cl/operators.h"
+#include "runtime/base/error.h"
+
+namespace onnxcl::ops {
+namespace {
+
+class ClOperators : public planner::Operators {
+ public:
+  explicit ClOperators(const PlanOptions& options)
+      : options_(options), target_(IdentifyTarget(options.device, options.model.target)) {
+    // An inexact quotient could flip a quantisation tie or an index.
+    code_.build_options = options.device.correctly_rounded_divide
+                              ? "-w -cl-fp32-correctly-rounded-divide-sqrt"
+                              : "-w";
+    code_.ptx =
+        options.device.nvidia_capability >= 80 && (!options.probe || options.probe("nvidia_ptx"));
+  }
+
+  void Emit(const Site& site, planner::PlanBuilder& plan) override {
+    const ir::Node& node = site.node;
+    const Context context{options_, target_, code_, plan, &node};
+    if (const auto* map = node.As<ir::MapOp>())
+      return EmitMap(context, {map->expr, site.inputs}, site.output);
+    if (node.Is<ir::ConvOp>()) return EmitConv(context, site);
+    if (node.Is<ir::MatMulOp>()) return EmitMatMul(context, site);
+    if (node.Is<ir::PoolOp>()) return EmitPool(context, site);
+    if (node.Is<ir::ReduceOp>()) return EmitReduce(context, site);
+    if (node.Is<ir::SoftmaxOp>() || node.Is<ir::NormOp>()) return EmitNormalization(context, site);
+    if (node.Is<ir::AttentionOp>()) return EmitAttention(context, site);
+    if (node.Is<ir::PrefixOp>()) return EmitPrefix(context, site);
+    if (node.Is<ir::SortOp>()) return EmitSort(context, site);
+    if (node.Is<ir::ScatterOp>()) return EmitScatter(context, site);
+    if (node.Is<ir::RecurrentOp>()) return EmitRecurrent(context, site);
+    Fail(ErrorKind::kInternal, "no operator for ", ir::Name(node.op));
+  }
+
+  void Copy(const Operand& from, const Operand& to, planner::PlanBuilder& plan) override {
+    EmitMap({options_, target_, code_, plan, nullptr}, Formula::Of(AsBits(from)), AsBits(to),
+            "copy");
+  }
+
+ private:
+  // Copies of all types of one width share a program, and keep every bit.
+  static Operand AsBits(Operand operand) {
+    for (const DType bits : {DType::kUInt2, DType::kUInt4, DType::kUInt8, DType::kUInt16,
+                             DType::kUInt32, DType::kUInt64}) {
+      if (Bits(bits) == Bits(operand.dtype)) operand.dtype = bits;
+    }
+    return operand;
+  }
+
+  const PlanOptions& options_;
+  Target target_;
+  CodeEnvironment code_;
+};
+
+}  // namespace
+
+std::shared_ptr<const planner::Plan> PlanGraph(ir::Graph& graph, const PlanOptions& options) {
+  ClOperators operators(options);
+  return planner::MakePlan(graph, operators);
+}
+
+}  // namespace onnxcl::ops

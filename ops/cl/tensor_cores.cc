@@ -1,0 +1,34 @@
+#include "ops/cl/tensor_cores.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+
+namespace onnxcl::ops {
+namespace {
+
+const char* PtxType(DType dtype) {
+  if (IsFloat(dtype)) return dtype == DType::kFloat16 ? "f16" : "tf32";
+  return IsSignedInteger(dtype) ? "s8" : "u8";
+}
+
+}  // namespace
+
+void DefineTensorCoreTypes(Kernel& kernel, DType a, DType b) {
+  const auto quoted = [](const auto&... parts) { return absl::StrCat("\"", parts..., "\""); };
+  const bool is_float = IsFloat(a);
+  const char* sum = is_float ? "f32" : "s32";
+  const int depth = 256 / Bits(a);
+  kernel.Define("SUM_REGISTER", is_float ? "\"+f\"" : "\"+r\"");
+  kernel.Define("MMA_SHAPE", quoted("m16n8k", depth));
+  kernel.Define("MMA_TYPES", quoted(sum, ".", PtxType(a), ".", PtxType(b), ".", sum));
+  kernel.Define("WGMMA_TYPES", quoted("k", depth, ".", sum, ".", PtxType(a), ".", PtxType(b)));
+  // Accumulate; for floats, neither negate nor transpose an operand.
+  kernel.Define("WGMMA_OPTIONS", quoted(is_float ? ", 1, 1, 1, 0, 0" : ", 1"));
+}
+
+std::string EnableWgmma(std::string ptx) {
+  absl::StrReplaceAll({{"//wgmma:", ""}, {".target sm_90", ".target sm_90a"}}, &ptx);
+  return ptx;
+}
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "ops/codegen/kernel.h"
+
+namespace onnxcl::ops {
+
+// Defines the spellings of the instructions in mma.cl and tile_step_wgmma.cl for these operands.
+// float32 operands are multiplied as tf32.
+void DefineTensorCoreTypes(Kernel& kernel, DType a, DType b);
+
+// NVIDIA's compiler targets sm_90, which lacks wgmma, but its "binary" is PTX text. This uncovers
+// the instructions that the source hid in comments, and retargets the text to sm_90a.
+std::string EnableWgmma(std::string ptx);
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,207 @@
+#include "ops/cl/tile_choice.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/cl/product_variant.h"
+
+namespace onnxcl::ops {
+namespace {
+
+struct Tile {
+  TileForm form;
+  int m;
+  int n;
+  int warps_m;
+  int warps_n;
+  int chunks;
+  int stages;
+};
+
+using enum TileForm;
+constexpr Tile kTiles[] = {
+    {kFma, 128, 128, 4, 2, 8, 2},   {kFma, 128, 128, 4, 2, 4, 3},   {kFma, 128, 128, 2, 2, 4, 3},
+    {kFma, 128, 64, 4, 1, 4, 3},    {kFma, 128, 64, 4, 1, 8, 2},    {kFma, 64, 128, 2, 2, 8, 2},
+    {kFma, 64, 64, 2, 2, 8, 3},     {kFma, 64, 64, 4, 2, 8, 3},     {kFma, 64, 64, 2, 1, 4, 2},
+    {kFma, 32, 64, 2, 2, 8, 4},     {kFma, 64, 32, 4, 1, 8, 3},     {kFma, 32, 32, 4, 1, 8, 4},
+    {kFma, 16, 32, 4, 1, 8, 4},     {kFma, 128, 256, 4, 2, 4, 3},   {kMma, 128, 128, 2, 2, 8, 3},
+    {kMma, 128, 128, 2, 4, 8, 3},   {kMma, 128, 64, 4, 1, 8, 3},    {kMma, 128, 64, 4, 1, 4, 3},
+    {kMma, 64, 64, 2, 2, 8, 3},     {kMma, 64, 64, 2, 2, 8, 6},     {kMma, 32, 64, 2, 2, 8, 6},
+    {kMma, 64, 32, 4, 1, 8, 4},     {kMma, 32, 32, 2, 1, 8, 6},     {kMma, 16, 64, 1, 2, 8, 4},
+    {kWgmma, 128, 256, 8, 1, 8, 4}, {kWgmma, 256, 128, 8, 1, 8, 4}, {kWgmma, 128, 128, 8, 1, 8, 3},
+    {kWgmma, 128, 128, 8, 1, 8, 5}, {kWgmma, 128, 128, 8, 1, 4, 4}, {kWgmma, 128, 64, 8, 1, 8, 3},
+    {kWgmma, 256, 64, 8, 1, 8, 2},  {kWgmma, 64, 128, 4, 1, 8, 3},  {kWgmma, 64, 64, 4, 1, 8, 3},
+    {kWgmma, 64, 64, 4, 1, 8, 6},
+};
+constexpr int kSplits[] = {1, 2, 3, 4, 6, 8, 12, 16};
+
+int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// A problem's sizes, by their hints.
+struct Sizes {
+  explicit Sizes(const MatrixProduct& product)
+      : batches(product.batches().hint()),
+        rows(product.rows().hint()),
+        columns(product.columns().hint()),
+        chunks(product.taps() * DivideUp(product.channels().hint() * Bits(product.a.dtype), 128)) {}
+
+  int64_t Tiles(const Tile& tile) const {
+    return batches * DivideUp(rows, tile.m) * DivideUp(columns, tile.n);
+  }
+
+  int64_t batches;
+  int64_t rows;
+  int64_t columns;
+  int64_t chunks;
+};
+
+bool HasForm(TileForm form, const Context& context, const MatrixProduct& product) {
+  const DType dtype = product.a.dtype;
+  if (form == kFma) return dtype == DType::kFloat32;
+  const int capability = context.target.limits.nvidia_capability;
+  const bool is_narrow = dtype == DType::kFloat16 || Bits(dtype) == 8;
+  if (!is_narrow && !(form == kMma && dtype == DType::kFloat32 && product.allow_tf32)) return false;
+  // Without PTX the software form runs, on any device.
+  if (!context.code.ptx) return true;
+  return form == kMma ? context.Works("nvidia_mma")
+                      : capability == 90 && context.Works("nvidia_wgmma");
+}
+
+// NVIDIA reports 48 KB, but runs kernels that declare as much as a multiprocessor has.
+int64_t LocalMemory(const Context& context) {
+  const ocl::DeviceInfo& device = context.options.device;
+  const int capability = context.target.limits.nvidia_capability;
+  if (capability < 80) return context.target.limits.local_memory_bytes;
+  const int64_t whole = (capability == 80 ? 163 : capability == 90 ? 227 : 99) << 10;
+  if (!context.code.ptx) return std::min(whole, device.local_memory_bytes);
+  return context.Works("nvidia_large_local_memory") ? whole : device.local_memory_bytes;
+}
+
+int64_t LocalBytes(const Tile& tile) {
+  return int64_t{16} * tile.stages * (tile.m + tile.n) * tile.chunks;
+}
+
+// Work-groups of one launch can pass data only where memory is known to be coherent.
+bool MaySplit(const Context& context) {
+  return context.code.ptx || context.options.device.type == ocl::DeviceType::kCpu;
+}
+
+// In cycles of an H100's multiprocessor.
+double EstimatedTime(const Tile& tile, int splits, const Sizes& sizes, const Context& context) {
+  const double warps = tile.warps_m * tile.warps_n;
+  const double steps = static_cast<double>(DivideUp(DivideUp(sizes.chunks, tile.chunks), splits));
+  const double groups = static_cast<double>(
+      DivideUp(sizes.Tiles(tile) * splits, context.target.limits.compute_units));
+  const double registers = tile.m * tile.n + warps * 32 * 64;
+  const double resident =
+      std::max(1.0, std::floor(std::min(227.0 * 1024 / static_cast<double>(LocalBytes(tile)),
+                                        65536 / registers)));
+  const double area = tile.m * tile.n * tile.chunks;
+  const double multiply = tile.form == kFma   ? area * 4 / 100
+                          : tile.form == kMma ? area * 8 / 1100
+                                              : area * 8 / 1800;
+  const double load = (tile.m + tile.n) * tile.chunks * 16 / 32.0;
+  const double latency =
+      1500 + steps * std::max(multiply * std::max(1.0, 8 / warps), 700.0 / (tile.stages - 1));
+  const double gather = splits > 1 ? 2000 + splits * (300 + tile.m * tile.n / 12.0) : 0;
+  return std::max(groups * (steps * (multiply + load / 2) + tile.m * tile.n / 8.0),
+                  std::ceil(groups / resident) * latency) +
+         gather;
+}
+
+Choice ToChoice(const Tile& tile, int splits, bool indirect) {
+  Choice choice{VariantName(tile.form),
+                {{"m", tile.m},
+                 {"n", tile.n},
+                 {"warps_m", tile.warps_m},
+                 {"warps_n", tile.warps_n},
+                 {"chunks", tile.chunks},
+                 {"stages", tile.stages},
+                 {"splits", splits},
+                 {"indirect", indirect ? 1 : 0}}};
+  if (tile.form == kFma) choice.parameters["unroll"] = 2;
+  return choice;
+}
+
+bool Agrees(const Choice& choice, const Choice& given) {
+  return std::ranges::all_of(given.parameters, [&](const auto& parameter) {
+    const auto& [name, value] = parameter;
+    return name == "splits" || name == "indirect" || name == "unroll" ||
+           (choice.parameters.contains(name) && choice[name] == value);
+  });
+}
+
+struct Estimate {
+  Choice choice;
+  double time;
+};
+
+// Every legal tile and split, quickest first.
+std::vector<Estimate> Rank(TileForm form, const Context& context, const MatrixProduct& product) {
+  std::vector<Estimate> estimates;
+  if (!HasForm(form, context, product)) return estimates;
+  const Sizes sizes(product);
+  const int64_t local_memory = LocalMemory(context);
+  for (const Tile& tile : kTiles) {
+    const int threads = tile.warps_m * tile.warps_n * 32;
+    if (tile.form != form || LocalBytes(tile) > local_memory ||
+        context.GroupSize(threads) < threads)
+      continue;
+    for (const int splits : kSplits) {
+      if (splits > 1 && (!MaySplit(context) ||
+                         sizes.Tiles(tile) * splits > 4 * context.target.limits.compute_units ||
+                         sizes.chunks < int64_t{splits} * tile.chunks)) {
+        break;
+      }
+      estimates.push_back({ToChoice(tile, splits, !AllowsDirectRows(product)),
+                           EstimatedTime(tile, splits, sizes, context)});
+    }
+  }
+  std::ranges::stable_sort(estimates, {}, &Estimate::time);
+  return estimates;
+}
+
+}  // namespace
+
+const char* VariantName(TileForm form) {
+  return form == kFma ? "tiled_fma" : form == kMma ? "tiled_mma" : "tiled_wgmma";
+}
+
+std::optional<Choice> CompleteTiled(TileForm form, const Context& context,
+                                    const MatrixProduct& product, const Choice& given) {
+  for (const Estimate& estimate : Rank(form, context, product)) {
+    if (!Agrees(estimate.choice, given)) continue;
+    std::optional<Choice> choice = Overridden(estimate.choice, given);
+    if (!choice) return std::nullopt;
+    const Choice& c = *choice;
+    const bool legal = c["splits"] >= 1 && c["splits"] <= (MaySplit(context) ? 64 : 1) &&
+                       (c["indirect"] != 0 || AllowsDirectRows(product)) &&
+                       (form != kFma || (c["unroll"] >= 1 && c["unroll"] <= 8));
+    return legal ? choice : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+std::vector<Choice> TiledCandidates(TileForm form, const Context& context,
+                                    const MatrixProduct& product) {
+  std::vector<Choice> choices;
+  const Family family = context.target.family;
+  if (family == Family::kCpu || (form != kFma && family != Family::kNvidia)) return choices;
+  for (const Estimate& estimate : Rank(form, context, product)) choices.push_back(estimate.choice);
+  return choices;
+}
+
+std::optional<Choice> BestTiledChoice(const Context& context, const MatrixProduct& product) {
+  // Tensor cores in software form are for tests, which plan for a GPU that is not there.
+  const bool has_tensor_cores = context.target.limits.nvidia_capability >= 80 &&
+                                (context.code.ptx || !context.options.model.target.empty());
+  std::optional<Estimate> best;
+  for (const TileForm form : {kFma, kMma, kWgmma}) {
+    if (form != kFma && !has_tensor_cores) break;
+    const std::vector<Estimate> ranked = Rank(form, context, product);
+    if (!ranked.empty() && (!best || ranked.front().time < best->time)) best = ranked.front();
+  }
+  return best ? std::optional(best->choice) : std::nullopt;
+}
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,100 @@
+#include "ops/cl/window.h"
+
+#include "ops/cl/operators.h"
+#include "ops/cl/rows.h"
+#include "runtime/base/error.h"
+
+namespace onnxcl::ops {
+
+std::array<WindowAxis, 3> WindowAxes(const ir::Window& window) {
+  const int rank = static_cast<int>(window.size.size());
+  ONNXCL_SUPPORTED(rank <= 3, "windows of more than 3 spatial axes are not supported here");
+  std::array<WindowAxis, 3> axes = {{{"d", "D"}, {"h", "H"}, {"w", "W"}}};
+  for (int i = 0; i < rank; ++i) {
+    WindowAxis& axis = axes[3 - rank + i];
+    axis = {axis.name,
+            axis.macro,
+            i,
+            window.size[i],
+            window.strides[i],
+            window.dilations[i],
+            window.pads_begin[i],
+            window.pads_end[i]};
+  }
+  return axes;
+}
+
+void EmitWindow(const Context& context, const WindowProblem& problem) {
+  using Kind = ir::PoolOp::Kind;
+  const Shape& out = problem.output.shape;
+  const std::array<WindowAxis, 3> axes = WindowAxes(problem.window);
+  const DType dtype = problem.source.expr.dtype();
+  const int64_t taps = ElementCount(problem.window.size);
+  const Dim channels = out[1];
+  const int width = context.VectorWidth(channels, std::max(Bits(problem.output.dtype), 16));
+  const bool whole = channels.IsMultipleOf(width);
+  // Neighbours share loads, which pays once there is work enough for every compute unit.
+  const bool is_large =
+      context.target.is_cpu() ||
+      (IsStatic(out) && Product(out).hint() / width > 2048 * context.target.limits.compute_units);
+  const int pixels =
+      is_large && problem.weights && !problem.transposed && whole && taps <= 25 ? 2 : 1;
+
+  Kernel kernel = context.NewKernel("window");
+  kernel.DefineType("SUM", dtype, width);
+  DefineCombination(kernel, problem.pool == Kind::kMax ? ir::Combine::kMax : ir::Combine::kSum,
+                    dtype);
+  kernel.Define("WIDTH", width);
+  kernel.Define("PIXELS", pixels);
+  kernel.Define("HAS_DEPTH", axes[0].index >= 0 ? 1 : 0);
+  kernel.Define("TRANSPOSED", problem.transposed ? 1 : 0);
+  kernel.Define("WEIGHTED", problem.weights ? 1 : 0);
+  kernel.Define("AVERAGES",
+                problem.pool == Kind::kAverage || problem.pool == Kind::kAverageWithPads ? 1 : 0);
+  kernel.Define("COUNTS_PADS", problem.pool == Kind::kAverageWithPads ? 1 : 0);
+  std::vector<Axes> groups = {{0}};
+  for (const WindowAxis& axis : axes) {
+    const bool exists = axis.index >= 0;
+    groups.push_back(exists ? Axes{axis.index + 2} : Axes{});
+    const Dim in = exists ? problem.input[axis.index + 2] : 1;
+    kernel.Define("SIZE_" + axis.macro, axis.size);
+    kernel.Define("STRIDE_" + axis.macro, axis.stride);
+    kernel.Define("DILATION_" + axis.macro, axis.dilation);
+    kernel.Int("pad_" + axis.name, axis.pad_begin);
+    kernel.Int("in_" + axis.name, in);
+    kernel.Int("padded_end_" + axis.name, in + axis.pad_end);
+    kernel.Divisor("out_" + axis.name, exists ? out[axis.index + 2] : 1);
+  }
+  const Dim row_blocks = CeilDiv(out.back(), pixels);
+  kernel.Int("channels", channels);
+  kernel.Divisor("channel_vectors", CeilDiv(channels, width));
+  kernel.Divisor("row_blocks", row_blocks);
+
+  Access source{problem.input, groups, width, whole};
+  source.domain.emplace_back(taps);
+  source.groups.insert(source.groups.end(), {{problem.output.rank()}, {1}});
+  kernel.Load("load", problem.source, source);
+  if (problem.weights) {
+    kernel.Load("load_weight", *problem.weights, {{taps, channels}, {{0}, {1}}, width, whole});
+  }
+  groups.push_back({1});
+  kernel.Store("store", problem.epilogue, problem.output, {out, groups, width, whole});
+  kernel.set_flops(Product(out) * taps * (problem.weights ? 2 : 1));
+  const Dim lines = out[0] * Product(Span<Dim>(out).subspan(2, out.size() - 3));
+  context.LaunchItems(kernel, {problem.variant, {{"pixels", pixels}, {"width", width}}},
+                      lines * row_blocks * CeilDiv(channels, width));
+}
+
+void EmitPool(const Context& context, const Site& site) {
+  const auto& op = *site.node.As<ir::PoolOp>();
+  const Operand& x = site.inputs[0];
+  EmitWindow(context, {.variant = "pool",
+                       .window = op.window,
+                       .source = Formula::Of(planner::WithUnitAxis(x, x.rank())),
+                       .input = x.shape,
+                       .pool = op.kind,
+                       .epilogue = Formula::Epilogue(site),
+                       .output = site.output});
+}
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,366 @@
+#include "ops/codegen/hook.h"
+
+#include <map>
+#include <unordered_map>
+
+#include "absl/strings/substitute.h"
+#include "ops/codegen/c_text.h"
+#include "ops/codegen/index_space.h"
+#include "runtime/base/error.h"
+#include "runtime/planner/operand.h"
+
+namespace onnxcl::ops {
+namespace {
+
+using absl::StrAppend;
+using absl::StrCat;
+using ir::ExprNode;
+using ir::ExprOp;
+using std::string;
+
+constexpr int kOutput = -1;
+
+// A variable in generated code. One that is the same in all lanes stays a scalar.
+struct Variable {
+  string name;
+  bool varies = false;
+};
+
+// Where lanes find their elements: at `index`, `step` apart.
+struct Address {
+  string index = "0";
+  string step = "0";
+  bool aligned = false;
+};
+
+// Writes a formula as statements, for scalars and for vectors, which share the kernel's arguments.
+class BodyWriter {
+ public:
+  BodyWriter(Kernel& kernel, const Formula& formula, const Operand* output, const Access& access)
+      : kernel_(kernel), formula_(formula), output_(output), access_(access) {
+    const IndexSpace space(formula, output, access.domain);
+    for (const Axes& group : access.groups) groups_.push_back(space.Merge(group));
+  }
+
+  // A vector must not run from the end of one axis into the next.
+  bool CanVectorize() const {
+    const std::vector<Run>& last = groups_.back();
+    return last.size() == 1 ||
+           (last.size() > 1 && access_.whole && last.back().extent.IsMultipleOf(access_.width));
+  }
+
+  string Write(int width) {
+    Begin(width);
+    for (const ExprNode* node : ir::PostOrder(formula_.expr)) variables_[node] = Compute(*node);
+    const string value = Widened(formula_.expr);
+    if (output_ == nullptr) return StrCat(text_, "  return ", value, ";\n");
+    const string pointer = Pointer(kOutput);
+    const Address to = AddressOf(kOutput, *output_);
+    const DType dtype = output_->dtype;
+    StrAppend(&text_, "  const ", ValueType(dtype, width), " stored = ", value, ";\n");
+    if (width == 1 || (to.step == "1" && HasVectorAccess(dtype))) {
+      return StrCat(text_, "  ", StoreText(dtype, pointer, to.index, "stored", width, to.aligned),
+                    ";\n");
+    }
+    for (int lane = 0; lane < width; ++lane) {
+      const string index = StrCat(to.index, " + ", lane, " * ", to.step);
+      StrAppend(&text_, "  ",
+                StoreText(dtype, pointer, index, Lane("stored", lane, width), 1, false), ";\n");
+    }
+    return text_;
+  }
+
+  string WriteOffset() {
+    Begin(1);
+    const Address address = AddressOf(kOutput, *output_);
+    return StrCat(text_, "  return ", address.index, ";\n");
+  }
+
+ private:
+  // Splits each group's index into a coordinate c<axis> for each of its runs.
+  void Begin(int width) {
+    width_ = width;
+    text_.clear();
+    variables_.clear();
+    vector_axis_ = width > 1 ? groups_.back().back().inner() : -1;
+    for (size_t g = 0; g < groups_.size(); ++g) {
+      string rest = StrCat("i", g);
+      for (size_t r = groups_[g].size(); r-- > 0;) {
+        const Run& run = groups_[g][r];
+        if (r == 0) {
+          StrAppend(&text_, "  const int c", run.inner(), " = ", rest, ";\n");
+          break;
+        }
+        const string extent = Argument(StrCat("extent", run.inner()), "n", [&](const string& name) {
+          kernel_.Divisor(name, run.extent);
+        });
+        absl::SubstituteAndAppend(
+            &text_, "  const int q$0 = QUOTIENT($1, $2);\n  const int c$0 = $1 - q$0 * $2;\n",
+            run.inner(), rest, extent);
+        rest = StrCat("q", run.inner());
+      }
+    }
+  }
+
+  template <typename Declare>
+  string Argument(const string& key, const char* prefix, const Declare& declare) {
+    string& name = arguments_[key];
+    if (name.empty()) declare(name = kernel_.NewName(prefix));
+    return name;
+  }
+
+  string Number(const string& key, Dim value) {
+    if (Same(value, 0) || Same(value, 1)) return StrCat(value.hint());
+    return Argument(key, "s", [&](const string& name) { kernel_.Int(name, value); });
+  }
+
+  string Pointer(int input) {
+    return Argument(StrCat("pointer", input), "p", [&](const string& name) {
+      input == kOutput ? kernel_.Output(name, *output_)
+                       : kernel_.Input(name, formula_.inputs[input]);
+    });
+  }
+
+  Variable Declare(DType dtype, bool varies, const string& value) {
+    Variable variable{StrCat("t", variable_count_++), varies};
+    StrAppend(&text_, "  const ", ValueType(dtype, varies ? width_ : 1), " ", variable.name, " = ",
+              value, ";\n");
+    return variable;
+  }
+
+  string Widened(const ir::Expr& x) {
+    const Variable& variable = variables_.at(x.get());
+    return variable.varies ? variable.name : Splat(x.dtype(), variable.name, width_);
+  }
+
+  Address AddressOf(int input, const Operand& operand) {
+    Address address;
+    for (const std::vector<Run>& group : groups_) {
+      for (const Run& run : group) {
+        const int axis = run.inner();
+        const string stride = Number(StrCat("stride", input, ",", axis), operand.strides[axis]);
+        if (stride != "0") StrAppend(&address.index, " + c", axis, " * ", stride);
+        if (axis == vector_axis_) address.step = stride;
+      }
+    }
+    address.index = StrCat("(", address.index, ")");
+    address.aligned = address.step == "1" && access_.whole && operand.offset.IsMultipleOf(width_);
+    for (const std::vector<Run>& group : groups_) {
+      for (const Run& run : group) {
+        address.aligned &=
+            run.inner() == vector_axis_ || operand.strides[run.inner()].IsMultipleOf(width_);
+      }
+    }
+    return address;
+  }
+
+  Variable LoadLanes(int input, const std::function<string(int)>& index_of) {
+    const DType dtype = formula_.inputs[input].dtype;
+    const string pointer = Pointer(input);
+    return Declare(dtype, true, FromLanes(ValueType(dtype, width_), width_, [&](int lane) {
+                     return StrCat(dtype == DType::kBool ? "-" : "",
+                                   LoadText(dtype, pointer, index_of(lane), 1, false));
+                   }));
+  }
+
+  Variable Load(int input, const Address& from) {
+    const DType dtype = formula_.inputs[input].dtype;
+    const bool varies = from.step != "0";
+    if (!varies || (from.step == "1" && HasVectorAccess(dtype))) {
+      return Declare(
+          dtype, varies,
+          LoadText(dtype, Pointer(input), from.index, varies ? width_ : 1, from.aligned));
+    }
+    return LoadLanes(input,
+                     [&](int lane) { return StrCat(from.index, " + ", lane, " * ", from.step); });
+  }
+
+  // An int coordinate inside the axis, whatever the model's data.
+  string Clamped(const ir::Expr& coordinate, const string& last) {
+    const Variable& variable = variables_.at(coordinate.get());
+    const int width = variable.varies ? width_ : 1;
+    const DType wide = coordinate.dtype() == DType::kInt32 ? DType::kInt32 : DType::kInt64;
+    return absl::Substitute("convert_$0(clamp(convert_$1_sat($2), ($1)0, ($1)($3)))",
+                            ValueType(DType::kInt32, width), ValueType(wide, width), variable.name,
+                            last);
+  }
+
+  Variable Fetch(const ExprNode& node) {
+    const Operand& operand = formula_.inputs[node.index];
+    Address from;
+    string scattered;
+    for (int axis = 0; axis < operand.rank(); ++axis) {
+      if (Same(operand.shape[axis], 1)) continue;
+      const ir::Expr& at = node.operands[axis];
+      const string key = StrCat(node.index, ",", axis);
+      const string stride = Number("fetch stride" + key, operand.strides[axis]);
+      if (at->op == ExprOp::kCoordinate && Same(access_.domain[at->index], operand.shape[axis])) {
+        StrAppend(&from.index, " + c", at->index, " * ", stride);
+        if (at->index != vector_axis_) continue;
+        from.aligned =
+            from.step == "0" && access_.whole && planner::IsAlignedAlong(operand, axis, width_);
+        from.step = from.step == "0" ? stride : StrCat("(", from.step, " + ", stride, ")");
+        continue;
+      }
+      const string last = Number("fetch extent" + key, operand.shape[axis]) + " - 1";
+      StrAppend(variables_.at(at.get()).varies ? &scattered : &from.index, " + ", Clamped(at, last),
+                " * ", stride);
+    }
+    from.index = Declare(DType::kInt32, false, from.index).name;
+    if (scattered.empty()) return Load(node.index, from);
+    const string offsets = Declare(DType::kInt32, true, from.index + scattered).name;
+    return LoadLanes(node.index, [&](int lane) {
+      return StrCat(Lane(offsets, lane, width_), " + ", lane, " * ", from.step);
+    });
+  }
+
+  Variable Coordinate(int axis) {
+    if (Same(access_.domain[axis], 1)) return {"0"};
+    if (axis != vector_axis_) return {StrCat("c", axis)};
+    return Declare(DType::kInt32, true,
+                   FromLanes(ValueType(DType::kInt32, width_), width_,
+                             [&](int lane) { return StrCat("c", axis, " + ", lane); }));
+  }
+
+  Variable NumberArgument(const ExprNode& node) {
+    return {Argument(StrCat("number", reinterpret_cast<uintptr_t>(&node)), "k",
+                     [&](const string& name) {
+                       if (node.op == ExprOp::kConstant) {
+                         kernel_.Scalar(name, node);
+                       } else if (node.dtype == DType::kInt32) {
+                         kernel_.Int(name, node.size);
+                       } else {
+                         kernel_.Long(name, node.size);
+                       }
+                     })};
+  }
+
+  Variable Compute(const ExprNode& node) {
+    kernel_.NoteType(node.op == ExprOp::kNarrow ? static_cast<DType>(node.index) : node.dtype);
+    switch (node.op) {
+      case ExprOp::kConstant:
+        return node.from_model ? NumberArgument(node) : Declare(node.dtype, false, Literal(node));
+      case ExprOp::kSize:
+        return NumberArgument(node);
+      case ExprOp::kCoordinate:
+        return Coordinate(node.index);
+      case ExprOp::kResult:
+        return {"result", width_ > 1};
+      case ExprOp::kRead:
+        return Load(node.index,
+                    AddressOf(node.index,
+                              planner::Broadcasted(formula_.inputs[node.index], access_.domain)));
+      case ExprOp::kFetch:
+        return Fetch(node);
+      case ExprOp::kCheck: {
+        const Variable& in_range = variables_.at(node.operands[0].get());
+        StrAppend(&text_, "  if (!", in_range.varies ? "all(" : "(", in_range.name, ")) ",
+                  kernel_.FaultStatement(), "\n");
+        return variables_.at(node.operands[1].get());
+      }
+      default:
+        break;
+    }
+    bool varies = false;
+    for (const ir::Expr& operand : node.operands) varies |= variables_.at(operand.get()).varies;
+    std::vector<string> operands;
+    for (const ir::Expr& x : node.operands) {
+      operands.push_back(varies ? Widened(x) : variables_.at(x.get()).name);
+    }
+    return Declare(node.dtype, varies, Operation(node, operands, varies ? width_ : 1));
+  }
+
+  Kernel& kernel_;
+  const Formula& formula_;
+  const Operand* output_;
+  const Access& access_;
+  std::vector<std::vector<Run>> groups_;
+  std::map<string, string> arguments_;
+
+  int width_ = 1;
+  int vector_axis_ = -1;
+  int variable_count_ = 0;
+  string text_;
+  std::unordered_map<const ExprNode*, Variable> variables_;
+};
+
+const ExprNode* FindResult(const ir::Expr& expr) {
+  for (const ExprNode* node : ir::PostOrder(expr)) {
+    if (node->op == ExprOp::kResult) return node;
+  }
+  return nullptr;
+}
+
+// The body of a vector hook that takes its lanes one by one from the scalar function.
+string LaneLoop(const string& call, const ExprNode* result, const DType* loaded, int width) {
+  string text;
+  if (result != nullptr) {
+    absl::SubstituteAndAppend(&text, "  $0 results[$1];\n  vstore$1(result, 0, results);\n",
+                              ValueType(result->dtype), width);
+  }
+  const char* argument = result == nullptr               ? ")"
+                         : result->dtype == DType::kBool ? ", results[lane] & 1)"
+                                                         : ", results[lane])";
+  if (loaded == nullptr) {
+    return StrCat(text, "  for (int lane = 0; lane < min(count, ", width, "); ++lane) ", call,
+                  argument, ";\n");
+  }
+  return text + absl::Substitute(
+                    "  $0 lanes[$1];\n"
+                    "  for (int lane = 0; lane < $1; ++lane) lanes[lane] = $4(lane < count ? $2$3 "
+                    ": fill);\n"
+                    "  return vload$1(0, lanes);\n",
+                    ValueType(*loaded), width, call, argument, *loaded == DType::kBool ? "-" : "");
+}
+
+}  // namespace
+
+string WriteHook(Kernel& kernel, const string& name, const Formula& formula, const Operand* output,
+                 const Access& access) {
+  Formula typed = formula;
+  if (output != nullptr) typed.expr = ir::Cast(formula.expr, ComputeType(output->dtype));
+  BodyWriter writer(kernel, typed, output, access);
+  const ExprNode* result = FindResult(typed.expr);
+  const DType dtype = typed.expr.dtype();
+  string indices;
+  string parameters;
+  for (size_t g = 0; g < access.groups.size(); ++g) {
+    StrAppend(&indices, g == 0 ? "i" : ", i", g);
+    StrAppend(&parameters, ", int i", g);
+  }
+  const auto function = [&](const char* suffix, int width, const string& more, const string& body) {
+    const string value = result ? StrCat(", ", ValueType(result->dtype, width), " result") : "";
+    return StrCat("INLINE ", output ? "void" : ValueType(dtype, width), " ", name, suffix,
+                  "(PARAMETERS", parameters, value, more, ") {\n", body, "}\n");
+  };
+
+  const int width = access.width;
+  const bool vectorizes = width == 1 || writer.CanVectorize();
+  const bool has_lane_loop = width > 1 && !(vectorizes && access.whole);
+  string text;
+  string body = vectorizes ? writer.Write(width) : "";
+  if (has_lane_loop) {
+    text = function("_lane", 1, "", writer.Write(1));
+    const string loop = LaneLoop(StrCat(name, "_lane(ARGUMENTS, ", indices, " + lane"), result,
+                                 output ? nullptr : &dtype, width);
+    body = vectorizes
+               ? StrCat("  if (count >= ", width, ") {\n", body, "  } else {\n", loop, "  }\n")
+               : loop;
+  }
+  const string more = output ? ", int count" : StrCat(", int count, ", ValueType(dtype), " fill");
+  const string passed =
+      StrCat(indices, result ? ", result" : "", ", count", output ? "" : ", fill");
+  return StrCat(text, function("_hook", width, more, body), "#define ", name, "(", passed, ") ",
+                name, "_hook(ARGUMENTS, ", passed, ")\n");
+}
+
+string WriteOffsetHook(Kernel& kernel, const string& name, const Operand& operand,
+                       const Axes& axes) {
+  const Formula nothing;
+  const Access access{operand.shape, {axes}};
+  return absl::Substitute(
+      "INLINE int $0_hook(PARAMETERS, int i0) {\n$1}\n#define $0(i) $0_hook(ARGUMENTS, i)\n", name,
+      BodyWriter(kernel, nothing, &operand, access).WriteOffset());
+}
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,182 @@
+#include "ops/codegen/kernel.h"
+
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "cl_kernels/templates.h"
+#include "ops/codegen/c_text.h"
+#include "ops/codegen/hook.h"
+#include "runtime/base/error.h"
+
+namespace onnxcl::ops {
+namespace {
+
+using absl::StrCat;
+using planner::Argument;
+using std::string;
+
+// Appends a template, with each file that it includes put in place once.
+void AppendTemplate(const string& file, std::set<string>& included, string& text) {
+  if (!included.insert(file).second) return;
+  std::string_view rest = KernelTemplate(file);
+  ONNXCL_ASSERT(!rest.empty());
+  constexpr std::string_view kInclude = "#include \"";
+  for (size_t at = rest.find(kInclude); at != string::npos; at = rest.find(kInclude)) {
+    text += rest.substr(0, at);
+    rest.remove_prefix(at + kInclude.size());
+    const size_t end = rest.find('"');
+    AppendTemplate(string(rest.substr(0, end)), included, text);
+    rest.remove_prefix(end + 1);
+  }
+  text += rest;
+}
+
+Dim DistinctBytes(const Operand& operand) {
+  Dim elements = 1;
+  for (int axis = 0; axis < operand.rank(); ++axis) {
+    if (!Same(operand.strides[axis], 0)) elements *= operand.shape[axis];
+  }
+  return elements * Bits(operand.dtype) / 8;
+}
+
+}  // namespace
+
+Kernel::Kernel(CodeEnvironment& environment, planner::PlanBuilder& plan, string name)
+    : environment_(environment), plan_(plan), name_(std::move(name)) {
+  Define("HAS_PTX", environment.ptx ? 1 : 0);
+}
+
+void Kernel::Define(const string& name, const string& value) { defines_[name] = value; }
+void Kernel::Define(const string& name, int64_t value) { Define(name, StrCat(value)); }
+
+void Kernel::DefineType(const string& name, DType dtype, int width) {
+  NoteType(dtype);
+  Define(name, ValueType(dtype));
+  Define(name + "_V", ValueType(dtype, width));
+}
+
+void Kernel::NoteType(DType dtype) {
+  if (dtype == DType::kFloat64) Define("USES_DOUBLE", 1);
+  if (dtype == DType::kFloat16) Define("USES_HALF", 1);
+  if (!HasVectorAccess(dtype)) Define("USES_RARE_TYPES", 1);
+}
+
+void Kernel::Value(const string& type, const string& name, Argument argument) {
+  signature_.push_back(StrCat("const ", type, " ", name));
+  parameters_.push_back(signature_.back());
+  arguments_.push_back(name);
+  launch_.arguments.push_back(argument);
+}
+
+void Kernel::Int(const string& name, Dim value) {
+  Value("int", name, {Argument::Kind::kInt, value});
+}
+
+void Kernel::Long(const string& name, Dim value) {
+  Value("long", name, {Argument::Kind::kLong, value});
+}
+
+void Kernel::Divisor(const string& name, Dim value) {
+  Int(name, value);
+  Value("uint2", name + "_divisor", {Argument::Kind::kDivisor, value});
+}
+
+void Kernel::Scalar(const string& name, const ir::ExprNode& constant) {
+  Tensor value(constant.dtype == DType::kBool ? DType::kInt32 : constant.dtype, {});
+  if (IsFloat(constant.dtype)) {
+    value.SetDouble(0, constant.real);
+  } else {
+    value.SetInt(0, constant.integer);
+  }
+  Value(ValueType(constant.dtype), name,
+        {.kind = Argument::Kind::kBits, .bits = value.GetBits(0), .size = Bits(value.dtype()) / 8});
+}
+
+void Kernel::Buffer(const string& name, const Operand& operand, bool written) {
+  NoteType(operand.dtype);
+  const bool packed = IsPacked(operand.dtype);
+  const string space = written ? "__global " : "__global const ";
+  const string pointer = StrCat(space, StorageType(operand.dtype), "*");
+  signature_.push_back(StrCat(space, "uchar* restrict ", name, "_base, const ulong ", name, "_at"));
+  absl::StrAppend(&bindings_, pointer, " const ", name, " = (", pointer, ")(", name, "_base + ",
+                  name, "_at); ");
+  parameters_.push_back(StrCat(pointer, " ", name));
+  arguments_.push_back(name);
+  launch_.arguments.push_back({.kind = Argument::Kind::kBuffer,
+                               .value = packed ? 0 : operand.offset * (Bits(operand.dtype) / 8),
+                               .storage = operand.storage,
+                               .written = written});
+  launch_.bytes_moved += DistinctBytes(operand);
+  if (packed) Int(name + "_first", operand.offset);
+}
+
+void Kernel::Input(const string& name, const Operand& operand) { Buffer(name, operand, false); }
+void Kernel::Output(const string& name, const Operand& operand) { Buffer(name, operand, true); }
+
+void Kernel::Image(const string& name, const Operand& operand, int64_t width, int64_t height) {
+  signature_.push_back("__read_only image2d_t " + name);
+  launch_.arguments.push_back({.kind = Argument::Kind::kImage,
+                               .value = width,
+                               .storage = operand.storage,
+                               .image_dtype = operand.dtype,
+                               .image_height = height});
+  launch_.bytes_moved += DistinctBytes(operand);
+}
+
+string Kernel::FaultStatement() {
+  if (!reports_faults_) {
+    Output("fault", plan_.Fault());
+    Int("fault_number", 0);
+    reports_faults_ = true;
+  }
+  return "atomic_xchg(fault, fault_number);";
+}
+
+void Kernel::Load(const string& name, const Formula& formula, const Access& access) {
+  hooks_ += WriteHook(*this, name, formula, nullptr, access);
+}
+
+void Kernel::Store(const string& name, const Formula& formula, const Operand& output,
+                   const Access& access) {
+  hooks_ += WriteHook(*this, name, formula, &output, access);
+}
+
+void Kernel::Offset(const string& name, const Operand& operand, const Axes& axes) {
+  hooks_ += WriteOffsetHook(*this, name, operand, axes);
+}
+
+void Kernel::Launch(const planner::Choice& choice, Dim groups, int64_t group_size) {
+  Launch(choice, {groups, 1, 1}, {group_size, 1, 1});
+}
+
+void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
+                    std::array<int64_t, 3> local) {
+  Define("GROUP_SIZE", local[0] * local[1] * local[2]);
+  Define("KERNEL",
+         StrCat("__kernel __attribute__((reqd_work_group_size(", absl::StrJoin(local, ", "),
+                "))) void run_", name_, "(", absl::StrJoin(signature_, ", "), ")"));
+  Define("BIND_ARGUMENTS", bindings_);
+  Define("PARAMETERS", absl::StrJoin(parameters_, ", "));
+  Define("ARGUMENTS", absl::StrJoin(arguments_, ", "));
+  string text;
+  for (const auto& [name, value] : defines_)
+    absl::StrAppend(&text, "#define ", name, " ", value, "\n");
+
+  auto& program = environment_.programs[text + hooks_];
+  if (program == nullptr) {
+    std::set<string> included;
+    AppendTemplate("common.cl", included, text);
+    text += hooks_;
+    AppendTemplate(name_ + ".cl", included, text);
+    program = std::make_shared<const ocl::ProgramSource>(
+        ocl::ProgramSource{"run_" + name_, text, environment_.build_options, edit_binary_});
+  }
+  launch_.program = program;
+  launch_.groups = groups;
+  launch_.local = local;
+  launch_.variant = choice.variant;
+  launch_.parameters = choice.ParameterText();
+  plan_.Add(std::move(launch_));
+}
+
+}  // namespace onnxcl::ops

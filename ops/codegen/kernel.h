@@ -1,0 +1,107 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "ops/codegen/formula.h"
+#include "runtime/planner/selection.h"
+
+namespace onnxcl::ops {
+
+// What all kernels of one plan share.
+struct CodeEnvironment {
+  std::string build_options;
+  // Inline PTX builds on the device. Without it, templates use their software forms.
+  bool ptx = false;
+  std::unordered_map<std::string, std::shared_ptr<const ocl::ProgramSource>> programs;
+};
+
+// How a template addresses a formula's domain: one flat index for each group of axes (outermost
+// first within a group), and `width` consecutive elements along the last group.
+struct Access {
+  Shape domain;
+  std::vector<Axes> groups;
+  int width = 1;
+  // Every vector is complete and starts at a multiple of the width.
+  bool whole = true;
+};
+
+// Makes one launch from a template in cl_kernels. Each call adds to the kernel's signature and to
+// the launch's arguments at once, so the two cannot disagree. Anything that may differ between
+// layers or input sizes should be an argument: defines make a new program.
+//
+// A template declares its kernel as `KERNEL { BIND_ARGUMENTS; ... }`. Its own functions can take
+// every argument by declaring PARAMETERS and being passed ARGUMENTS.
+class Kernel {
+ public:
+  // `name` is the file's, without ".cl".
+  Kernel(CodeEnvironment& environment, planner::PlanBuilder& plan, std::string name);
+
+  void Define(const std::string& name, const std::string& value);
+  void Define(const std::string& name, int64_t value);
+  // Defines `name` as the value type of `dtype`, and `name`_V as its vector of `width`.
+  void DefineType(const std::string& name, DType dtype, int width = 1);
+  void Int(const std::string& name, Dim value);
+  // An int, for which QUOTIENT(x, name) is quick.
+  void Divisor(const std::string& name, Dim value);
+  void Long(const std::string& name, Dim value);
+  void Scalar(const std::string& name, const ir::ExprNode& constant);
+  // A pointer to the operand's first element, of its StorageType. For a packed type it is the
+  // storage's start, and the int `name`_first numbers the element.
+  void Input(const std::string& name, const Operand& operand);
+  void Output(const std::string& name, const Operand& operand);
+  // A read-only image2d_t over a whole constant temporary. Only the kernel function sees it.
+  void Image(const std::string& name, const Operand& operand, int64_t width, int64_t height);
+
+  // name(i0, ..., count, fill): the formula's value. Lanes from `count` on are `fill`. If the
+  // formula has a Result, it is one more argument before `count`.
+  void Load(const std::string& name, const Formula& formula, const Access& access);
+  // name(i0, ..., result, count): stores the formula's first `count` lanes. Without a Result in the
+  // formula there is no `result`.
+  void Store(const std::string& name, const Formula& formula, const Operand& output,
+             const Access& access);
+  // name(i): the operand's offset, in elements, at flat index i over `axes`.
+  void Offset(const std::string& name, const Operand& operand, const Axes& axes);
+
+  void set_flops(Dim flops) { launch_.flops = flops; }
+  void set_binary_editor(std::string (*edit)(std::string)) { edit_binary_ = edit; }
+  // One-dimensional, since the other axes are short on some devices.
+  void Launch(const planner::Choice& choice, Dim groups, int64_t group_size);
+  void Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
+              std::array<int64_t, 3> local);
+
+  // For hooks: a name that no other argument has.
+  std::string NewName(const char* prefix) { return prefix + std::to_string(name_count_++); }
+  // For hooks: the statement that reports a bad index.
+  std::string FaultStatement();
+  void NoteType(DType dtype);
+
+ private:
+  void Value(const std::string& type, const std::string& name, planner::Argument argument);
+  void Buffer(const std::string& name, const Operand& operand, bool written);
+
+  CodeEnvironment& environment_;
+  planner::PlanBuilder& plan_;
+  std::string name_;
+  planner::Launch launch_;
+  std::map<std::string, std::string> defines_;
+  std::vector<std::string> signature_;
+  std::vector<std::string> parameters_;
+  std::vector<std::string> arguments_;
+  std::string bindings_;
+  std::string hooks_;
+  int name_count_ = 0;
+  bool reports_faults_ = false;
+  std::string (*edit_binary_)(std::string) = nullptr;
+};
+
+// The trailing `axes` that every operand of the formula, and `output` if not null, steps through as
+// one axis.
+Axes InnermostRun(const Formula& formula, const Operand* output, const Shape& domain,
+                  const Axes& axes);
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,188 @@
+#include "runtime/planner/layout.h"
+
+#include <algorithm>
+
+#include "runtime/planner/operand.h"
+
+namespace onnxcl::planner {
+namespace {
+
+using ir::Value;
+
+// How far a node looks through nested concatenations for its destination.
+constexpr int kDeepestNesting = 256;
+
+bool IsWindow(Value node) { return node->Is<ir::ConvOp>() || node->Is<ir::PoolOp>(); }
+bool IsInvertible(Value node) { return node->Is<ir::ReshapeOp>() || node->Is<ir::TransposeOp>(); }
+
+// A reshape that copies writes its elements in their row-major order.
+bool NeedsRowMajorResult(Value node) {
+  return node->Is<ir::ReshapeOp>() || node->Is<ir::RecurrentOp>();
+}
+
+std::optional<Operand> Through(Value view, Operand operand) {
+  if (const auto* transpose = view->As<ir::TransposeOp>()) {
+    return Transposed(std::move(operand), transpose->permutation);
+  }
+  if (const auto* slice = view->As<ir::SliceOp>()) {
+    for (int axis = 0; axis < view->rank(); ++axis) {
+      operand = Sliced(operand, axis, slice->starts[axis], view->shape[axis], slice->steps[axis]);
+    }
+    return operand;
+  }
+  if (view->Is<ir::BroadcastOp>()) return Broadcasted(std::move(operand), view->shape);
+  if (view->Is<ir::ReshapeOp>()) return Reshaped(std::move(operand), view->shape);
+  operand.dtype = view->dtype;
+  return operand;
+}
+
+// Where a chain's source must be for its last view to land on `operand`.
+std::optional<Operand> BackThrough(const std::vector<Value>& chain,
+                                   std::optional<Operand> operand) {
+  for (auto view = chain.rbegin(); operand && view != chain.rend(); ++view) {
+    if (const auto* transpose = (*view)->As<ir::TransposeOp>()) {
+      std::vector<int> inverse(transpose->permutation.size());
+      for (int axis = 0; axis < inverse.size(); ++axis)
+        inverse[transpose->permutation[axis]] = axis;
+      operand = Transposed(*operand, inverse);
+    } else {
+      operand = Reshaped(*operand, (*view)->inputs[0]->shape);
+    }
+  }
+  return operand;
+}
+
+Operand Unplaced(Value node, const std::vector<int>& order) {
+  return {.dtype = node->dtype, .shape = node->shape, .strides = DenseStrides(node->shape, order)};
+}
+
+int InnermostAxis(const Operand& operand) {
+  const std::vector<int> order = MemoryOrder(operand);
+  const auto axis =
+      std::find_if(order.rbegin(), order.rend(), [&](int i) { return !Same(operand.shape[i], 1); });
+  return axis == order.rend() ? -1 : *axis;
+}
+
+}  // namespace
+
+Layout::Layout(const ir::Graph& graph, const std::vector<Value>& schedule, PlanBuilder& plan)
+    : plan_(plan),
+      placed_(graph.node_count()),
+      readers_(graph.node_count()),
+      output_index_(graph.node_count(), -1) {
+  for (Value node : schedule) {
+    for (Value input : node->inputs) readers_[input->id].push_back(node);
+  }
+  for (int i = 0; i < graph.inputs.size(); ++i) {
+    placed_[graph.inputs[i]->id] = plan.Boundary(Storage::Kind::kInput, i, *graph.inputs[i]);
+  }
+  for (int i = 0; i < graph.outputs.size(); ++i) {
+    outputs_.push_back(plan.Boundary(Storage::Kind::kOutput, i, *graph.outputs[i]));
+    output_index_[graph.outputs[i]->id] = i;
+  }
+}
+
+bool Layout::Place(Value node) {
+  if (node->Is<ir::InputOp>()) return false;
+  std::optional<Operand>& placed = placed_[node->id];
+  if (node->empty()) {
+    placed = Unplaced(node, AxisRange(0, node->rank()));
+    return false;
+  }
+  if (const auto* constant = node->As<ir::ConstantOp>()) {
+    placed = plan_.Uploaded(constant->tensor);
+    return false;
+  }
+  if (node->is_view()) {
+    placed = Through(node, of(node->inputs[0]));
+    if (placed) return false;
+  }
+  if (!placed) Settle(node, NaturalOrder(node), 0);
+  return true;
+}
+
+Operand Layout::ConcatPart(Value concat, int index) const {
+  const int axis = concat->As<ir::ConcatOp>()->axis;
+  Dim start = 0;
+  for (int i = 0; i < index; ++i) start += concat->inputs[i]->shape[axis];
+  Operand part = Sliced(of(concat), axis, start, 0);
+  part.shape = concat->inputs[index]->shape;
+  return part;
+}
+
+std::vector<int> Layout::NaturalOrder(Value node) const {
+  const auto& readers = readers_[node->id];
+  const bool feeds_window = std::any_of(readers.begin(), readers.end(), [&](Value reader) {
+    return IsWindow(reader) && reader->inputs[0] == node;
+  });
+  if (NeedsRowMajorResult(node) || node->is_constant) return AxisRange(0, node->rank());
+  if (IsWindow(node) || feeds_window) return ChannelsLast(node->rank());
+  Value leader = nullptr;
+  if (!node->Is<ir::MatMulOp>() && !node->Is<ir::AttentionOp>()) {
+    for (Value input : node->inputs) {
+      if (input->rank() != node->rank() || input->is_constant) continue;
+      if (leader == nullptr || input->size().hint() > leader->size().hint()) leader = input;
+    }
+  }
+  return leader != nullptr ? MemoryOrder(of(leader)) : AxisRange(0, node->rank());
+}
+
+void Layout::Settle(Value node, const std::vector<int>& order, int depth) {
+  std::optional<Operand> place = Destination(node, order, depth);
+  placed_[node->id] =
+      place ? *place : plan_.Temporary(node->dtype, node->shape, order, node->is_constant);
+}
+
+// The part of a graph output or concatenation that `value` is.
+std::optional<Operand> Layout::Container(Value value, const std::vector<int>& order, int depth) {
+  if (output_index_[value->id] >= 0) {
+    if (value->is_constant) return std::nullopt;
+    return outputs_[output_index_[value->id]];
+  }
+  for (Value reader : readers_[value->id]) {
+    if (!reader->Is<ir::ConcatOp>() || reader->is_constant != value->is_constant) continue;
+    if (depth >= kDeepestNesting) break;
+    if (!placed_[reader->id]) Settle(reader, order, depth + 1);
+    const auto position = std::find(reader->inputs.begin(), reader->inputs.end(), value);
+    return ConcatPart(reader, static_cast<int>(position - reader->inputs.begin()));
+  }
+  return std::nullopt;
+}
+
+std::optional<Operand> Layout::Destination(Value node, const std::vector<int>& order, int depth) {
+  // Follow the views that are the node's only readers, and what they make of its natural order.
+  std::vector<Value> chain;
+  Value last = node;
+  const Operand natural = Unplaced(node, order);
+  std::optional<Operand> seen = natural;
+  size_t first_copy = 0;
+  while (last->uses == 1 && !readers_[last->id].empty() && IsInvertible(readers_[last->id][0])) {
+    last = chain.emplace_back(readers_[last->id][0]);
+    if (!seen) continue;
+    seen = Through(last, *seen);
+    first_copy = chain.size();
+  }
+  const auto suits = [&](const std::optional<Operand>& place) {
+    if (!place || (NeedsRowMajorResult(node) && !IsRowMajor(*place))) return false;
+    // Other readers expect the natural order.
+    return last->uses == 1 || InnermostAxis(*place) == InnermostAxis(natural);
+  };
+  const std::vector<int> last_order = chain.empty() ? order
+                                      : seen        ? MemoryOrder(*seen)
+                                                    : AxisRange(0, last->rank());
+  if (auto place = BackThrough(chain, Container(last, last_order, depth)); suits(place))
+    return place;
+  if (seen || NeedsRowMajorResult(node)) return std::nullopt;
+
+  chain.resize(first_copy);
+  Value reshape = chain.back();
+  std::optional<Operand> place =
+      BackThrough(chain, Unplaced(reshape, AxisRange(0, reshape->rank())));
+  if (place) {
+    place->storage = plan_.Temporary(node->dtype, node->shape).storage;
+    place->is_constant = node->is_constant;
+  }
+  return place;
+}
+
+}  // namespace onnxcl::planner

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "runtime/planner/plan_builder.h"
+
+namespace onnxcl::planner {
+
+// Decides where each value lives and in what axis order. Shapes keep ONNX's order; only strides
+// change. Windows are channels-last, other nodes follow their operands, and views are free. Where
+// it can, a node writes straight into the concatenation or graph output that it is bound for, or in
+// the order that makes a later reshape free.
+class Layout {
+ public:
+  // `schedule` is from Graph::Schedule.
+  Layout(const ir::Graph& graph, const std::vector<ir::Value>& schedule, PlanBuilder& plan);
+
+  // Call in schedule order. False for a node that needs no launch.
+  bool Place(ir::Value node);
+  const Operand& of(ir::Value node) const { return *placed_[node->id]; }
+  const Operand& graph_output(int index) const { return outputs_[index]; }
+  // Where input `index` of a Concat belongs.
+  Operand ConcatPart(ir::Value concat, int index) const;
+
+ private:
+  std::vector<int> NaturalOrder(ir::Value node) const;
+  void Settle(ir::Value node, const std::vector<int>& order, int depth);
+  std::optional<Operand> Destination(ir::Value node, const std::vector<int>& order, int depth);
+  std::optional<Operand> Container(ir::Value value, const std::vector<int>& order, int depth);
+
+  PlanBuilder& plan_;
+  std::vector<std::optional<Operand>> placed_;
+  std::vector<std::vector<ir::Value>> readers_;
+  std::vector<int> output_index_;
+  std::vector<Operand> outputs_;
+};
+
+}  // namespace onnxcl::planner

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/planner/plan.h"
+
+namespace onnxcl::planner {
+
+// Collects the storages and launches of a plan.
+class PlanBuilder {
+ public:
+  explicit PlanBuilder(const ir::Graph& graph);
+
+  // Row-major unless an order is given. A temporary that depends only on constants is moved out of
+  // the arena and filled once, whatever `is_constant` says.
+  Operand Temporary(DType dtype, const Shape& shape, bool is_constant = false);
+  Operand Temporary(DType dtype, const Shape& shape, const std::vector<int>& order,
+                    bool is_constant);
+  Operand Boundary(Storage::Kind kind, int index, const ir::Node& node);
+  Operand Uploaded(const Tensor& tensor);
+  // A launch that names this follows it with a kInt, which is set to the number to report.
+  Operand Fault() { return Shared(Storage::Kind::kFault, 1, fault_); }
+  Operand Counters() { return Shared(Storage::Kind::kCounters, kCounterCount, counters_); }
+
+  // Given to the launches added from now on.
+  void set_origins(ir::Origins origins) { origins_ = std::move(origins); }
+  void Add(Launch launch);
+  // Notes that the last launch completed the tensor `name`.
+  void AddTap(const std::string& name, const Operand& operand);
+  int launch_count() const { return static_cast<int>(plan_.launches.size()); }
+
+  std::shared_ptr<const Plan> Finish() &&;
+
+ private:
+  Operand Allocate(Storage storage, DType dtype, const Shape& shape, const std::vector<int>& order);
+  Operand Shared(Storage::Kind kind, int64_t words, Operand& cached);
+
+  Plan plan_;
+  ir::Origins origins_;
+  Operand fault_;
+  Operand counters_;
+};
+
+}  // namespace onnxcl::planner
