@@ -181,7 +181,8 @@ class Reference:
     def _constant(self, name: str) -> onnx.TensorProto | None:
         node = self.producers.get(name)
         if node is not None and node.op_type == "Constant" and node.attribute[0].HasField("t"):
-            return node.attribute[0].t
+            tensor: onnx.TensorProto = node.attribute[0].t
+            return tensor
         return self.initializers.get(name)
 
     def _step(self, name: str) -> float | None:

@@ -1,0 +1,133 @@
+"""NumPy arrays to and from the C API's host tensors."""
+
+import ctypes
+import importlib
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import InvalidArgument, Unsupported
+from ._library import Handle, library
+
+Array = NDArray[Any]
+
+STRING = 8
+# By ONNX's type numbers. NumPy has the first group, and the ml_dtypes package the second.
+_NUMPY_TYPES = {
+    1: "float32",
+    2: "uint8",
+    3: "int8",
+    4: "uint16",
+    5: "int16",
+    6: "int32",
+    7: "int64",
+    STRING: "object",
+    9: "bool",
+    10: "float16",
+    11: "float64",
+    12: "uint32",
+    13: "uint64",
+}
+_EXTRA_TYPES = {
+    16: "bfloat16",
+    17: "float8_e4m3fn",
+    18: "float8_e4m3fnuz",
+    19: "float8_e5m2",
+    20: "float8_e5m2fnuz",
+    21: "uint4",
+    22: "int4",
+    23: "float4_e2m1fn",
+    24: "float8_e8m0fnu",
+    25: "uint2",
+    26: "int2",
+}
+_TYPE_NUMBERS = {name: number for number, name in (_NUMPY_TYPES | _EXTRA_TYPES).items()}
+# ONNX packs these into shared bytes; in an array each has a byte of its own.
+_PACKED_BITS = {21: 4, 22: 4, 23: 4, 25: 2, 26: 2}
+
+
+def numpy_type(number: int) -> np.dtype[Any]:
+    if number in _NUMPY_TYPES:
+        return np.dtype(_NUMPY_TYPES[number])
+    name = _EXTRA_TYPES[number]
+    try:
+        dtype: np.dtype[Any] = np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
+    except (ImportError, AttributeError) as error:
+        raise Unsupported(f"arrays of {name} need 'pip install --upgrade ml_dtypes'") from error
+    return dtype
+
+
+def _pack(array: Array, bits: int) -> Array:
+    rows = np.unpackbits(array.reshape(-1, 1).view(np.uint8), axis=1, bitorder="little")
+    return np.packbits(rows[:, :bits], bitorder="little")
+
+
+def _unpack(data: Array, bits: int, count: int) -> Array:
+    rows = np.unpackbits(data, count=count * bits, bitorder="little").reshape(count, bits)
+    return np.packbits(rows, axis=1, bitorder="little")
+
+
+def _wrap_strings(array: Array) -> Handle:
+    items = array.reshape(-1).tolist()
+    if not all(isinstance(item, str | bytes) for item in items):
+        raise InvalidArgument("an array of objects must hold only strings")
+    encoded = [s.encode(errors="surrogateescape") if isinstance(s, str) else s for s in items]
+    return Handle.create(
+        "value",
+        library().onnxcl_tensor_create_strings,
+        (ctypes.c_int64 * array.ndim)(*array.shape),
+        array.ndim,
+        (ctypes.c_char_p * array.size)(*encoded),
+        (ctypes.c_size_t * array.size)(*map(len, encoded)),
+        array.size,
+    )
+
+
+def wrap_array(array: Array) -> Handle:
+    """Shares the array's memory if it is dense, row-major and in the host's byte order."""
+    if array.dtype.kind in "OSUT":
+        return _wrap_strings(array)
+    number = _TYPE_NUMBERS.get(array.dtype.name)
+    if number is None:
+        raise InvalidArgument(f"arrays of {array.dtype} are not supported")
+    native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
+    data = np.asarray(array, native, order="C")
+    if number in _PACKED_BITS:
+        data = _pack(data, _PACKED_BITS[number])
+    shape = (ctypes.c_int64 * array.ndim)(*array.shape)
+    tensor = (number, shape, array.ndim, data.ctypes.data, data.nbytes)
+    handle = Handle.create("value", library().onnxcl_tensor_wrap, *tensor, None, None)
+    handle.borrowed = data
+    return handle
+
+
+def shape_of(tensor: Handle) -> tuple[int, ...]:
+    api = library()
+    extents = api.onnxcl_tensor_shape(tensor)
+    return tuple(extents[axis] for axis in range(api.onnxcl_tensor_rank(tensor)))
+
+
+def _read_string(tensor: Handle, index: int) -> str:
+    length = ctypes.c_size_t()
+    start = library().onnxcl_tensor_string(tensor, index, ctypes.byref(length))
+    return ctypes.string_at(start, length.value).decode(errors="surrogateescape")
+
+
+def read_array(tensor: Handle) -> Array:
+    """Copies, as an output may share its memory with an input or with the model's file."""
+    api = library()
+    number = api.onnxcl_tensor_dtype(tensor)
+    shape = shape_of(tensor)
+    count = math.prod(shape)
+    if number == STRING:
+        return np.array([_read_string(tensor, i) for i in range(count)], object).reshape(shape)
+    size = api.onnxcl_tensor_byte_size(tensor)
+    packed = number in _PACKED_BITS
+    array = np.empty(size, np.uint8) if packed else np.empty(shape, numpy_type(number))
+    if size > 0:
+        ctypes.memmove(array.ctypes.data, api.onnxcl_tensor_data(tensor), size)
+    if packed:
+        return _unpack(array, _PACKED_BITS[number], count).view(numpy_type(number)).reshape(shape)
+    return array

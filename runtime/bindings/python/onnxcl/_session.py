@@ -1,0 +1,302 @@
+"""InferenceSession, and the values that it takes and gives."""
+
+import ctypes
+import dataclasses
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ._arrays import STRING, Array, numpy_type, read_array, shape_of, wrap_array
+from ._compatibility import PROVIDER
+from ._devices import DeviceInfo, describe_device, make_options, open_device
+from ._errors import InvalidArgument
+from ._library import CRunOptions, CValueInfo, Handle, library, pointers, text
+
+_NONE, _TENSOR, _SEQUENCE = range(3)
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or output as the model declares it."""
+
+    name: str
+    type: str
+    """As in onnxruntime: "tensor(float)", "seq(tensor(int64))", ..."""
+    shape: list[int | str | None]
+
+
+@dataclass(frozen=True)
+class RunStatistics:
+    launches: int
+    host_nodes: int
+    """Nodes whose tensor arithmetic ran on the host."""
+    waits: int
+    arena_bytes: int
+    arena_lower_bound_bytes: int
+    weight_bytes: int
+    device_bytes: int
+    compile_ms: float
+    programs_built: int
+    """This and what follows are totals of the device, over all sessions."""
+    programs_from_cache: int
+    allocations: int
+
+
+class _Contexts:
+    """Gives each concurrent run a context of its own, and keeps them for later runs."""
+
+    def __init__(self, model: Handle, device: Handle) -> None:
+        self.device = device
+        self.all: list[Handle] = []
+        self._model = model
+        self._idle: list[Handle] = []
+
+    @contextmanager
+    def borrow(self) -> Iterator[Handle]:
+        try:
+            context = self._idle.pop()
+        except IndexError:
+            context = Handle.create("context", library().onnxcl_context_create, self._model)
+            self.all.append(context)
+        try:
+            yield context
+        finally:
+            self._idle.append(context)
+
+
+class DeviceTensor:
+    """A tensor in device memory, which any session on the same device accepts as an input."""
+
+    def __init__(self, handle: Handle, contexts: _Contexts) -> None:
+        self._handle = handle
+        self._contexts = contexts
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return shape_of(self._handle)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return numpy_type(library().onnxcl_tensor_dtype(self._handle))
+
+    def numpy(self) -> Array:
+        """Copies the elements to the host."""
+        with self._contexts.borrow() as context:
+            host = Handle.create("value", library().onnxcl_context_to_host, context, self._handle)
+        return read_array(host)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("a device tensor cannot become an array without a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def __repr__(self) -> str:
+        return f"DeviceTensor(shape={self.shape}, dtype={self.dtype})"
+
+
+def _describe(info: CValueInfo) -> NodeArg:
+    element = text(library().onnxcl_dtype_name(info.dtype))
+    kind = "tensor({})".format({"float32": "float", "float64": "double"}.get(element, element))
+    if info.is_sequence:
+        kind = f"seq({kind})"
+    if info.is_optional:
+        kind = f"optional({kind})"
+    shape = [
+        info.shape[axis] if info.shape[axis] >= 0 else text(info.dim_names[axis]) or None
+        for axis in range(0 if info.is_sequence else info.rank)
+    ]
+    return NodeArg(text(info.name), kind, shape)
+
+
+def _as_array(value: Any, declared_type: int) -> Array:
+    """Python's own numbers have no width, so they take the declared type."""
+    array = np.asarray(value)
+    if hasattr(value, "dtype") or declared_type == STRING or array.dtype.kind not in "biuf":
+        return array
+    converted = array.astype(numpy_type(declared_type))
+    if "float" not in converted.dtype.name and not np.array_equal(converted, array):
+        raise InvalidArgument(f"the values do not fit {converted.dtype}")
+    return converted
+
+
+def _check_names(role: str, names: Collection[str], known: Sequence[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise InvalidArgument(f"the model has no {role} {name!r}; it has {list(known)}")
+
+
+class InferenceSession:
+    """A loaded model. Threads may run it at the same time."""
+
+    def __init__(
+        self,
+        path_or_bytes: PathLike | bytes,
+        sess_options: object = None,
+        providers: object = None,
+        provider_options: object = None,
+        *,
+        device: str | int | None = None,
+        precision: str = "fp32",
+        fp32_nodes: Sequence[str] = (),
+        cache_dir: PathLike | None = None,
+        tuning_file: PathLike | None = None,
+        **options: object,
+    ) -> None:
+        """The first four parameters are onnxruntime's; all but the first are ignored.
+
+        `device` is "gpu", "cpu", an index or part of a name. An empty `cache_dir` keeps nothing on
+        disk. Other keywords are keys of the C API's options.
+        """
+        api = library()
+        settings = {
+            "device": device,
+            "precision": precision,
+            "fp32_node": fp32_nodes,
+            "cache_dir": cache_dir,
+            "tuning_file": tuning_file,
+            **options,
+        }
+        load_options = make_options(settings)
+        self._device = open_device(settings)
+        api.onnxcl_options_set_device(load_options, self._device)
+        if isinstance(path_or_bytes, bytes | bytearray | memoryview):
+            data = bytes(path_or_bytes)
+            source = (api.onnxcl_model_load_memory, data, len(data), None, None)
+            model = Handle.create("model", *source, load_options)
+        else:
+            path = os.fsencode(path_or_bytes)
+            model = Handle.create("model", api.onnxcl_model_load_file, path, load_options)
+
+        # These point into the model, which the contexts keep alive.
+        inputs = range(api.onnxcl_model_input_count(model))
+        outputs = range(api.onnxcl_model_output_count(model))
+        self._inputs = [api.onnxcl_model_input(model, i).contents for i in inputs]
+        self._outputs = [api.onnxcl_model_output(model, i).contents for i in outputs]
+        self._input_names = [text(info.name) for info in self._inputs]
+        self._output_names = [text(info.name) for info in self._outputs]
+        self._contexts = _Contexts(model, self._device)
+
+    @property
+    def device(self) -> DeviceInfo:
+        return describe_device(library().onnxcl_device_get_info(self._device).contents)
+
+    def get_inputs(self) -> list[NodeArg]:
+        """Without those that have initializers."""
+        return [_describe(info) for info in self._inputs]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [_describe(info) for info in self._outputs]
+
+    def get_providers(self) -> list[str]:
+        return [PROVIDER]
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: object = None,
+        *,
+        keep_on_device: bool | Collection[str] = False,
+    ) -> list[Any]:
+        """Gives the named outputs, or all of them: arrays, lists of arrays, or None.
+
+        Those that `keep_on_device` names, or all if it is True, are DeviceTensors instead.
+        """
+        with self._contexts.borrow() as context:
+            return self._run(context, output_names, input_feed, keep_on_device, report=False)
+
+    def run_with_statistics(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        *,
+        keep_on_device: bool | Collection[str] = False,
+    ) -> tuple[list[Any], RunStatistics]:
+        with self._contexts.borrow() as context:
+            outputs = self._run(context, output_names, input_feed, keep_on_device, report=True)
+            report = library().onnxcl_context_report(context).contents
+            fields = dataclasses.fields(RunStatistics)
+            return outputs, RunStatistics(*(getattr(report, field.name) for field in fields))
+
+    def to_device(self, array: ArrayLike) -> DeviceTensor:
+        host = wrap_array(np.asarray(array))
+        with self._contexts.borrow() as context:
+            handle = Handle.create("value", library().onnxcl_context_to_device, context, host)
+        return DeviceTensor(handle, self._contexts)
+
+    def cancel(self) -> None:
+        """From another thread: makes the runs in progress raise Cancelled."""
+        for context in self._contexts.all:
+            library().onnxcl_context_cancel(context)
+
+    def _run(
+        self,
+        context: Handle,
+        output_names: Sequence[str] | None,
+        feeds: Mapping[str, Any],
+        keep_on_device: bool | Collection[str],
+        report: bool,
+    ) -> list[Any]:
+        wanted = output_names or self._output_names
+        if isinstance(keep_on_device, bool):
+            keep_on_device = wanted if keep_on_device else ()
+        _check_names("input", feeds, self._input_names)
+        _check_names("output", [*wanted, *keep_on_device], self._output_names)
+        inputs = [
+            self._input(name, info, feeds.get(name))
+            for name, info in zip(self._input_names, self._inputs, strict=True)
+        ]
+        # An output that nobody asked for need not be read back.
+        keep = bytes(name in keep_on_device or name not in wanted for name in self._output_names)
+        options = CRunOptions(ctypes.sizeof(CRunOptions), keep, report)
+        results = (ctypes.c_void_p * len(keep))()
+        library().onnxcl_context_run(
+            context, pointers(inputs), len(inputs), results, len(results), options
+        )
+        handles = [Handle("value", pointer) for pointer in results]
+        by_name = dict(zip(self._output_names, handles, strict=True))
+        return [self._output(by_name[name], name in keep_on_device) for name in wanted]
+
+    def _input(self, name: str, info: CValueInfo, value: Any) -> Handle:
+        api = library()
+        if value is None:
+            if not info.is_optional:
+                raise InvalidArgument(f"input {name!r} is missing from the feed")
+            return Handle.create("value", api.onnxcl_none_create)
+        try:
+            if not info.is_sequence:
+                return self._tensor(value, info.dtype)
+            items = [self._tensor(item, info.dtype) for item in value]
+        except ValueError as error:
+            raise InvalidArgument(f"input {name!r}: {error}") from None
+        sequence = Handle.create("value", api.onnxcl_sequence_create, pointers(items), len(items))
+        sequence.borrowed = items
+        return sequence
+
+    def _tensor(self, value: Any, declared_type: int) -> Handle:
+        if isinstance(value, DeviceTensor) and value._contexts.device is self._device:
+            return value._handle
+        return wrap_array(_as_array(value, declared_type))
+
+    def _output(self, value: Handle, keep: bool) -> Any:
+        api = library()
+        kind = api.onnxcl_value_kind(value)
+        if kind == _NONE:
+            return None
+        if kind == _SEQUENCE:
+            indices = range(api.onnxcl_sequence_length(value))
+            items = (Handle.create("value", api.onnxcl_sequence_get, value, i) for i in indices)
+            return [self._output(item, keep) for item in items]
+        if api.onnxcl_tensor_on_device(value):
+            tensor = DeviceTensor(value, self._contexts)
+            return tensor if keep else tensor.numpy()
+        array = read_array(value)
+        # A result that was made on the host may share an input's memory, so it is copied first.
+        return self.to_device(array) if keep and array.dtype != object else array
