@@ -78,8 +78,8 @@ def write_test_data(folder: Path, feeds: Feeds, rel_l2: float, threads: int = 0)
         str(folder / "model.onnx"), options, providers=["CPUExecutionProvider"]
     )
     names = [output.name for output in session.get_outputs()]
-    _write_tensors(folder, "input", feeds)
-    _write_tensors(folder, "output", dict(zip(names, session.run(names, feeds), strict=True)))
+    write_tensors(folder, "input", feeds)
+    write_tensors(folder, "output", dict(zip(names, session.run(names, feeds), strict=True)))
     (folder / "tolerance.json").write_text(json.dumps({"rel_l2": rel_l2}) + "\n")
 
 
@@ -94,7 +94,7 @@ def read_tensors(folder: Path, role: str) -> Feeds:
     return {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
 
 
-def _write_tensors(folder: Path, role: str, tensors: Mapping[str, NDArray[Any]]) -> None:
+def write_tensors(folder: Path, role: str, tensors: Mapping[str, NDArray[Any]]) -> None:
     data_set = folder / "test_data_set_0"
     data_set.mkdir(exist_ok=True)
     for index, (name, array) in enumerate(tensors.items()):
