@@ -16,6 +16,12 @@
 #define VLOAD(width, pointer) JOIN(vload, width)(0, pointer)
 #define VSTORE(width, value, pointer) JOIN(vstore, width)(value, 0, pointer)
 
+// Between vectors and private arrays, by components, so that the arrays surely stay in registers.
+#define GATHER4(array) (array)[0], (array)[1], (array)[2], (array)[3]
+#define GATHER8(array) GATHER4(array), GATHER4((array) + 4)
+#define SPREAD4(array, vector) \
+  (array)[0] = (vector).x, (array)[1] = (vector).y, (array)[2] = (vector).z, (array)[3] = (vector).w
+
 // x / name for x >= 0, where name is an argument made by Kernel::Divisor.
 #define QUOTIENT(x, name) quotient(x, JOIN(name, _divisor))
 INLINE int quotient(int x, uint2 divisor) {

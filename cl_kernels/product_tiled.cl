@@ -33,6 +33,7 @@
 
 #define FOR_EACH_VECTOR \
   UNROLL for (int i = 0; i < ROWS; ++i) UNROLL for (int j = 0; j < COLUMNS; ++j)
+#define FOR_EACH_SUM FOR_EACH_VECTOR UNROLL for (int e = 0; e < WIDTH; ++e)
 
 INLINE int clamp_column(PARAMETERS, int column) {
   return min(column & -WIDTH, (columns - 1) & -WIDTH) + column % WIDTH;
@@ -111,8 +112,7 @@ INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4*
 INLINE bool gather_splits(PARAMETERS, SUM sums[ROWS][COLUMNS][WIDTH], int tile, int split,
                           __local int* finished) {
   FOR_EACH_VECTOR UNROLL for (int e = 0; e < WIDTH; e += 4) {
-    PARTIAL(split, i, j, e) = vload4(0, sums[i][j] + e);
-    vstore4((SUM4)0, 0, sums[i][j] + e);
+    PARTIAL(split, i, j, e) = (SUM4)(GATHER4(sums[i][j] + e));
   }
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   if (THREAD == 0) {
@@ -123,9 +123,11 @@ INLINE bool gather_splits(PARAMETERS, SUM sums[ROWS][COLUMNS][WIDTH], int tile, 
   }
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   if (*finished != splits) return false;
+  FOR_EACH_SUM sums[i][j][e] = 0;
   _Pragma("unroll 2") for (int part = 0; part < splits; ++part) {
     FOR_EACH_VECTOR UNROLL for (int e = 0; e < WIDTH; e += 4) {
-      vstore4(vload4(0, sums[i][j] + e) + PARTIAL(part, i, j, e), 0, sums[i][j] + e);
+      const SUM4 total = (SUM4)(GATHER4(sums[i][j] + e)) + PARTIAL(part, i, j, e);
+      SPREAD4(sums[i][j] + e, total);
     }
   }
   return true;
@@ -154,7 +156,7 @@ KERNEL {
     COMMIT_COPIES;
   }
   SUM sums[ROWS][COLUMNS][WIDTH];
-  FOR_EACH_VECTOR VSTORE(WIDTH, (SUM_V)0, sums[i][j]);
+  FOR_EACH_SUM sums[i][j][e] = 0;
   int ready = 0;
   int vacant = AHEAD * STAGE_CHUNKS;
   NO_UNROLL for (int step = 0; step < steps; ++step) {
@@ -175,7 +177,7 @@ KERNEL {
     vacant = vacant == (STAGES - 1) * STAGE_CHUNKS ? 0 : vacant + STAGE_CHUNKS;
   }
   AWAIT_MULTIPLIES(0);
-  FOR_EACH_VECTOR UNROLL for (int e = 0; e < WIDTH; ++e) SETTLE(sums[i][j][e]);
+  FOR_EACH_SUM SETTLE(sums[i][j][e]);
 
 #if SPLITS_DEPTH
   if (!gather_splits(ARGUMENTS, sums, tile, split, (__local int*)stages)) return;
@@ -183,6 +185,6 @@ KERNEL {
   FOR_EACH_VECTOR {
     const int row = min((int)(row_tile * TILE_M + ROW_OF(i)), rows - 1);
     const int column = clamp_column(ARGUMENTS, column_tile * TILE_N + COLUMN_OF(j));
-    STORE_PRODUCT(batch, row, column, VLOAD(WIDTH, sums[i][j]));
+    STORE_PRODUCT(batch, row, column, (SUM_V)(JOIN(GATHER, WIDTH)(sums[i][j])));
   }
 }

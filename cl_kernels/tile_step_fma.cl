@@ -15,12 +15,14 @@ INLINE void multiply_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* 
     UNROLL for (int i = 0; i < ROWS; ++i) {
       // Rows 8 apart share a permutation, so only two addresses need arithmetic.
       const int at = SWIZZLED(ROW_OF(i % 2), chunk, CHUNKS) + i / 2 * 8 * WARPS_M * CHUNKS;
-      vstore4(as_float4(a_tile[at]), 0, a_values[i]);
+      const float4 a_chunk = as_float4(a_tile[at]);
+      SPREAD4(a_values[i], a_chunk);
     }
     UNROLL for (int k = 0; k < 4; ++k) {
       UNROLL for (int j = 0; j < COLUMNS; ++j) {
         float b_values[4];
-        vstore4(as_float4(b_tile[(chunk * 4 + k) * (TILE_N / 4) + COLUMN_OF(j) / 4]), 0, b_values);
+        const float4 b_chunk = as_float4(b_tile[(chunk * 4 + k) * (TILE_N / 4) + COLUMN_OF(j) / 4]);
+        SPREAD4(b_values, b_chunk);
         UNROLL for (int i = 0; i < ROWS; ++i) {
           UNROLL for (int e = 0; e < 4; ++e) sums[i][j][e] =
               fma(a_values[i][k], b_values[e], sums[i][j][e]);
