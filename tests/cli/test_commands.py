@@ -162,8 +162,8 @@ def test_test_judges_every_kind_of_value(onnx_run, tmp_path):
 
 def test_test_applies_a_folders_flags(onnx_run, tmp_path):
     ones = np.ones((1, 2), np.float32)
-    identity_case(tmp_path, "float[1,2]", ones, ones, tolerance={"flags": ["--max-rank", "1"]})
-    assert "rank" in onnx_run("test", tmp_path, *HOST, status=1).stdout
+    identity_case(tmp_path, "float[1,2]", ones, ones, tolerance={"flags": ["--max-nodes", "0"]})
+    assert "limit of 0" in onnx_run("test", tmp_path, *HOST, status=1).stdout
 
 
 def test_test_refuses_to_pass_on_nothing(onnx_run, tmp_path):

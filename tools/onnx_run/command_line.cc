@@ -74,7 +74,10 @@ void AddModelOptions(CLI::App& app, ModelOptions& to) {
                    "Use this kernel variant wherever it applies");
   section.Repeated("--disable-pass", "NAME", to.disabled_passes,
                    "Leave out an optimisation, or 'all'");
-  section.Flag("--no-memory-reuse{false}", to.reuse_memory, "Give every tensor its own memory");
+  app.add_flag_callback(
+         "--no-memory-reuse", [&to] { to.reuse_memory = false; },
+         "Give every tensor its own memory")
+      ->group("Compilation");
   section.Value("--flush-interval", "N", to.flush_interval, "Launches between queue flushes")
       ->check(AtLeast(0));
 

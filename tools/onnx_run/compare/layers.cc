@@ -16,11 +16,13 @@ bool IsWithin(const Difference& difference, std::optional<double> step, double b
   return difference.rel_l2 <= bound || (step && difference.max_abs <= OneStep(*step));
 }
 
-// A store may saturate instead of giving infinity, so the reference's range counts too.
-bool Overflows(const LayerComparison& layer) {
-  return layer.diverges && IsNarrowFloat(layer.stored_type) &&
-         (layer.isolated.overflows > 0 ||
-          layer.isolated.largest_wanted > LargestFinite(layer.stored_type));
+// In an fp16 run, a layer that stores float32 can still overflow in its operands. A store may
+// saturate instead of giving infinity, so the reference's range counts too.
+bool Overflows(const LayerComparison& layer, bool is_fp16_run) {
+  const bool is_narrow = IsNarrowFloat(layer.stored_type);
+  if (!layer.diverges || !(is_narrow || is_fp16_run)) return false;
+  return layer.isolated.overflows > 0 ||
+         (is_narrow && layer.isolated.largest_wanted > LargestFinite(layer.stored_type));
 }
 
 // Observes the fused plan as it runs, so that what is compared is what really runs.
@@ -100,7 +102,7 @@ class LayerAnalysis {
       LayerComparison& layer = result_.layers[suspect.layer];
       layer.isolated = Measure(output.tensor, *wanted);
       layer.diverges = !IsWithin(layer.isolated, layer.step, result_.layer_bound);
-      layer.overflows = Overflows(layer);
+      layer.overflows = Overflows(layer, result_.precision == "fp16");
       if (layer.diverges && !first_diverging_) first_diverging_ = suspect;
       if (!IsWithin(layer.accumulated, layer.step, result_.layer_bound) && !first_drifting_) {
         first_drifting_ = suspect;

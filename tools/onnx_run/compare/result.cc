@@ -38,7 +38,9 @@ std::string DivergenceFinding(const Comparison& comparison) {
   const std::string where = absl::StrCat(FormatNodes(layer.nodes), ", tensor '", layer.name, "'");
   if (comparison.divergence->kind == Divergence::Kind::kOverflows) {
     return absl::StrCat("First overflow: ", where, ". It is stored as ", Name(layer.stored_type),
-                        ", and the reference reaches ", layer.isolated.largest_wanted, ".");
+                        " and has ", layer.isolated.overflows,
+                        " NaN or infinite elements; the reference reaches ",
+                        layer.isolated.largest_wanted, ".");
   }
   if (comparison.divergence->kind == Divergence::Kind::kDiverges) {
     return absl::StrCat("First divergence: ", where, ". Relative L2 is ",
