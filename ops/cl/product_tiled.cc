@@ -91,7 +91,10 @@ void EmitTiled(TileForm form, const Context& context, const MatrixProduct& produ
     kernel.Output("partials", context.plan.Temporary(product.sum_type(),
                                                      {tiles, splits, choice["m"], choice["n"]}));
   }
-  kernel.Launch(choice, tiles * splits, int64_t{32} * choice["warps_m"] * choice["warps_n"]);
+  const int threads = 32 * choice["warps_m"] * choice["warps_n"];
+  if (context.code.ptx)
+    kernel.set_register_limit(std::min(65536 / (threads * choice["resident"]) / 8 * 8, 255));
+  kernel.Launch(choice, tiles * splits, threads);
 }
 
 template <TileForm form>

@@ -16,22 +16,30 @@ struct Tile {
   int warps_n;
   int chunks;
   int stages;
+  // Work-groups that a multiprocessor should hold at once, which limits their registers.
+  int resident;
 };
 
 using enum TileForm;
 constexpr Tile kTiles[] = {
-    {kFma, 128, 128, 4, 2, 8, 2},   {kFma, 128, 128, 4, 2, 4, 3},   {kFma, 128, 128, 2, 2, 4, 3},
-    {kFma, 128, 64, 4, 1, 4, 3},    {kFma, 128, 64, 4, 1, 8, 2},    {kFma, 64, 128, 2, 2, 8, 2},
-    {kFma, 64, 64, 2, 2, 8, 3},     {kFma, 64, 64, 4, 2, 8, 3},     {kFma, 64, 64, 2, 1, 4, 2},
-    {kFma, 32, 64, 2, 2, 8, 4},     {kFma, 64, 32, 4, 1, 8, 3},     {kFma, 32, 32, 4, 1, 8, 4},
-    {kFma, 16, 32, 4, 1, 8, 4},     {kFma, 128, 256, 4, 2, 4, 3},   {kMma, 128, 128, 2, 2, 8, 3},
-    {kMma, 128, 128, 2, 4, 8, 3},   {kMma, 128, 64, 4, 1, 8, 3},    {kMma, 128, 64, 4, 1, 4, 3},
-    {kMma, 64, 64, 2, 2, 8, 3},     {kMma, 64, 64, 2, 2, 8, 6},     {kMma, 32, 64, 2, 2, 8, 6},
-    {kMma, 64, 32, 4, 1, 8, 4},     {kMma, 32, 32, 2, 1, 8, 6},     {kMma, 16, 64, 1, 2, 8, 4},
-    {kWgmma, 128, 256, 8, 1, 8, 4}, {kWgmma, 256, 128, 8, 1, 8, 4}, {kWgmma, 128, 128, 8, 1, 8, 3},
-    {kWgmma, 128, 128, 8, 1, 8, 5}, {kWgmma, 128, 128, 8, 1, 4, 4}, {kWgmma, 128, 64, 8, 1, 8, 3},
-    {kWgmma, 256, 64, 8, 1, 8, 2},  {kWgmma, 64, 128, 4, 1, 8, 3},  {kWgmma, 64, 64, 4, 1, 8, 3},
-    {kWgmma, 64, 64, 4, 1, 8, 6},
+    {kFma, 128, 128, 4, 2, 8, 2, 2},   {kFma, 128, 128, 4, 2, 8, 3, 1},
+    {kFma, 128, 128, 4, 2, 4, 3, 2},   {kFma, 128, 128, 2, 2, 4, 3, 2},
+    {kFma, 128, 64, 4, 1, 4, 3, 3},    {kFma, 128, 64, 4, 1, 8, 2, 4},
+    {kFma, 64, 128, 2, 2, 8, 2, 3},    {kFma, 64, 64, 2, 2, 8, 3, 4},
+    {kFma, 64, 64, 4, 2, 8, 3, 3},     {kFma, 64, 64, 2, 1, 4, 2, 6},
+    {kFma, 32, 64, 2, 2, 8, 4, 4},     {kFma, 64, 32, 4, 1, 8, 3, 6},
+    {kFma, 32, 32, 4, 1, 8, 4, 6},     {kFma, 16, 32, 4, 1, 8, 4, 8},
+    {kFma, 128, 256, 4, 2, 4, 3, 1},   {kMma, 128, 128, 2, 2, 8, 3, 2},
+    {kMma, 128, 128, 2, 4, 8, 3, 2},   {kMma, 128, 64, 4, 1, 8, 3, 3},
+    {kMma, 128, 64, 4, 1, 4, 3, 4},    {kMma, 64, 64, 2, 2, 8, 3, 4},
+    {kMma, 64, 64, 2, 2, 8, 6, 2},     {kMma, 32, 64, 2, 2, 8, 6, 3},
+    {kMma, 64, 32, 4, 1, 8, 4, 4},     {kMma, 32, 32, 2, 1, 8, 6, 4},
+    {kMma, 16, 64, 1, 2, 8, 4, 5},     {kWgmma, 128, 256, 8, 1, 8, 4, 1},
+    {kWgmma, 256, 128, 8, 1, 8, 4, 1}, {kWgmma, 128, 128, 8, 1, 8, 3, 2},
+    {kWgmma, 128, 128, 8, 1, 8, 5, 1}, {kWgmma, 128, 128, 8, 1, 4, 4, 2},
+    {kWgmma, 128, 64, 8, 1, 8, 3, 3},  {kWgmma, 256, 64, 8, 1, 8, 2, 2},
+    {kWgmma, 64, 128, 4, 1, 8, 3, 3},  {kWgmma, 64, 64, 4, 1, 8, 3, 4},
+    {kWgmma, 64, 64, 4, 1, 8, 6, 2},
 };
 constexpr int kSplits[] = {1, 2, 3, 4, 6, 8, 12, 16};
 
@@ -92,10 +100,7 @@ double EstimatedTime(const Tile& tile, int splits, const Sizes& sizes, const Con
   const double steps = static_cast<double>(DivideUp(DivideUp(sizes.chunks, tile.chunks), splits));
   const double groups = static_cast<double>(
       DivideUp(sizes.Tiles(tile) * splits, context.target.limits.compute_units));
-  const double registers = tile.m * tile.n + warps * 32 * 64;
-  const double resident =
-      std::max(1.0, std::floor(std::min(227.0 * 1024 / static_cast<double>(LocalBytes(tile)),
-                                        65536 / registers)));
+  const double resident = tile.resident;
   const double area = tile.m * tile.n * tile.chunks;
   const double multiply = tile.form == kFma   ? area * 4 / 100
                           : tile.form == kMma ? area * 8 / 1100
@@ -117,6 +122,7 @@ Choice ToChoice(const Tile& tile, int splits, bool indirect) {
                  {"warps_n", tile.warps_n},
                  {"chunks", tile.chunks},
                  {"stages", tile.stages},
+                 {"resident", tile.resident},
                  {"splits", splits},
                  {"indirect", indirect ? 1 : 0}}};
   if (tile.form == kFma) choice.parameters["unroll"] = 2;

@@ -152,9 +152,16 @@ void Kernel::Launch(const planner::Choice& choice, Dim groups, int64_t group_siz
 void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
                     std::array<int64_t, 3> local) {
   Define("GROUP_SIZE", local[0] * local[1] * local[2]);
-  Define("KERNEL",
-         StrCat("__kernel __attribute__((reqd_work_group_size(", absl::StrJoin(local, ", "),
-                "))) void run_", name_, "(", absl::StrJoin(signature_, ", "), ")"));
+  string options = environment_.build_options;
+  string attribute =
+      StrCat("__attribute__((reqd_work_group_size(", absl::StrJoin(local, ", "), ")))");
+  if (register_limit_ > 0) {
+    // The assembler ignores the limit in kernels that state their size.
+    attribute = StrCat("/* ", register_limit_, " registers */");
+    absl::StrAppend(&options, " -cl-nv-maxrregcount=", register_limit_);
+  }
+  Define("KERNEL", StrCat("__kernel ", attribute, " void run_", name_, "(",
+                          absl::StrJoin(signature_, ", "), ")"));
   Define("BIND_ARGUMENTS", bindings_);
   Define("PARAMETERS", absl::StrJoin(parameters_, ", "));
   Define("ARGUMENTS", absl::StrJoin(arguments_, ", "));
@@ -169,7 +176,7 @@ void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
     text += hooks_;
     AppendTemplate(name_ + ".cl", included, text);
     program = std::make_shared<const ocl::ProgramSource>(
-        ocl::ProgramSource{"run_" + name_, text, environment_.build_options, edit_binary_});
+        ocl::ProgramSource{"run_" + name_, text, options, edit_binary_});
   }
   launch_.program = program;
   launch_.groups = groups;

@@ -68,6 +68,8 @@ class Kernel {
   void Offset(const std::string& name, const Operand& operand, const Axes& axes);
 
   void set_flops(Dim flops) { launch_.flops = flops; }
+  // Only for NVIDIA's compiler.
+  void set_register_limit(int registers) { register_limit_ = registers; }
   void set_binary_editor(std::string (*edit)(std::string)) { edit_binary_ = edit; }
   // One-dimensional, since the other axes are short on some devices.
   void Launch(const planner::Choice& choice, Dim groups, int64_t group_size);
@@ -95,6 +97,7 @@ class Kernel {
   std::string bindings_;
   std::string hooks_;
   int name_count_ = 0;
+  int register_limit_ = 0;
   bool reports_faults_ = false;
   std::string (*edit_binary_)(std::string) = nullptr;
 };
