@@ -1,6 +1,7 @@
 // Folds Quantize and Dequantize nodes into integer arithmetic, so that tensors stay narrow.
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "runtime/ir/rewrite.h"
 #include "runtime/passes/passes.h"
@@ -217,19 +218,23 @@ Value FoldQuantize(Builder& builder, Value node) {
   return QuantizeEarly(builder, node->inputs[0], scale, zero, kMostViews);
 }
 
+bool IsIntegerProduct(Value node) {
+  if (const auto* conv = node->As<ir::ConvOp>()) return conv->integer;
+  const auto* matmul = node->As<ir::MatMulOp>();
+  return matmul != nullptr && matmul->form == ir::MatMulOp::Form::kInteger;
+}
+
 // Kernels skip the correction for a zero point that is one constant 0.
 Value CompactZeroPoints(Builder& builder, Value node) {
+  if (!IsIntegerProduct(node)) return nullptr;
   ir::Node compact = *node;
   for (const int i : {2, 3}) compact.inputs[i] = Compacted(builder, node->inputs[i]);
   return compact.inputs == node->inputs ? nullptr : builder.graph().Add(std::move(compact));
 }
 
 Value Fold(Builder& builder, Value node) {
-  if (const auto* conv = node->As<ir::ConvOp>()) {
-    return conv->integer ? CompactZeroPoints(builder, node) : FoldConv(builder, node, *conv);
-  }
+  if (const auto* conv = node->As<ir::ConvOp>()) return FoldConv(builder, node, *conv);
   if (const auto* matmul = node->As<ir::MatMulOp>()) {
-    if (matmul->form == ir::MatMulOp::Form::kInteger) return CompactZeroPoints(builder, node);
     if (matmul->form != ir::MatMulOp::Form::kPlain) return nullptr;
     Value integer = FoldIntegerMatMul(builder, node);
     return integer != nullptr ? integer : FoldQuantizedWeights(builder, node);
@@ -238,8 +243,39 @@ Value Fold(Builder& builder, Value node) {
   return node->Is<ir::QuantizeOp>() ? FoldQuantize(builder, node) : nullptr;
 }
 
+Value QuantizeByReciprocal(Builder& builder, Value node) {
+  Value scale = node->inputs[1];
+  if (!IsByte(node) || !IsOrdinaryScale(scale) || !IsScalar(node->inputs[2])) return nullptr;
+  const ir::Expr reciprocal = ir::Read(builder.Scalar(DType::kFloat32, 1 / *ScalarValue(scale)));
+  const ir::Expr level = ir::Round(ReadFloat(node->inputs[0]) * reciprocal);
+  return builder.Map(node->dtype, node->shape, level + ReadFloat(node->inputs[2]));
+}
+
+// Sums made by this pass round differently from the model's anyway, so what is quantized in their
+// epilogues need not pay for an exact division.
+void AvoidDivisions(ir::Graph& graph, int first_new_id) {
+  std::unordered_set<Value> in_epilogue;
+  ir::Rewrite(graph, [&](Builder& builder, Value node) -> Value {
+    const bool is_elementwise =
+        node->Is<ir::MapOp>() || node->Is<ir::QuantizeOp>() || node->Is<ir::DequantizeOp>();
+    const bool is_new_sum = IsIntegerProduct(node) && node->id >= first_new_id;
+    const auto continues = [&](Value input) { return in_epilogue.contains(input); };
+    if (!is_new_sum && !(is_elementwise && std::ranges::any_of(node->inputs, continues))) {
+      return nullptr;
+    }
+    Value faster = node->Is<ir::QuantizeOp>() ? QuantizeByReciprocal(builder, node) : nullptr;
+    in_epilogue.insert(faster != nullptr ? faster : node);
+    return faster;
+  });
+}
+
 }  // namespace
 
-void FoldQuantization(ir::Graph& graph) { ir::Rewrite(graph, Fold); }
+void FoldQuantization(ir::Graph& graph) {
+  ir::Rewrite(graph, CompactZeroPoints);
+  const int first_new_id = graph.node_count();
+  ir::Rewrite(graph, Fold);
+  AvoidDivisions(graph, first_new_id);
+}
 
 }  // namespace onnxcl::passes

@@ -41,6 +41,7 @@ TEST_F(QuantizeTest, ResidualBlockStoresOnlyBytes) {
   ASSERT_EQ(KernelNames(), "Conv Conv");
   EXPECT_TRUE(Kernels()[0]->As<ir::ConvOp>()->integer);
   EXPECT_EQ(Kernels()[0]->inputs[3]->size().hint(), 1);
+  EXPECT_FALSE(Contains(Kernels()[1]->epilogue, ir::ExprOp::kDiv));
   ExpectOnlyBytesStored();
 }
 
