@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "ops/cl/features.h"
 #include "ops/cl/map.h"
 #include "ops/cl/product_variant.h"
 #include "runtime/base/error.h"
@@ -48,6 +49,12 @@ void UnifyFloatTypes(const Context& context, MatrixProduct& product) {
 }
 
 }  // namespace
+
+std::vector<std::string> VariantNames() {
+  std::vector<std::string> names;
+  for (const ProductVariant* variant : kVariants) names.emplace_back(variant->name);
+  return names;
+}
 
 MatrixProduct DenseProduct(const Operand& a, const Operand& b, Formula epilogue,
                            const Operand& output) {
