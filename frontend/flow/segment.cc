@@ -75,6 +75,12 @@ class SegmentCompiler {
     return IsFloat(node->dtype) ? Basis::kShapes : Basis::kIntegerSizes;
   }
 
+  // The builder checked the limit for the hints. Inputs that break it compile anew, and so fail.
+  void GuardSize(Value node) const {
+    const int64_t most = graph_->limits().max_tensor_bytes / std::max(Bits(node->dtype) / 8, 1);
+    if (node->size().hint() <= most) ONNXCL_ASSERT(node->size() <= most);
+  }
+
   void FindBases(const std::vector<Slot>& live) {
     for (const Slot slot : live) {
       const std::vector<Value>& tensors = lowerer_.Get(slot).tensors;
@@ -82,6 +88,7 @@ class SegmentCompiler {
     }
     bases_.resize(graph_->node_count());
     for (Value node : graph_->Schedule()) {
+      GuardSize(node);
       Basis& basis = bases_[node->id] = OwnBasis(node);
       for (Value input : node->inputs) basis = std::max(basis, bases_[input->id]);
     }

@@ -7,12 +7,27 @@
 namespace onnxcl::frontend {
 namespace {
 
-bool Accepts(const OpRow& row, const std::string& attribute) {
+// What the row lists for the attribute: "" for any value, else its choices. Empty if unlisted.
+std::optional<std::string> ListedChoices(const OpRow& row, const std::string& attribute) {
   // An optimisation hint of opsets before 6, without meaning.
-  if (attribute == "consumed_inputs") return true;
-  const auto names = absl::StrSplit(absl::string_view(row.attributes.data(), row.attributes.size()),
-                                    ' ', absl::SkipEmpty());
-  return std::find(names.begin(), names.end(), attribute) != names.end();
+  if (attribute == "consumed_inputs") return "";
+  const absl::string_view listed(row.attributes.data(), row.attributes.size());
+  for (const absl::string_view entry : absl::StrSplit(listed, ' ', absl::SkipEmpty())) {
+    const std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(entry, '=');
+    if (parts.first == attribute) return std::string(parts.second);
+  }
+  return std::nullopt;
+}
+
+std::string CheckChoice(const Attribute& attribute, const std::string& choices) {
+  const auto* text = std::get_if<std::string>(&attribute.value);
+  const auto* number = std::get_if<int64_t>(&attribute.value);
+  if (choices.empty() || (text == nullptr && number == nullptr)) return "";
+  const std::string value = text != nullptr ? *text : std::to_string(*number);
+  const auto allowed = absl::StrSplit(choices, '|');
+  if (std::find(allowed.begin(), allowed.end(), value) != allowed.end()) return "";
+  return absl::StrCat("attribute '", attribute.name, "' is not supported as '", value,
+                      "', only as ", choices);
 }
 
 bool NamesType(const std::string& attribute) {
@@ -22,9 +37,9 @@ bool NamesType(const std::string& attribute) {
 
 std::string CheckAttributes(const SourceNode& node, const OpRow& row) {
   for (const Attribute& attribute : node.attributes) {
-    if (!Accepts(row, attribute.name)) {
-      return absl::StrCat("attribute '", attribute.name, "' is not supported");
-    }
+    const std::optional<std::string> choices = ListedChoices(row, attribute.name);
+    if (!choices) return absl::StrCat("attribute '", attribute.name, "' is not supported");
+    if (std::string reason = CheckChoice(attribute, *choices); !reason.empty()) return reason;
     const auto* number = std::get_if<int64_t>(&attribute.value);
     if (NamesType(attribute.name) && number != nullptr && *number != 0 && !DTypeFromOnnx(*number)) {
       return absl::StrCat("element type ", *number, " in attribute '", attribute.name,

@@ -73,6 +73,20 @@ Expr QuickGelu(const SourceNode& node, const Expr& x) {
   return x * ir::Sigmoid(x * node.Float("alpha", 1.702F));
 }
 
+Expr Affine(const SourceNode& node, const Expr& x) {
+  return x * node.Float("alpha", 1) + node.Float("beta", 0);
+}
+
+Expr Scale(const SourceNode& node, const Expr& x) { return x * node.Float("scale", 1); }
+
+Expr ScaledTanh(const SourceNode& node, const Expr& x) {
+  return Tanh(x * node.Float("beta")) * node.Float("alpha");
+}
+
+Expr ParametricSoftplus(const SourceNode& node, const Expr& x) {
+  return Softplus(node, x * node.Float("beta")) * node.Float("alpha");
+}
+
 Expr Shrink(const SourceNode& node, const Expr& given) {
   const Expr x = IsFloat(given.dtype()) ? given : Cast(given, DType::kFloat32);
   const float bias = node.Float("bias", 0);
@@ -81,9 +95,7 @@ Expr Shrink(const SourceNode& node, const Expr& given) {
 }
 
 Expr Gelu(const SourceNode& node, const Expr& x) {
-  const std::string form = node.String("approximate", "none");
-  ONNXCL_SUPPORTED(form == "none" || form == "tanh", "approximate '", form, "' is not supported");
-  return form == "none" ? ExactGelu(x) : TanhGelu(x);
+  return node.String("approximate", "none") == "none" ? ExactGelu(x) : TanhGelu(x);
 }
 
 Expr WithBias(Context& c) {
@@ -101,6 +113,14 @@ void BiasSplitGelu(Context& c) {
   c.Output(c.builder.Map(sum->dtype, Read(c.builder.SliceAxis(sum, -1, 0, half)) * gate));
 }
 
+void ImageScaler(Context& c) {
+  Value x = c.input(0);
+  const std::vector<float> given = c.node.Floats("bias", {0});
+  Value bias = c.builder.Constant(Tensor::FromDoubles(
+      x->dtype, {std::ssize(given)}, std::vector<double>(given.begin(), given.end())));
+  c.Output(AddChannelBias(c.builder, c.builder.Map(x->dtype, Scale(c.node, Read(x))), bias));
+}
+
 void PRelu(Context& c) {
   Value x = c.input(0);
   Value slope = c.input(1);
@@ -116,7 +136,7 @@ OpRows ActivationOps() {
   return {
       Device("Celu", 12, Activation<Celu>, "alpha"),
       Device("Elu", 1, Activation<Elu>, "alpha"),
-      Device("Gelu", 20, Activation<Gelu>, "approximate"),
+      Device("Gelu", 20, Activation<Gelu>, "approximate=none|tanh"),
       Device("HardSigmoid", 1, Activation<HardSigmoid>, "alpha beta"),
       Device("HardSwish", 14, Activation<HardSwish>),
       Device("LeakyRelu", 1, Activation<LeakyRelu>, "alpha"),
@@ -130,6 +150,13 @@ OpRows ActivationOps() {
       Device("Softsign", 1, Activation<Softsign>),
       Device("Swish", 24, Activation<Swish>, "alpha"),
       Device("ThresholdedRelu", 1, Activation<ThresholdedRelu>, "alpha"),
+
+      // Withdrawn from the standard, but in models converted from Core ML and Keras.
+      Device("Affine", 1, Activation<Affine>, "alpha beta"),
+      Device("ImageScaler", 1, ImageScaler, "bias scale"),
+      Device("ParametricSoftplus", 1, Activation<ParametricSoftplus>, "alpha beta"),
+      Device("Scale", 1, Activation<Scale>, "scale"),
+      Device("ScaledTanh", 1, Activation<ScaledTanh>, "alpha beta"),
 
       Device("BiasGelu", 1, BiasGelu).In(kMicrosoftDomain),
       Device("BiasSplitGelu", 1, BiasSplitGelu).In(kMicrosoftDomain),

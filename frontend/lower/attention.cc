@@ -59,7 +59,6 @@ void Attention(Context& c) {
   c.Output(2, v);
   if (!c.has_output(3)) return;
   const int64_t stage = c.node.Int("qk_matmul_output_mode", 0);
-  ONNXCL_SUPPORTED(stage >= 0 && stage <= 3, "qk_matmul_output_mode ", stage, " is not supported");
   const std::vector<Expr> stages = {product, biased, capped};
   c.Output(3, attention.ByHead(stage == 3 ? probabilities : attention.Scores(stages[stage])));
 }
@@ -71,8 +70,7 @@ void RotaryEmbedding(Context& c) {
   Value x = c.input(0);
   Value cos = c.input(is_microsoft ? 2 : 1);
   Value positions = is_microsoft ? c.input(1) : c.optional_input(3);
-  ONNXCL_SUPPORTED(!c.node.Flag("is_packed_batching") && c.node.Float("scale", 1) == 1,
-                   "is_packed_batching and scale are not supported");
+  ONNXCL_SUPPORTED(c.node.Float("scale", 1) == 1, "a scale other than 1 is not supported");
   RequireRank(cos, positions != nullptr ? 2 : 3, "cos_cache");
   const int time = x->rank() == 3 ? 1 : 2;
   if (x->rank() == 3) {
@@ -110,11 +108,11 @@ void RotaryEmbedding(Context& c) {
 OpRows AttentionOps() {
   return {
       Device("Attention", 23, Attention,
-             "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap "
+             "is_causal kv_num_heads q_num_heads qk_matmul_output_mode=0|1|2|3 scale softcap "
              "softmax_precision"),
       Device("RotaryEmbedding", 23, RotaryEmbedding, "interleaved num_heads rotary_embedding_dim"),
       Device("RotaryEmbedding", 1, RotaryEmbedding,
-             "interleaved is_packed_batching num_heads rotary_embedding_dim scale")
+             "interleaved is_packed_batching=0 num_heads rotary_embedding_dim scale")
           .In(kMicrosoftDomain),
   };
 }

@@ -7,8 +7,6 @@ namespace {
 // A float8e8m0 is the exponent field of a float32.
 Value ToPowerOfTwo(Context& c, Value x) {
   const std::string mode = c.node.String("round_mode", "up");
-  ONNXCL_SUPPORTED(mode == "up" || mode == "down" || mode == "nearest", "round_mode '", mode,
-                   "' is not supported");
   constexpr int kMantissaBits = 23;
   constexpr int kOne = 1 << kMantissaBits;
   constexpr int kNan = 255;
@@ -38,8 +36,8 @@ void BitCast(Context& c) { c.Output(c.builder.Reinterpret(c.input(0), c.node.Typ
 
 OpRows CastOps() {
   return {
-      Device("Cast", 6, CastOp, "to saturate round_mode"),
-      Device("CastLike", 15, CastLike, "saturate round_mode"),
+      Device("Cast", 6, CastOp, "to saturate round_mode=up|down|nearest"),
+      Device("CastLike", 15, CastLike, "saturate round_mode=up|down|nearest"),
       Device("BitCast", 26, BitCast, "to"),
   };
 }

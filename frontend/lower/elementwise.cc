@@ -80,10 +80,8 @@ void Mod(Context& c) {
 }
 
 void BitShift(Context& c) {
-  const std::string direction = c.node.String("direction");
-  ONNXCL_SUPPORTED(direction == "LEFT" || direction == "RIGHT", "direction '", direction,
-                   "' is not supported");
-  direction == "LEFT" ? Binary<ExprOp::kShiftLeft>(c) : Binary<ExprOp::kShiftRight>(c);
+  c.node.String("direction") == "LEFT" ? Binary<ExprOp::kShiftLeft>(c)
+                                       : Binary<ExprOp::kShiftRight>(c);
 }
 
 Value CombineInputs(Context& c, ExprOp op, DType dtype) {
@@ -174,7 +172,7 @@ OpRows ElementwiseOps() {
       Device("GreaterOrEqual", 12, SwappedComparison<ExprOp::kLessEqual>),
       Device("Pow", 1, Power, kOldBroadcast),
       Device("Mod", 10, Mod, "fmod"),
-      Device("BitShift", 11, BitShift, "direction"),
+      Device("BitShift", 11, BitShift, "direction=LEFT|RIGHT"),
 
       Device("Sum", 1, Variadic<ExprOp::kAdd>),
       Device("Min", 1, Variadic<ExprOp::kMin>),

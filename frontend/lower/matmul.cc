@@ -36,8 +36,6 @@ void Gemm(Context& c) {
 }
 
 void FusedMatMul(Context& c) {
-  ONNXCL_SUPPORTED(!c.node.Flag("transBatchA") && !c.node.Flag("transBatchB"),
-                   "transBatchA and transBatchB are not supported");
   Value product = Multiply(c.builder, Operand(c, 0, "transA"), Operand(c, 1, "transB"));
   c.Output(c.builder.Map(product->dtype, Scaled(c, product, "alpha")));
 }
@@ -48,7 +46,7 @@ OpRows MatMulOps() {
   return {
       Device("MatMul", 1, MatMul),
       Device("Gemm", 1, Gemm, "alpha beta broadcast transA transB"),
-      Device("FusedMatMul", 1, FusedMatMul, "alpha transA transB transBatchA transBatchB")
+      Device("FusedMatMul", 1, FusedMatMul, "alpha transA transB transBatchA=0 transBatchB=0")
           .In(kMicrosoftDomain),
   };
 }

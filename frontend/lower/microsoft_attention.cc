@@ -63,8 +63,6 @@ void OutputAttended(Context& c, const Operands& heads, Dim past, Value mask, Val
 
 void Attention(Context& c) {
   Builder& b = c.builder;
-  ONNXCL_SUPPORTED(!c.node.Flag("do_rotary") && !c.node.Flag("past_present_share_buffer"),
-                   "do_rotary and past_present_share_buffer are not supported");
   RequireRank(c.input(1), 2, "the weights");
   const Dim third = c.input(1)->shape[1] / 3;
   const Shape sizes =
@@ -189,7 +187,6 @@ void GroupQueryAttention(Context& c) {
   Builder& b = c.builder;
   RefuseInput(c, 11, "head_sink");
   RefuseInput(c, 12, "k_scale");
-  ONNXCL_SUPPORTED(c.node.Int("smooth_softmax", 0) <= 0, "smooth_softmax is not supported");
   Operands heads = GroupQueryOperands(c);
   const Dim tokens = heads.q->shape[2];
   const Dim total = c.ScalarDim(6);
@@ -219,7 +216,7 @@ void GroupQueryAttention(Context& c) {
 OpRows MicrosoftAttentionOps() {
   return {
       Device("Attention", 1, Attention,
-             "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes "
+             "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 qkv_hidden_sizes "
              "rotary_embedding_dim scale unidirectional")
           .In(kMicrosoftDomain),
       Device("MultiHeadAttention", 1, MultiHeadAttention,
@@ -227,8 +224,8 @@ OpRows MicrosoftAttentionOps() {
           .In(kMicrosoftDomain),
       Device(
           "GroupQueryAttention", 1, GroupQueryAttention,
-          "do_rotary kv_num_heads local_window_size num_heads qk_output rotary_interleaved scale "
-          "smooth_softmax softcap")
+          "do_rotary kv_num_heads local_window_size num_heads qk_output=0 rotary_interleaved scale "
+          "smooth_softmax=-1|0 softcap")
           .In(kMicrosoftDomain),
   };
 }

@@ -175,7 +175,6 @@ void MeanVarianceNormalization(Context& c) {
 void LpNormalization(Context& c) {
   Value x = c.input(0);
   const int64_t p = c.node.Int("p", 2);
-  ONNXCL_SUPPORTED(p == 1 || p == 2, "p must be 1 or 2");
   Value terms = c.builder.Map(ComputeType(x->dtype), p == 1 ? Abs(Read(x)) : Read(x) * Read(x));
   const int axis = ir::NormalizeAxis(c.node.Int("axis", -1), x->rank());
   const Expr sum = Read(c.builder.Reduce(terms, ir::Combine::kSum, {axis}));
@@ -206,7 +205,7 @@ OpRows NormOps() {
       Device("SimplifiedLayerNormalization", 1, RmsNormalization, kLayerNorm),
       Device("RMSNormalization", 23, RmsNormalization, kLayerNorm),
       Device("MeanVarianceNormalization", 9, MeanVarianceNormalization, "axes"),
-      Device("LpNormalization", 1, LpNormalization, "axis p"),
+      Device("LpNormalization", 1, LpNormalization, "axis p=1|2"),
       Device("Dropout", 1, Dropout, "is_test ratio seed"),
 
       Device("SkipLayerNormalization", 1, SkipLayerNormalization, "epsilon").In(kMicrosoftDomain),

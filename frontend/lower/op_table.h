@@ -37,7 +37,8 @@ struct OpRow {
 
   std::string_view name;
   int since = 1;
-  // Separated by spaces. A node with any other attribute is refused at load.
+  // Separated by spaces; "mode=a|b" also lists the strings or integers that one may be. A node with
+  // any other attribute or value is refused at load.
   std::string_view attributes;
   Kind kind = Kind::kDevice;
   Lowering lower = nullptr;

@@ -173,7 +173,6 @@ PadMode ReadPadMode(const SourceNode& node) {
   if (mode == "edge") return PadMode::kEdge;
   if (mode == "reflect") return PadMode::kReflect;
   if (mode == "wrap") return PadMode::kWrap;
-  ONNXCL_SUPPORTED(mode == "constant", "mode '", mode, "' is not supported");
   return PadMode::kConstant;
 }
 
@@ -190,6 +189,21 @@ void Pad(Context& c) {
   const bool has_fill = c.has_input(2) && !c.input(2)->empty();
   const Expr fill = has_fill ? ReadScalar(c.builder, c.input(2)) : Expr(c.node.Float("value", 0));
   c.Output(Padded(c.builder, x, std::move(paddings), ReadPadMode(c.node), fill));
+}
+
+// Withdrawn from the standard, but in models converted from Core ML.
+void Crop(Context& c) {
+  Value x = c.input(0);
+  RequireRank(x, 4, "the input");
+  const Shape border = ToShape(c.node.Ints("border"));
+  ONNXCL_REQUIRE(border.size() == 4, "border must give left, top, right and bottom");
+  Shape size = ToShape(c.node.Ints("scale"));
+  if (size.empty()) {
+    size = {x->shape[2] - border[1] - border[3], x->shape[3] - border[0] - border[2]};
+  }
+  ONNXCL_REQUIRE(size.size() == 2, "scale must give a height and a width");
+  c.Output(c.builder.Slice(x, {0, 0, border[1], border[0]}, {1, 1, 1, 1},
+                           {x->shape[0], x->shape[1], size[0], size[1]}));
 }
 
 void CenterCropPad(Context& c) {
@@ -215,7 +229,8 @@ OpRows SlicingOps() {
       Device("SplitToSequence", 11, SplitToSequence, "axis keepdims").WithStrings(),
       Device("ConcatFromSequence", 11, ConcatFromSequence, "axis new_axis").WithStrings(),
       Device("Slice", 1, Slice, "axes starts ends").WithStrings(),
-      Device("Pad", 1, Pad, "mode paddings pads value").WithStrings(),
+      Device("Pad", 1, Pad, "mode=constant|edge|reflect|wrap paddings pads value").WithStrings(),
+      Device("Crop", 1, Crop, "border scale"),
       Device("CenterCropPad", 18, CenterCropPad, "axes").WithStrings(),
   };
 }

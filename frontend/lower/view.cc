@@ -100,7 +100,6 @@ Dim BlockSize(Context& c) {
 void DepthToSpace(Context& c) {
   const Dim block = BlockSize(c);
   const std::string mode = c.node.String("mode", "DCR");
-  ONNXCL_SUPPORTED(mode == "DCR" || mode == "CRD", "mode '", mode, "' is not supported");
   Builder& b = c.builder;
   Value x = c.input(0);
   const Shape& in = x->shape;
@@ -136,7 +135,7 @@ OpRows ViewOps() {
       Device("Transpose", 1, Transpose, "perm").WithStrings(),
       Device("Expand", 8, Expand).WithStrings(),
       Device("Tile", 1, Tile).WithStrings(),
-      Device("DepthToSpace", 1, DepthToSpace, "blocksize mode").WithStrings(),
+      Device("DepthToSpace", 1, DepthToSpace, "blocksize mode=DCR|CRD").WithStrings(),
       Device("SpaceToDepth", 1, SpaceToDepth, "blocksize").WithStrings(),
   };
 }

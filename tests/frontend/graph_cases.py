@@ -94,6 +94,18 @@ DYNAMIC_SIZES = {
           same = Identity(x) }""",
         ROWS,
     ),
+    "withdrawn_ops": Case(
+        """(float[1,2,h,w] x) => (float[] y, float[] z) {
+          a = ImageScaler<scale=0.5, bias=[1.0, -2.0]>(x)
+          b = Affine<alpha=2.0, beta=0.5>(a)
+          c = ScaledTanh<alpha=3.0, beta=0.2>(b)
+          d = ParametricSoftplus<alpha=1.5, beta=2.0>(c)
+          e = Scale<scale=3.0>(d)
+          y = Crop<border=[1,0,0,2]>(e)
+          z = Crop<border=[0,1,0,0], scale=[2,1]>(e) }""",
+        IMAGES,
+        opset=8,
+    ),
     "local_sequence": Case(
         """(float[n,3] x) => (float[] y, int64[] count) <int64 last={-1}> {
           parts = SplitToSequence<axis=1, keepdims=0>(x)

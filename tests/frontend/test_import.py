@@ -114,6 +114,7 @@ def test_external_ranges(refusal, tmp_path, entries, named):
     ("body", "named"),
     [
         ("y = Relu<slope=2>(x)", "attribute 'slope'"),
+        ('y = Gelu<approximate="fast">(x)', "unsupported node 'y' (Gelu): attribute 'approximate'"),
         ("y = Cast<to=14>(x)", "element type 14"),
         ("y = Elu<alpha=2>(x)", "wrong type"),
         ("y = Relu(z) z = Neg(y)", "cycle"),
@@ -171,6 +172,16 @@ def test_functions_that_multiply(refusal, tmp_path):
     functions = [doubling.format(i, i + 1) for i in range(40)] + ["F40 (a) => (b) { b = Neg(a) }"]
     path = save_with_functions(tmp_path, "y = local.F0(x)", functions)
     assert "more nodes than the limit" in refusal(path)
+
+
+def test_size_limit_holds_for_a_reused_graph(onnx_run, tmp_path):
+    save_model(tmp_path / "model.onnx", "(float[n] x) => (float[n] y) { y = Neg(x) }")
+    for index, size in enumerate([100, 101]):
+        save_data_set(tmp_path, [WEIGHTS[:size]], [-WEIGHTS[:size]], index)
+    result = onnx_run(
+        "test", "--device", "reference", "--max-tensor-bytes", 400, tmp_path, status=1
+    )
+    assert "404 bytes, over the limit of 400" in result.stdout
 
 
 def test_endless_loop_is_capped(refusal, tmp_path):
