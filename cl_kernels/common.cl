@@ -13,8 +13,11 @@
 // So that templates can spell a width of 1 like any other.
 #define vload1(offset, pointer) ((pointer)[offset])
 #define vstore1(value, offset, pointer) ((pointer)[offset] = (value))
-#define VLOAD(width, pointer) JOIN(vload, width)(0, pointer)
-#define VSTORE(width, value, pointer) JOIN(vstore, width)(value, 0, pointer)
+// Not through JOIN, which would expand the macros that PoCL has for the bare names.
+#define VLOAD_NAME(width) vload##width
+#define VSTORE_NAME(width) vstore##width
+#define VLOAD(width, pointer) VLOAD_NAME(width)(0, pointer)
+#define VSTORE(width, value, pointer) VSTORE_NAME(width)(value, 0, pointer)
 
 // Between vectors and private arrays, by components, so that the arrays surely stay in registers.
 #define GATHER4(array) (array)[0], (array)[1], (array)[2], (array)[3]

@@ -11,7 +11,7 @@ function(onnxcl_fake_driver name source)
   add_dependencies(driver_test ${name})
 endfunction()
 
-onnxcl_test(driver DEPS onnxcl_executor)
+onnxcl_test(driver DEPS onnxcl_api)
 target_compile_definitions(driver_test PRIVATE ONNXCL_FAKE_DRIVERS="${fakes_folder}")
 
 onnxcl_fake_driver(fake_plain fake_driver.c)
