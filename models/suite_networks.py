@@ -28,6 +28,9 @@ class BertEncoder(nn.Module):  # type: ignore[misc, unused-ignore]
         self.bert = transformers.BertModel(transformers.BertConfig(), add_pooling_layer=False)
 
     def forward(self, input_ids: Any, attention_mask: Any = None) -> Any:
+        if attention_mask is None:
+            # Transformers would make a mask of ones while a CUDA graph is being captured.
+            return self.bert.encoder(self.bert.embeddings(input_ids=input_ids)).last_hidden_state
         return self.bert(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
 
 

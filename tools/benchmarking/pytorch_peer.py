@@ -3,18 +3,20 @@
 import copy
 import functools
 import statistics
+from itertools import pairwise
 from typing import Any
 
 import model_folder
 import suite_networks
 import torch
 from suite import SUITE
-from torch.fx.experimental.optimization import fuse
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from benchmarking.peers import Job, median_ms
 from benchmarking.results import relative_l2
 from benchmarking.workloads import MatMul
 
+CONVOLUTIONS = (torch.nn.Conv2d, torch.nn.Conv3d)
 WARMUP_RUNS = 3
 MATMUL_RUNS = 9
 
@@ -45,8 +47,13 @@ def prepare(job: Job, device: str) -> tuple[Any, Any]:
 @functools.lru_cache(maxsize=1)
 def _folded_network(name: str) -> Any:
     network = suite_networks.make_network(SUITE[name])
-    has_norms = any(isinstance(part, suite_networks.BATCH_NORMS) for part in network.modules())
-    return fuse(network).eval() if has_norms else network
+    # In these networks a batch norm is registered right after the convolution that feeds it.
+    for parent in list(network.modules()):
+        for (first_name, first), (second_name, second) in pairwise(list(parent.named_children())):
+            if isinstance(first, CONVOLUTIONS) and isinstance(second, suite_networks.BATCH_NORMS):
+                setattr(parent, first_name, fuse_conv_bn_eval(first, second))
+                setattr(parent, second_name, torch.nn.Identity())
+    return network
 
 
 def _capture(network: Any, data: Any) -> tuple[Any, Any]:
