@@ -26,3 +26,25 @@ set_target_properties(onnxcl PROPERTIES
 if(NOT CMAKE_LIBRARY_OUTPUT_DIRECTORY)
   set_target_properties(onnxcl PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
+
+# The JNI layer needs only jni.h, which is the same for every 64-bit Linux.
+if(NOT ANDROID)
+  find_path(ONNXCL_JNI_INCLUDE jni.h PATHS ENV JAVA_HOME /usr/lib/jvm/default-java
+    PATH_SUFFIXES include NO_CMAKE_FIND_ROOT_PATH)
+endif()
+if(ONNXCL_JNI_INCLUDE)
+  target_include_directories(onnxcl SYSTEM PRIVATE ${ONNXCL_JNI_INCLUDE} ${ONNXCL_JNI_INCLUDE}/linux)
+endif()
+if(ANDROID OR ONNXCL_JNI_INCLUDE)
+  target_sources(onnxcl PRIVATE jni/java_objects.cc jni/natives.cc)
+else()
+  message(STATUS "No JDK: libonnxcl.so will lack the JNI layer")
+endif()
+
+if(ANDROID AND ONNXCL_PREFAB_DIR)
+  add_custom_command(TARGET onnxcl POST_BUILD VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DLIBRARY=$<TARGET_FILE:onnxcl> -DOUTPUT=${ONNXCL_PREFAB_DIR}
+            -DVERSION=${PROJECT_VERSION} -DABI=${ANDROID_ABI} -DAPI=${ANDROID_PLATFORM_LEVEL}
+            -DNDK=${ANDROID_NDK_MAJOR} -DSTRIP=${CMAKE_STRIP}
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/android/prefab.cmake)
+endif()

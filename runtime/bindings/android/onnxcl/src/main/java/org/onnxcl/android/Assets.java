@@ -1,0 +1,69 @@
+package org.onnxcl.android;
+
+import android.content.res.AssetFileDescriptor;
+import android.content.res.AssetManager;
+import java.io.ByteArrayOutputStream;
+import java.io.FileInputStream;
+import java.io.FileNotFoundException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
+import org.onnxcl.Model;
+import org.onnxcl.Options;
+
+/** Loads models from an app's assets: mapped if they are stored uncompressed, else copied. */
+public final class Assets {
+  private static final int CHUNK_BYTES = 1 << 16;
+
+  private Assets() {}
+
+  /** External weights come from the same asset folder, unless the options supply them. */
+  public static Model loadModel(AssetManager assets, String name, Options options)
+      throws IOException {
+    Options complete = new Options(options);
+    if (options.getExternalData() == null) {
+      String folder = name.substring(0, name.lastIndexOf('/') + 1);
+      complete.externalData(location -> read(assets, folder + location));
+    }
+    try (AssetFileDescriptor asset = openUncompressed(assets, name)) {
+      if (asset == null) {
+        return Model.load(copy(assets, name), complete);
+      }
+      int fd = asset.getParcelFileDescriptor().getFd();
+      return Model.loadDescriptor(fd, asset.getStartOffset(), asset.getLength(), complete);
+    }
+  }
+
+  private static ByteBuffer read(AssetManager assets, String name) throws IOException {
+    try (AssetFileDescriptor asset = openUncompressed(assets, name)) {
+      if (asset == null) {
+        return copy(assets, name);
+      }
+      // The stream does not own the descriptor, and the mapping outlives both.
+      FileChannel apk = new FileInputStream(asset.getFileDescriptor()).getChannel();
+      return apk.map(FileChannel.MapMode.READ_ONLY, asset.getStartOffset(), asset.getLength());
+    }
+  }
+
+  /** Null for an asset that is compressed, or missing, which {@link #copy} then reports. */
+  private static AssetFileDescriptor openUncompressed(AssetManager assets, String name)
+      throws IOException {
+    try {
+      return assets.openFd(name);
+    } catch (FileNotFoundException compressed) {
+      return null;
+    }
+  }
+
+  private static ByteBuffer copy(AssetManager assets, String name) throws IOException {
+    try (InputStream stream = assets.open(name)) {
+      ByteArrayOutputStream bytes = new ByteArrayOutputStream(stream.available());
+      byte[] chunk = new byte[CHUNK_BYTES];
+      for (int count = stream.read(chunk); count >= 0; count = stream.read(chunk)) {
+        bytes.write(chunk, 0, count);
+      }
+      return ByteBuffer.wrap(bytes.toByteArray());
+    }
+  }
+}

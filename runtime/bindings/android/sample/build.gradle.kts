@@ -1,0 +1,21 @@
+plugins {
+    id("com.android.application")
+}
+
+android {
+    namespace = "org.onnxcl.sample"
+    compileSdk = 35
+
+    defaultConfig {
+        minSdk = 24
+        targetSdk = 35
+        versionCode = 1
+    }
+    sourceSets.getByName("main").assets.srcDir(file("../../../../models/demo"))
+    // Uncompressed models are mapped instead of copied.
+    androidResources { noCompress += listOf("onnx", "data") }
+}
+
+dependencies {
+    implementation(project(":onnxcl"))
+}

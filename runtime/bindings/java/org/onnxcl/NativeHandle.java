@@ -1,0 +1,52 @@
+package org.onnxcl;
+
+import java.util.function.LongConsumer;
+
+/** A native object that is freed once it is closed and no call is using it. */
+final class NativeHandle {
+  private final long address;
+  private final String description;
+  private final LongConsumer free;
+  private int users;
+  private boolean closed;
+
+  NativeHandle(long address, String description, LongConsumer free) {
+    this.address = address;
+    this.description = description;
+    this.free = free;
+  }
+
+  /** Pair each call with {@link #release}. */
+  synchronized long acquire() {
+    if (closed) {
+      throw new IllegalStateException("The " + description + " is closed");
+    }
+    users++;
+    return address;
+  }
+
+  synchronized void release() {
+    users--;
+    freeIfUnused();
+  }
+
+  /** Makes a brief call, if another call is in progress. */
+  synchronized void ifInUse(LongConsumer call) {
+    if (users > 0) {
+      call.accept(address);
+    }
+  }
+
+  synchronized void close() {
+    if (!closed) {
+      closed = true;
+      freeIfUnused();
+    }
+  }
+
+  private void freeIfUnused() {
+    if (closed && users == 0) {
+      free.accept(address);
+    }
+  }
+}

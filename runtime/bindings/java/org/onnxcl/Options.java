@@ -1,0 +1,109 @@
+package org.onnxcl;
+
+import java.io.File;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+
+/** How to load a model. Values are checked when it loads, and later changes do not affect it. */
+public final class Options {
+  public enum Precision {
+    FP32,
+    TF32,
+    /** Stores halves and sums in float. */
+    FP16
+  }
+
+  public enum LogLevel {
+    PROGRESS,
+    INFO,
+    WARNING
+  }
+
+  /** May be called from several threads at once. What it throws is ignored. */
+  public interface Logger {
+    void log(LogLevel level, String message);
+  }
+
+  /** Supplies the weights files that a model names. */
+  public interface ExternalData {
+    /**
+     * Returns the whole file. A direct buffer is read in place and must not change; another is
+     * copied. {@code location} comes from the model, so check it before using it as a path.
+     */
+    ByteBuffer read(String location) throws IOException;
+  }
+
+  private final List<String> settings = new ArrayList<>();
+  private Logger logger;
+  private ExternalData externalData;
+
+  public Options() {}
+
+  public Options(Options other) {
+    settings.addAll(other.settings);
+    logger = other.logger;
+    externalData = other.externalData;
+  }
+
+  /** Any key of the C API's {@code onnxcl_options_set}. */
+  public Options set(String key, String value) {
+    Objects.requireNonNull(value, "value");
+    settings.add(Objects.requireNonNull(key, "key"));
+    settings.add(value);
+    return this;
+  }
+
+  /** "gpu", "cpu", an index or part of a name. Default: the best GPU, else a CPU device. */
+  public Options device(String selector) {
+    return set("device", selector);
+  }
+
+  public Options precision(Precision precision) {
+    return set("precision", precision.name().toLowerCase(Locale.ROOT));
+  }
+
+  /** Keeps compiled kernels. On Android pass {@code getCodeCacheDir()}, or each start compiles. */
+  public Options cacheDir(File folder) {
+    return set("cache_dir", folder.getPath());
+  }
+
+  public Options tuningFile(File file) {
+    return set("tuning_file", file.getPath());
+  }
+
+  /** Launches between flushes. A small number lets the screen be drawn during a long model. */
+  public Options flushInterval(int launches) {
+    return set("flush_interval", Integer.toString(launches));
+  }
+
+  public Options logger(Logger logger) {
+    this.logger = logger;
+    return this;
+  }
+
+  public Options externalData(ExternalData externalData) {
+    this.externalData = externalData;
+    return this;
+  }
+
+  /** Null unless one was set. */
+  public ExternalData getExternalData() {
+    return externalData;
+  }
+
+  byte[][] encodeSettings() {
+    byte[][] encoded = new byte[settings.size()][];
+    for (int i = 0; i < encoded.length; i++) {
+      encoded[i] = Native.encode(settings.get(i));
+    }
+    return encoded;
+  }
+
+  Callbacks newCallbacks() {
+    return new Callbacks(logger, externalData);
+  }
+}
