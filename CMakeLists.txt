@@ -10,7 +10,7 @@ include(cmake/dependencies.cmake)
 
 # Each layer depends only on those before it.
 foreach(layer runtime/base runtime/ir runtime/passes cl_kernels runtime/cl runtime/planner
-              runtime/executor ops frontend runtime/api runtime/bindings)
+              runtime/executor ops runtime/tuning frontend runtime/api runtime/bindings)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
     add_subdirectory(${layer})
   endif()

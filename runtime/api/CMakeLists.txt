@@ -1,1 +1,1 @@
-onnxcl_library(api DEPS onnxcl_frontend onnxcl_ops onnxcl_host onnxcl_executor onnxcl_passes)
+onnxcl_library(api DEPS onnxcl_frontend onnxcl_tuning)

@@ -32,9 +32,6 @@ class Compiler {
                                                const std::function<void()>& checkpoint);
 
  private:
-  std::shared_ptr<const planner::Plan> PlanWithinKernelLimits(
-      ir::Graph& graph, const std::function<void()>& checkpoint) const;
-
   const ocl::Device* device_;
   ModelOptions options_;
   std::unique_ptr<executor::WeightStore> weights_;

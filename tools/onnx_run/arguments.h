@@ -42,6 +42,10 @@ struct Arguments {
   std::string trace;
 
   double budget_seconds = 60;
+  int candidates = 0;
+
+  std::vector<std::string> filters;
+  bool thorough = false;
 
   std::optional<double> rel_l2;
   std::optional<double> rtol;

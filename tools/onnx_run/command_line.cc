@@ -163,6 +163,21 @@ void AddCompareOptions(CLI::App& app, Arguments& to) {
                "Turn on onnxruntime's graph optimisation");
 }
 
+void AddTuneOptions(CLI::App& app, Arguments& to) {
+  Section section(app, "Search");
+  section.Value("--budget", "SECONDS", to.budget_seconds, "Time to spend")
+      ->check(AtLeast(0))
+      ->capture_default_str();
+  section.Value("--candidates", "N", to.candidates, "Try at most this many for each problem")
+      ->check(AtLeast(1));
+}
+
+void AddSelfTestOptions(CLI::App& app, Arguments& to) {
+  Section section(app, "Cases");
+  section.Repeated("--filter", "TEXT", to.filters, "Run only those whose name holds this");
+  section.Flag("--thorough", to.thorough, "Every problem in every type, and every tile");
+}
+
 void AddOptions(CLI::App& app, unsigned groups, Arguments& to) {
   app.set_version_flag("--version", "onnx-run " ONNXCL_VERSION);
   app.add_flag("--json", to.json, "Print one JSON object");
@@ -171,12 +186,8 @@ void AddOptions(CLI::App& app, unsigned groups, Arguments& to) {
     app.add_option("MODEL", to.model, "An .onnx file, or a folder with model.onnx")->required();
   }
   if (groups & kInspectOptions) app.add_flag("--plan", to.plan, "List the launches and the arena");
-  if (groups & kBudgetOption) {
-    Section(app, "Options")
-        .Value("--budget", "SECONDS", to.budget_seconds, "Time to spend")
-        ->check(AtLeast(0))
-        ->capture_default_str();
-  }
+  if (groups & kTuneOptions) AddTuneOptions(app, to);
+  if (groups & kSelfTestOptions) AddSelfTestOptions(app, to);
   if (groups & kTestOptions) AddTestOptions(app, to);
   if (groups & kBenchOptions) AddBenchOptions(app, to);
   if (groups & kCompareOptions) AddCompareOptions(app, to);

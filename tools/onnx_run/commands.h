@@ -18,8 +18,9 @@ enum OptionGroup : unsigned {
   kInspectOptions = 1U << 6,
   kTestOptions = 1U << 7,
   kBenchOptions = 1U << 8,
-  kBudgetOption = 1U << 9,
+  kTuneOptions = 1U << 9,
   kCompareOptions = 1U << 10,
+  kSelfTestOptions = 1U << 11,
   kRunsAModel = kModelPath | kDeviceOptions | kModelOptions | kInputOptions,
 };
 
@@ -39,5 +40,7 @@ ExitStatus InspectCommand(const Arguments& arguments);
 ExitStatus TestCommand(const Arguments& arguments);
 ExitStatus BenchCommand(const Arguments& arguments);
 ExitStatus CompareCommand(const Arguments& arguments);
+ExitStatus SelfTestCommand(const Arguments& arguments);
+ExitStatus TuneCommand(const Arguments& arguments);
 
 }  // namespace onnxcl::cli

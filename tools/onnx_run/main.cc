@@ -22,6 +22,8 @@ constexpr Command kCommands[] = {
     {"bench", "Time a model", kRunsAModel | kOutputOptions | kBenchOptions, BenchCommand},
     {"compare", "Compare accuracy against onnxruntime", kRunsAModel | kCompareOptions,
      CompareCommand},
+    {"selftest", "Check every kernel variant against the host reference",
+     kDeviceOptions | kModelOptions | kSelfTestOptions, SelfTestCommand},
 };
 
 ExitStatus ReportFailure(const std::string& message, ExitStatus status, bool json) {
