@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 Operator = namedtuple("Operator", "domain name first_opset last_opset runs_on")
 
-# The flags that choose each way of running. "opencl" is the default device.
-DEVICES = {"reference": ["--device", "reference"], "opencl": []}
+# The flags that choose each way of running. "opencl" is the default device; saving its binaries
+# would make PoCL compile every program twice.
+DEVICES = {"reference": ["--device", "reference"], "opencl": ["--no-cache"]}
 PROCESSES = 2
 NEIGHBOURS = 32
 
