@@ -63,6 +63,14 @@ INLINE long integer_power(long base, long exponent) {
   return power;
 }
 
+#if HAS_PTX
+// The x of the lane whose number differs by `mask`.
+INLINE float shuffle_xor(float x, int mask) {
+  asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(mask));
+  return x;
+}
+#endif
+
 #ifdef USES_HALF
 #include "half.cl"
 #endif

@@ -39,10 +39,6 @@
 #if LANES == 1
 #define FOLD_LANES(op)
 #elif HAS_PTX && ALONG_ROW && IS_FLOAT32
-INLINE float shuffle_xor(float x, int mask) {
-  asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(mask));
-  return x;
-}
 #define FOLD_LANES(op)                                                       \
   UNROLL for (int mask = min(LANES, 32) / 2; mask > 0; mask /= 2) {          \
     const float other = shuffle_xor(total, mask);                            \

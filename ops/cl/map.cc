@@ -57,4 +57,17 @@ Operand Pack(const Context& context, const Operand& from, DType dtype, Shape sha
   return packed;
 }
 
+Operand InChunks(const Context& context, const Operand& operand, int padded_axis, int batch_rank,
+                 bool must_pack) {
+  const int per_chunk = 128 / Bits(operand.dtype);
+  Shape shape = operand.shape;
+  for (const int axis : {padded_axis, operand.rank() - 1})
+    shape[axis] = RoundUp(shape[axis], per_chunk);
+  if (!must_pack && SameShape(shape, operand.shape) &&
+      planner::IsAlignedAlong(operand, operand.rank() - 1, per_chunk)) {
+    return operand;
+  }
+  return Pack(context, operand, operand.dtype, shape, batch_rank);
+}
+
 }  // namespace onnxcl::ops

@@ -14,5 +14,9 @@ Operand Materialize(const Context& context, const Formula& formula, DType dtype,
 // broadcast stay so. A copy of a constant is made once.
 Operand Pack(const Context& context, const Operand& from, DType dtype, Shape shape,
              int batch_rank = 0);
+// The operand with its last axis contiguous, and both that and `padded_axis` in whole 16-byte
+// chunks: itself if it is so already and `must_pack` is false.
+Operand InChunks(const Context& context, const Operand& operand, int padded_axis, int batch_rank,
+                 bool must_pack = false);
 
 }  // namespace onnxcl::ops

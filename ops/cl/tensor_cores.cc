@@ -13,6 +13,11 @@ const char* PtxType(DType dtype) {
 
 }  // namespace
 
+bool HasTensorCores(const Context& context) {
+  return context.target.limits.nvidia_capability >= 80 &&
+         (context.code.ptx || !context.options.model.target.empty());
+}
+
 void DefineTensorCoreTypes(Kernel& kernel, DType a, DType b) {
   const auto quoted = [](const auto&... parts) { return absl::StrCat("\"", parts..., "\""); };
   const bool is_float = IsFloat(a);

@@ -2,9 +2,13 @@
 
 #include <string>
 
-#include "ops/codegen/kernel.h"
+#include "ops/cl/context.h"
 
 namespace onnxcl::ops {
+
+// Whether kernels should use tensor cores by default. Their software form is for tests, which plan
+// for a GPU that is not there.
+bool HasTensorCores(const Context& context);
 
 // Defines the spellings of the instructions in mma.cl and tile_step_wgmma.cl for these operands.
 // float32 operands are multiplied as tf32.

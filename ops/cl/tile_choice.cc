@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ops/cl/product_variant.h"
+#include "ops/cl/tensor_cores.h"
 
 namespace onnxcl::ops {
 namespace {
@@ -198,12 +199,9 @@ std::vector<Choice> TiledCandidates(TileForm form, const Context& context,
 }
 
 std::optional<Choice> BestTiledChoice(const Context& context, const MatrixProduct& product) {
-  // Tensor cores in software form are for tests, which plan for a GPU that is not there.
-  const bool has_tensor_cores = context.target.limits.nvidia_capability >= 80 &&
-                                (context.code.ptx || !context.options.model.target.empty());
   std::optional<Estimate> best;
   for (const TileForm form : {kFma, kMma, kWgmma}) {
-    if (form != kFma && !has_tensor_cores) break;
+    if (form != kFma && !HasTensorCores(context)) break;
     const std::vector<Estimate> ranked = Rank(form, context, product);
     if (!ranked.empty() && (!best || ranked.front().time < best->time)) best = ranked.front();
   }

@@ -116,7 +116,9 @@ std::vector<int> Layout::NaturalOrder(Value node) const {
     return IsWindow(reader) && reader->inputs[0] == node;
   });
   if (NeedsRowMajorResult(node) || node->is_constant) return AxisRange(0, node->rank());
-  if (IsWindow(node) || feeds_window) return ChannelsLast(node->rank());
+  // A convolution repacks an image's few channels anyway, and they would make a poor inner axis.
+  if (IsWindow(node) || (feeds_window && node->shape[1].hint() > 3))
+    return ChannelsLast(node->rank());
   Value leader = nullptr;
   if (!node->Is<ir::MatMulOp>() && !node->Is<ir::AttentionOp>()) {
     for (Value input : node->inputs) {

@@ -16,7 +16,7 @@ MISSING_PACKAGE_STATUS = 42
 try:
     import numpy as np
     import onnx
-    import onnxruntime  # type: ignore[import-untyped]
+    import onnxruntime
     from onnx import helper, numpy_helper
 except ImportError:
     sys.exit(MISSING_PACKAGE_STATUS)
