@@ -63,6 +63,15 @@ def test_names_a_corrupted_layer(compare, model, tmp_path):
     assert compare(corrupted, "--reference", model, "--rtol", 0.02)["passed"]
 
 
+def test_blames_nodes_whose_launch_leaves_no_onnx_tensor(compare, tmp_path):
+    graph = """(float16[4,16] x) => (float16[1,1] y) {
+        [product] a = MatMul(x, w) [mean] y = ReduceMean(a)
+    }"""
+    good = save_model(tmp_path / "good.onnx", graph, w=np.float16(abs(W1)))
+    bad = save_model(tmp_path / "bad.onnx", graph, w=np.float16(abs(W1) * 2))
+    assert named(compare(bad, "--reference", good, status=1))[0] == "product"
+
+
 def test_names_an_overflow_and_passes_once_it_is_pinned(compare, tmp_path):
     model = save_model(tmp_path / "m.onnx", THREE_LAYERS, w1=W1 * 1e3, w2=W2 * 1e3, w3=W3 / 1e3)
     result = compare(model, "--precision", "fp16", "--layers", status=1)

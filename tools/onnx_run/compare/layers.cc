@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "runtime/base/narrow_float.h"
 #include "tools/onnx_run/console.h"
@@ -25,6 +26,21 @@ bool Overflows(const LayerComparison& layer, bool is_fp16_run) {
          (is_narrow && layer.isolated.largest_wanted > LargestFinite(layer.stored_type));
 }
 
+void AddFeedingNodes(const std::vector<NodeName>& candidates,
+                     const std::vector<std::string>& feeding, LayerComparison& layer) {
+  std::vector<NodeName> nodes;
+  std::set<std::string> seen;
+  for (const NodeName& node : candidates) {
+    if (std::binary_search(feeding.begin(), feeding.end(), node.name) &&
+        seen.insert(node.name).second)
+      nodes.push_back(node);
+  }
+  for (const NodeName& node : layer.nodes) {
+    if (!seen.contains(node.name)) nodes.push_back(node);
+  }
+  layer.nodes = std::move(nodes);
+}
+
 // Observes the fused plan as it runs, so that what is compared is what really runs.
 class LayerAnalysis {
  public:
@@ -36,7 +52,7 @@ class LayerAnalysis {
     ListLayers();
     MeasureAccumulated();
     MeasureIsolated();
-    AddTimes();
+    AttributeLaunches();
     if (result_.layers.empty()) Note("no intermediate tensor could be compared");
     if (result_.passed() && !first_diverging_) return;
     FindDivergence();
@@ -70,7 +86,7 @@ class LayerAnalysis {
     // A name that comes again is in a loop's body, whose tensors onnxruntime does not give.
     std::erase_if(names, [&](const std::string& name) { return counts[name] > 1; });
     for (size_t i = 0; i < names.size(); ++i) taps_[names[i]] = {i};
-    steps_ = reference_.ComputeLayers(set_, names);
+    facts_ = reference_.ComputeLayers(set_, names);
   }
 
   std::optional<Tensor> Wanted(const LayerOutput& layer) const {
@@ -86,7 +102,7 @@ class LayerAnalysis {
         result_.layers.push_back({.name = layer.name,
                                   .nodes = layer.nodes,
                                   .stored_type = layer.tensor.dtype(),
-                                  .step = steps_[tap.reference_index],
+                                  .step = facts_[tap.reference_index].step,
                                   .accumulated = Measure(layer.tensor, *wanted)});
         launch_of_layer_.push_back(layer.step);
       }
@@ -112,14 +128,21 @@ class LayerAnalysis {
     });
   }
 
-  // Launches that leave no ONNX tensor count towards the layer that follows them.
-  void AddTimes() {
+  // A launch that leaves no ONNX tensor belongs to the layer that it feeds: its time counts towards
+  // the next one, and its nodes are among the suspects of those that depend on them.
+  void AttributeLaunches() {
     const std::vector<LaunchReport> launches = Profile(session_, inputs_, kTimingRuns);
+    std::vector<NodeName> unobserved;
     int64_t launch = 0;
     for (size_t i = 0; i < result_.layers.size(); ++i) {
+      LayerComparison& layer = result_.layers[i];
       for (; launch <= launch_of_layer_[i] && launch < launches.size(); ++launch) {
-        result_.layers[i].time_ms += launches[launch].duration_ms;
+        layer.time_ms += launches[launch].duration_ms;
+        const std::vector<NodeName>& nodes = launches[launch].nodes;
+        if (launch < launch_of_layer_[i])
+          unobserved.insert(unobserved.end(), nodes.begin(), nodes.end());
       }
+      AddFeedingNodes(unobserved, facts_[taps_.at(layer.name).reference_index].nodes, layer);
     }
   }
 
@@ -178,7 +201,7 @@ class LayerAnalysis {
   Comparison& result_;
 
   std::map<std::string, Tap> taps_;
-  Steps steps_;
+  std::vector<LayerFacts> facts_;
   std::vector<int64_t> launch_of_layer_;
   // The first layer past the bound in isolation, and in the real run.
   std::optional<Suspect> first_diverging_;

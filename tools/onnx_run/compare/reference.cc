@@ -13,12 +13,6 @@ Json Names(const std::vector<ValueInfo>& values) {
   return names;
 }
 
-Steps StepsOf(const Json& reply) {
-  Steps steps;
-  for (const Json& step : reply["steps"].Items()) steps.push_back(step.Number());
-  return steps;
-}
-
 }  // namespace
 
 Reference::Reference(Python& python, std::string path, const ModelInfo& model,
@@ -36,7 +30,7 @@ Reference::Reference(Python& python, std::string path, const ModelInfo& model,
   const Json reply = Ask("outputs", {{"sets", folders}, {"outputs", Names(model.outputs)}});
   version_ = reply["version"].Text();
   is_narrow_ = reply["narrow"].Number() == 1;
-  output_steps_ = StepsOf(reply);
+  for (const Json& step : reply["steps"].Items()) output_steps_.push_back(step.Number());
 }
 
 std::vector<Datum> Reference::Outputs(size_t set) const {
@@ -47,9 +41,14 @@ std::vector<Datum> Reference::MovedOutputs(size_t set) const {
   return ReadDataSet(SetFolder(set), "moved", model_.outputs);
 }
 
-Steps Reference::ComputeLayers(size_t set, const std::vector<std::string>& names) {
+std::vector<LayerFacts> Reference::ComputeLayers(size_t set,
+                                                 const std::vector<std::string>& names) {
   layer_names_ = names;
-  return StepsOf(Ask("layers", {{"set", SetFolder(set)}}));
+  std::vector<LayerFacts> facts;
+  for (const Json& layer : Ask("layers", {{"set", SetFolder(set)}})["layers"].Items()) {
+    facts.push_back({layer["step"].Number(), layer["nodes"].Texts()});
+  }
+  return facts;
 }
 
 std::optional<Tensor> Reference::Layer(size_t index) const {

@@ -13,6 +13,12 @@ namespace onnxcl::cli {
 // For each tensor, the distance between its neighbouring values if it is quantized.
 using Steps = std::vector<std::optional<double>>;
 
+struct LayerFacts {
+  std::optional<double> step;
+  // The names of the ONNX nodes between earlier layers and this one, sorted.
+  std::vector<std::string> nodes;
+};
+
 // onnxruntime and ONNX's reference evaluator. Their tensors stay on disk until they are asked for.
 class Reference {
  public:
@@ -28,7 +34,7 @@ class Reference {
   // For inputs moved by one unit in the last place.
   std::vector<Datum> MovedOutputs(size_t set) const;
 
-  Steps ComputeLayers(size_t set, const std::vector<std::string>& names);
+  std::vector<LayerFacts> ComputeLayers(size_t set, const std::vector<std::string>& names);
   // By position in those names. Empty if onnxruntime does not give that tensor.
   std::optional<Tensor> Layer(size_t index) const;
   // The evaluator's result from onnxruntime's layers before it. Throws if it cannot run the nodes.

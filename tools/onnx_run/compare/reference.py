@@ -4,10 +4,11 @@ Usage: reference.py FOLDER. The folder holds request.json and tensors as .pb fil
 reply.json and more tensors. All measuring is left to onnx-run.
 """
 
+import itertools
 import json
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -129,7 +130,11 @@ class Reference:
         for index, name in enumerate(names):
             if name in values:
                 write_value(self.folder / f"layer_{index}.pb", values[name], onnx.TypeProto())
-        return {"steps": [self._step(name) for name in names]}
+        layers = [
+            {"step": self._step(name), "nodes": self._nodes_behind(name, values.keys())}
+            for name in names
+        ]
+        return {"layers": layers}
 
     def arbitrate(self) -> Json:
         """Writes what ONNX's evaluator makes of one tensor, from onnxruntime's earlier layers."""
@@ -201,25 +206,40 @@ class Reference:
             return None
         return float(np.abs(numpy_helper.to_array(scale, self.weights_folder)).max())
 
+    def _nodes_behind(self, target: str, layers: Container[str]) -> list[str]:
+        """The nodes that lead from other layers to `target`, named as the runtime names them."""
+        between = self._tensors_behind(target, layers)
+        nodes = (
+            self.producers.get(name) for name in between if name == target or name not in layers
+        )
+        return sorted({node.name or next(filter(None, node.output)) for node in nodes if node})
+
+    def _tensors_behind(self, target: str, layers: Container[str]) -> set[str]:
+        """What `target` is computed from, back to the nearest other layers."""
+        found: set[str] = set()
+        pending = [target]
+        while pending:
+            name = pending.pop()
+            if name in found:
+                continue
+            found.add(name)
+            if name in self.producers and (name == target or name not in layers):
+                pending.extend(names_read(self.producers[name]))
+        return found
+
     def _evaluate(self, target: str) -> Any:
         from onnx.reference import ReferenceEvaluator  # Slow to import, and seldom needed.
 
         feeds = self._feeds(self.request["set"])
-        known = {name: index for index, name in enumerate(self.request["layers"]) if name != target}
-        needed: set[str] = set()
-        pending = [target]
-        while pending:
-            name = pending.pop()
-            if name in needed:
-                continue
-            needed.add(name)
-            layer = self.folder / f"layer_{known.get(name)}.pb"
-            if layer.exists():
-                feeds[name] = read_value(layer, onnx.TypeProto())
+        paths = (self.folder / f"layer_{i}.pb" for i in itertools.count())
+        named = zip(self.request["layers"], paths, strict=False)
+        layers = {name: path for name, path in named if name != target and path.exists()}
+        needed = self._tensors_behind(target, layers)
+        for name in needed:
+            if name in layers:
+                feeds[name] = read_value(layers[name], onnx.TypeProto())
             elif name in self.initializers:
                 feeds[name] = numpy_helper.to_array(self.initializers[name], self.weights_folder)
-            elif name in self.producers:
-                pending.extend(names_read(self.producers[name]))
         computed = needed - feeds.keys() - {""}
         graph = helper.make_graph(
             [node for node in self.model.graph.node if computed.intersection(node.output)],
