@@ -102,7 +102,6 @@ Cost Measure(const Expr& formula) {
   Cost cost;
   for (const ir::ExprNode* part : ir::PostOrder(formula)) {
     cost.operations += part->operands.empty() ? 0 : 1;
-    cost.fetches += part->op == ExprOp::kFetch ? 1 : 0;
     cost.has_slow_operation |= IsSlow(part->op);
   }
   return cost;

@@ -43,11 +43,12 @@ Accesses CountAccesses(const ir::Expr& formula, ir::Value source);
 
 struct Cost {
   int operations = 0;
-  int fetches = 0;
   // Has a root, a power or a transcendental function.
   bool has_slow_operation = false;
 };
 Cost Measure(const ir::Expr& formula);
+// Repeating it costs less than a trip through memory.
+inline bool IsCheap(const Cost& cost) { return cost.operations <= 6 && !cost.has_slow_operation; }
 
 // Whether a value that is Read over `domain` has all its axes, and so is not broadcast.
 bool Fills(ir::Value value, Span<Dim> domain);

@@ -27,8 +27,8 @@ constexpr int kReduceOperationsFactor = 4;
 constexpr int kReduceBuffersFactor = 2;
 // An input this many times smaller than a Map hardly adds to its memory traffic.
 constexpr int kExpansion = 4;
-// Repeating this much arithmetic costs less than a trip through memory.
-constexpr int kCheapOperations = 6;
+// The most that is copied into several readers.
+constexpr int kModestOperations = 18;
 // Repeating any arithmetic for this many elements costs less than a launch.
 constexpr int64_t kFewElements = 1 << 14;
 constexpr size_t kMostCopies = 4;
@@ -111,13 +111,13 @@ class Inliner {
   }
 
   // Costs next to nothing, so it is inlined even where it must also be stored.
-  bool IsFree() const { return map_->inputs.empty() && IsCheap(); }
+  bool IsFree() const { return map_->inputs.empty() && IsCheap(cost_); }
 
   bool IsWorthCopying() const {
     const int64_t bytes = ByteSize(map_->dtype, Elements(map_));
     const bool saves_traffic = large_inputs_ <= 1 && input_bytes_ < 2 * bytes;
-    if (IsCheap() && saves_traffic) return true;
-    const bool is_modest = cost_.operations <= 3 * kCheapOperations;
+    if (IsCheap(cost_) && saves_traffic) return true;
+    const bool is_modest = cost_.operations <= kModestOperations;
     return is_modest && (IsExpansion() || Elements(map_) <= kFewElements);
   }
 
@@ -135,7 +135,6 @@ class Inliner {
   }
 
  private:
-  bool IsCheap() const { return cost_.operations <= kCheapOperations && !cost_.has_slow_operation; }
   bool IsExpansion() const { return large_inputs_ == 0; }
 
   // A constant condition can select the primitive's own result away.
@@ -149,7 +148,7 @@ class Inliner {
 
   // Constants are computed once, unless that stores far more than their inputs hold.
   bool IsBetterLeftUnstored(const Accesses& accesses) const {
-    if (IsCheap() && IsExpansion()) return true;
+    if (IsCheap(cost_) && IsExpansion()) return true;
     const bool is_compressed = input_bytes_ < ByteSize(map_->dtype, Elements(map_));
     return !accesses.reads && is_compressed && !map_->inputs.empty() && !cost_.has_slow_operation;
   }
@@ -163,7 +162,7 @@ class Inliner {
     if (map_->is_constant && !reader->is_constant) return IsBetterLeftUnstored(accesses);
     const int64_t evaluations = Product(domain).hint() * copies;
     if (evaluations <= std::max(Elements(map_), kFewElements)) return true;
-    return IsCheap() && (copies == 1 || large_inputs_ <= 1);
+    return IsCheap(cost_) && (copies == 1 || large_inputs_ <= 1);
   }
 
   Expr Substitute(const Expr& formula, size_t rank) const {

@@ -9,11 +9,15 @@
 #include "runtime/passes/formulas.h"
 #include "runtime/passes/passes.h"
 #include "runtime/passes/ranges.h"
+#include "runtime/passes/views.h"
 
 namespace onnxcl::passes {
 namespace {
 
 using ir::Value;
+
+constexpr int kMostViews = 6;
+constexpr int kLargestSplit = 4;
 
 // The float32 operands that a Conv, MatMul or Attention multiplies.
 Span<Value> Factors(Value node) {
@@ -30,6 +34,11 @@ Span<Value> Factors(Value node) {
 // The node and its inputs must have one type.
 bool MovesData(Value node) {
   return (node->is_view() && !node->Is<ir::ReinterpretOp>()) || node->Is<ir::ConcatOp>();
+}
+
+bool ShowsMuchOfItsSource(Value node) {
+  if (node->is_constant || !node->is_view() || !MovesData(node)) return false;
+  return node->size().hint() * kLargestSplit >= node->inputs[0]->size().hint();
 }
 
 class KeptNodes {
@@ -106,6 +115,8 @@ class HalfPrecision {
 
  private:
   bool MultipliesHalves(Value node) const {
+    // In decoding, narrowing the cache would cost more than the one pass over it.
+    if (node->Is<ir::AttentionOp>() && Same(node->shape[node->rank() - 2], 1)) return false;
     const Span<Value> factors = Factors(node);
     return !factors.empty() && !node->is_constant && !kept_.Has(node) &&
            std::ranges::none_of(factors, [&](Value factor) { return is_large_[factor->id]; });
@@ -135,12 +146,16 @@ class HalfPrecision {
     for (Value input : node->inputs) sets_.Join(node, input);
   }
 
-  Value AsHalf(Value factor) {
+  // Casts before views, so that Q, K and V cut from one tensor share a cast.
+  Value AsHalf(Value factor, int views_left = kMostViews) {
     if (factor->dtype == DType::kFloat16) return factor;
     Value& half = halves_[factor];
     if (half != nullptr) return half;
     ir::Builder builder(graph_);
     builder.set_origins(factor->origins);
+    if (views_left > 0 && ShowsMuchOfItsSource(factor)) {
+      return half = WithOperand(builder, factor, AsHalf(factor->inputs[0], views_left - 1));
+    }
     // Computed weights are narrowed as they are computed, and never stored in float32.
     const bool recompute = factor->is_constant && factor->Is<ir::MapOp>();
     half = builder.Map(DType::kFloat16, factor->shape,

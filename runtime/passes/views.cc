@@ -151,7 +151,9 @@ std::vector<bool> FindViewsForFormulas(ir::Graph& graph) {
 
 Value Sink(Builder& builder, Value view) {
   Value map = view->inputs[0];
-  if (!map->Is<ir::MapOp>() || map->uses != 1 || map->is_constant) return nullptr;
+  if (!map->Is<ir::MapOp>() || map->is_constant) return nullptr;
+  const bool is_free = map->inputs.empty() && IsCheap(Measure(MapFormula(map)));
+  if (map->uses != 1 && !is_free) return nullptr;
   const auto* transpose = view->As<ir::TransposeOp>();
   const Expr formula = transpose != nullptr
                            ? TransposeFormula(builder, MapFormula(map), transpose->permutation)

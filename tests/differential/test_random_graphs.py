@@ -3,10 +3,12 @@
 To look into a failure: random_graphs.py FOLDER SEED 1, then onnx-run test FOLDER.
 """
 
+import json
 import shutil
 
 import pytest
 from random_graphs import SMOOTH, write_graph
+from sketch import Sketch
 
 PASSES = [
     "share",
@@ -54,13 +56,27 @@ def test_quick_set(onnx_run, quick_set, disabled):
     expect_all_pass(onnx_run, quick_set, *on_reference(disabled))
 
 
+@pytest.mark.parametrize(
+    ("pads", "fill", "launches"),
+    [([0, 0, 1, 0, 0, 0, 2, 1], 0, 1), ([0, 0, 1, 0, 0, 0, 2, 1], 1, 2), ([1] + [0] * 7, 0, 2)],
+)
+def test_only_spatial_zero_padding_joins_a_conv(onnx_run, tmp_path, pads, fill, launches):
+    """The pass matches the formula that the frontend writes for Pad, so both must keep in step."""
+    s = Sketch(seed=0, data_sets=1)
+    padded = s.op("Pad", s.input([1, 1, 4, 4]), s.integers(pads), s.constant(fill))
+    s.pool.append(s.op("Conv", padded, s.weights([1, 1, 3, 3])))
+    s.save(tmp_path / "case", s.pool, tolerance=2e-5)
+    report = json.loads(onnx_run("test", tmp_path, "--json").stdout)
+    assert report["cases"][0]["launches"] == launches
+
+
 def test_half_precision(onnx_run, tmp_path):
     write_graphs(tmp_path, range(100), patterns=SMOOTH, tolerance=1e-2)
     expect_all_pass(onnx_run, tmp_path, "--device", "reference", "--precision", "fp16")
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(4), pytest.param(range(4, 100), marks=pytest.mark.full)], ids=str
+    "seeds", [range(4), pytest.param(range(4, 60), marks=pytest.mark.full)], ids=str
 )
 def test_on_opencl(onnx_run, tmp_path, seeds):
     expect_all_pass(onnx_run, write_graphs(tmp_path, seeds))

@@ -144,6 +144,19 @@ TEST_F(PrecisionTest, NamedNodesStayFloat) {
   EXPECT_EQ(hidden->inputs[0]->dtype, kHalf);
 }
 
+TEST_F(PrecisionTest, SlicesOfAnOutputShareOneCast) {
+  Value both = Dense(Input({4, 8}));
+  Value product = b.MatMul(b.SliceAxis(both, 1, 0, 4), b.SliceAxis(both, 1, 4, 4));
+  OptimizeAndCompare({both, product}, 3e-3);
+  EXPECT_EQ(KernelNames(), "Map MatMul Map MatMul");
+}
+
+TEST_F(PrecisionTest, DecodingReadsItsCacheAsItIs) {
+  Value scores = b.MatMul(Dense(Input({1, 8})), Input({8, Symbol(9)}));
+  OptimizeAndCompare({b.MatMul(b.Softmax(scores, {1}), Input({scores->shape[1], 8}))}, 3e-3);
+  EXPECT_EQ(KernelNames(), "Map MatMul Attention");
+}
+
 TEST_F(PrecisionTest, Tf32OnlyMarksProducts) {
   options.precision = Precision::kTf32;
   OptimizeAndCompare({b.Softmax(Dense(Input({3, 8})), {1})}, 0);
