@@ -56,21 +56,22 @@ Buffer::Buffer(Owned<cl_mem> memory, cl_context context, int64_t bytes, bool poo
       pooled_(pooled),
       id_(NextBufferId()) {}
 
-cl_mem Buffer::Image(DType dtype, int64_t width, int64_t height) const {
+cl_mem Buffer::Image(const ImageShape& shape, const std::function<void(cl_mem)>& fill) const {
   const std::lock_guard lock(images_mutex_);
-  Owned<cl_mem>& image = images_[{dtype, width, height}];
-  if (image == nullptr) {
-    const cl_image_format format = {CL_RGBA, ChannelType(dtype)};
-    cl_image_desc description = {};
-    description.image_type = CL_MEM_OBJECT_IMAGE2D;
-    description.image_width = width;
-    description.image_height = height;
-    description.image_row_pitch = ByteSize(dtype, 4 * width);
+  if (const auto found = images_.find(shape); found != images_.end()) return found->second.get();
+  const cl_image_format format = {CL_RGBA, ChannelType(shape.dtype)};
+  cl_image_desc description = {};
+  description.image_type = CL_MEM_OBJECT_IMAGE2D;
+  description.image_width = shape.width;
+  description.image_height = shape.height;
+  if (!fill) {
+    description.image_row_pitch = shape.width * ByteSize(shape.dtype, 4);
     description.buffer = handle();
-    image = Create("clCreateImage", Driver().CreateImage, context_, CL_MEM_READ_ONLY, &format,
-                   &description, nullptr);
   }
-  return image.get();
+  Owned<cl_mem> image = Create("clCreateImage", Driver().CreateImage, context_, CL_MEM_READ_ONLY,
+                               &format, &description, nullptr);
+  if (fill) fill(image.get());
+  return (images_[shape] = std::move(image)).get();
 }
 
 BufferPool::BufferPool(cl_context context, int64_t max_allocation_bytes)

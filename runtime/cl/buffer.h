@@ -2,15 +2,24 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <tuple>
 
 #include "runtime/base/dtype.h"
 #include "runtime/cl/driver.h"
 
 namespace onnxcl::ocl {
+
+// A 2D image of 4-channel pixels, whose rows follow each other without gaps.
+struct ImageShape {
+  DType dtype;
+  size_t width;
+  size_t height;
+
+  auto operator<=>(const ImageShape&) const = default;
+};
 
 class Buffer {
  public:
@@ -24,8 +33,9 @@ class Buffer {
   // Never reused, whereas a freed buffer's handle may be.
   uint64_t id() const { return id_; }
 
-  // A read-only image of 4-channel pixels over the same memory, made on first use. Thread-safe.
-  cl_mem Image(DType dtype, int64_t width, int64_t height) const;
+  // The contents as a read-only image, made on first use: over the same memory, or if `fill` is
+  // set, in memory of its own that `fill` must have written when it returns. Thread-safe.
+  cl_mem Image(const ImageShape& shape, const std::function<void(cl_mem)>& fill = {}) const;
 
  private:
   Owned<cl_mem> memory_;
@@ -34,7 +44,7 @@ class Buffer {
   bool pooled_;
   uint64_t id_;
   mutable std::mutex images_mutex_;
-  mutable std::map<std::tuple<DType, int64_t, int64_t>, Owned<cl_mem>> images_;
+  mutable std::map<ImageShape, Owned<cl_mem>> images_;
 };
 
 // The source of all device memory. Thread-safe. Buffers may outlive it.

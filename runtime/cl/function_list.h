@@ -11,6 +11,7 @@
   X(CreateProgramWithBinary)       \
   X(CreateProgramWithSource)       \
   X(EnqueueCopyBuffer)             \
+  X(EnqueueCopyBufferToImage)      \
   X(EnqueueMapBuffer)              \
   X(EnqueueNDRangeKernel)          \
   X(EnqueueReadBuffer)             \

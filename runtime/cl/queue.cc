@@ -21,7 +21,8 @@ Queue::Queue(const Device& device, bool profiling)
                     static_cast<cl_context>(device.context_handle()),
                     static_cast<cl_device_id>(device.device_handle()),
                     profiling ? CL_QUEUE_PROFILING_ENABLE : 0)),
-      profiling_(profiling) {}
+      profiling_(profiling),
+      images_over_buffers_(device.info().image_pitch_alignment > 0) {}
 
 void Queue::Write(const Buffer& buffer, int64_t offset, const void* data, int64_t bytes) {
   if (bytes == 0) return;
@@ -45,6 +46,19 @@ void Queue::Copy(const Buffer& source, const Buffer& target, int64_t bytes) {
   Check(Driver().EnqueueCopyBuffer(queue_.get(), source.handle(), target.handle(), 0, 0, bytes, 0,
                                    nullptr, nullptr),
         "clEnqueueCopyBuffer");
+}
+
+cl_mem Queue::ImageOf(const Buffer& buffer, const ImageShape& shape) {
+  if (images_over_buffers_) return buffer.Image(shape);
+  return buffer.Image(shape, [&](cl_mem image) {
+    const WorkSize origin = {0, 0, 0};
+    const WorkSize region = {shape.width, shape.height, 1};
+    busy_ = true;
+    Check(Driver().EnqueueCopyBufferToImage(queue_.get(), buffer.handle(), image, 0, origin.data(),
+                                            region.data(), 0, nullptr, nullptr),
+          "clEnqueueCopyBufferToImage");
+    Finish();
+  });
 }
 
 Owned<cl_event> Queue::Launch(cl_kernel kernel, const WorkSize& global, const WorkSize& local) {

@@ -32,6 +32,9 @@ class Queue {
   void Write(const Buffer& buffer, int64_t offset, const void* data, int64_t bytes);
   void Read(const Buffer& buffer, int64_t offset, void* data, int64_t bytes);
   void Copy(const Buffer& source, const Buffer& target, int64_t bytes);
+  // For a buffer that will not change again. A device that cannot lay an image over a buffer gets
+  // a copy, which is made and waited for once.
+  cl_mem ImageOf(const Buffer& buffer, const ImageShape& shape);
   // The event is null unless the queue profiles.
   Owned<cl_event> Launch(cl_kernel kernel, const WorkSize& global, const WorkSize& local);
   // The address is valid after Finish.
@@ -49,6 +52,7 @@ class Queue {
  private:
   Owned<cl_command_queue> queue_;
   bool profiling_;
+  bool images_over_buffers_;
   bool busy_ = false;
   int64_t waits_ = 0;
 };

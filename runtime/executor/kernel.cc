@@ -54,7 +54,7 @@ ocl::Owned<cl_event> Kernel::Enqueue(ocl::Queue& queue, Span<Location> locations
     global[axis] = launch_->groups[axis].In(dims) * launch_->local[axis];
   }
   try {
-    SetArguments(locations, dims);
+    SetArguments(queue, locations, dims);
     return queue.Launch(kernel_.get(), global, local);
   } catch (const Error& error) {
     throw error.WithContext(
@@ -62,17 +62,19 @@ ocl::Owned<cl_event> Kernel::Enqueue(ocl::Queue& queue, Span<Location> locations
   }
 }
 
-void Kernel::SetArguments(Span<Location> locations, Span<int64_t> dims) {
+void Kernel::SetArguments(ocl::Queue& queue, Span<Location> locations, Span<int64_t> dims) {
   size_t index = 0;
   for (const Argument& argument : launch_->arguments) {
     const int64_t value = argument.value.In(dims);
     switch (argument.kind) {
       case Argument::Kind::kBuffer:
-        SetMemory(index++, argument, *locations[argument.storage].buffer, dims);
+        SetBuffer(index++, *locations[argument.storage].buffer);
         SetScalar(index++, locations[argument.storage].offset + value, sizeof(cl_ulong));
         break;
       case Argument::Kind::kImage:
-        SetMemory(index++, argument, *locations[argument.storage].buffer, dims);
+        SetImage(index++, queue, *locations[argument.storage].buffer,
+                 {argument.image_dtype, static_cast<size_t>(value),
+                  static_cast<size_t>(argument.image_height)});
         break;
       case Argument::Kind::kInt:
         SetScalar(index++, value, sizeof(cl_int));
@@ -90,14 +92,16 @@ void Kernel::SetArguments(Span<Location> locations, Span<int64_t> dims) {
   }
 }
 
-void Kernel::SetMemory(size_t index, const Argument& argument, const ocl::Buffer& buffer,
-                       Span<int64_t> dims) {
+void Kernel::SetBuffer(size_t index, const ocl::Buffer& buffer) {
+  cl_mem memory = buffer.handle();
+  if (identities_[index] != buffer.id()) Set(index, buffer.id(), sizeof(cl_mem), &memory);
+}
+
+void Kernel::SetImage(size_t index, ocl::Queue& queue, const ocl::Buffer& buffer,
+                      const ocl::ImageShape& shape) {
   if (identities_[index] == buffer.id()) return;
-  cl_mem memory =
-      argument.kind == Argument::Kind::kImage
-          ? buffer.Image(argument.image_dtype, argument.value.In(dims), argument.image_height)
-          : buffer.handle();
-  Set(index, buffer.id(), sizeof(cl_mem), &memory);
+  cl_mem image = queue.ImageOf(buffer, shape);
+  Set(index, buffer.id(), sizeof(cl_mem), &image);
 }
 
 void Kernel::SetDivisor(size_t index, int64_t divisor) {

@@ -32,9 +32,10 @@ class Kernel {
   ocl::Owned<cl_event> Enqueue(ocl::Queue& queue, Span<Location> locations, Span<int64_t> dims);
 
  private:
-  void SetArguments(Span<Location> locations, Span<int64_t> dims);
-  void SetMemory(size_t index, const planner::Argument& argument, const ocl::Buffer& buffer,
-                 Span<int64_t> dims);
+  void SetArguments(ocl::Queue& queue, Span<Location> locations, Span<int64_t> dims);
+  void SetBuffer(size_t index, const ocl::Buffer& buffer);
+  void SetImage(size_t index, ocl::Queue& queue, const ocl::Buffer& buffer,
+                const ocl::ImageShape& shape);
   void SetDivisor(size_t index, int64_t divisor);
   void SetScalar(size_t index, uint64_t bits, size_t size);
   void Set(size_t index, uint64_t identity, size_t size, const void* data);

@@ -25,6 +25,12 @@ void add(global char* a, ulong a_at, global char* b, ulong b_at, global char* su
   if (x < 0) *(global int*)(fault + fault_at) = number + 1;
 })";
 
+constexpr const char* kReadImageSource = R"(
+kernel void read(read_only image2d_t image, global char* pixels, ulong pixels_at) {
+  const int2 at = (int2)(get_global_id(0), get_global_id(1));
+  ((global float4*)(pixels + pixels_at))[at.y * get_global_size(0) + at.x] = read_imagef(image, at);
+})";
+
 // Plans of sums of float vectors, in which a negative sum counts as a bad index.
 class Sums {
  public:
@@ -267,6 +273,29 @@ TEST_F(ExecutorTest, ObservesAndReplacesAStridedLayer) {
   const Tensor x = Tensor::FromInts(DType::kFloat32, {6}, {0, 1, 2, 3, 4, 5});
   EXPECT_EQ(harness.Run(harness.Share(sums), x, {.observe = observe}).ToDoubles(),
             (Numbers{10, 310, 110, 16, 410, 210}));
+}
+
+TEST_F(ExecutorTest, APreparedWeightCanBeReadAsAnImage) {
+  Sums sums(24);
+  const int source = sums.Constant(0);
+  Numbers doubled;
+  for (int i = 0; i < 24; ++i) {
+    sums.plan().storages[source].tensor.SetInt(i, i);
+    doubled.push_back(2 * i);
+  }
+  const int weight = sums.Add(source, source, Kind::kPrepared);
+  const int output = sums.New(Kind::kOutput);
+  sums.plan().launches.push_back(
+      {.program = std::make_shared<ocl::ProgramSource>(
+           ocl::ProgramSource{.kernel_name = "read", .text = kReadImageSource}),
+       .arguments =
+           {{.kind = Argument::Kind::kImage, .value = 3, .storage = weight, .image_height = 2},
+            {.kind = Argument::Kind::kBuffer, .storage = output, .written = true}},
+       .groups = {3, 2, 1}});
+  Harness harness(Open());
+  const auto plan = harness.Share(sums);
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(harness.Run(plan, sums.Filled(0)).ToDoubles(), doubled);
+  EXPECT_EQ(Calls("CreateImage"), 1);
 }
 
 TEST_F(ExecutorTest, ClearsTheUnusedBitsOfPackedTensors) {
