@@ -3,6 +3,7 @@ project(onnxcl VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "ONNX models on any Ope
 
 option(ONNXCL_BUILD_TOOLS "Build onnx-run" ${PROJECT_IS_TOP_LEVEL})
 option(ONNXCL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(ONNXCL_INSTALL "Add the install and package rules" ${PROJECT_IS_TOP_LEVEL})
 option(ONNXCL_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/targets.cmake)
@@ -17,6 +18,9 @@ foreach(layer runtime/base runtime/ir runtime/passes cl_kernels runtime/cl runti
 endforeach()
 if(ONNXCL_BUILD_TOOLS AND EXISTS ${PROJECT_SOURCE_DIR}/tools/CMakeLists.txt)
   add_subdirectory(tools)
+endif()
+if(ONNXCL_INSTALL)
+  include(cmake/install.cmake)
 endif()
 if(ONNXCL_BUILD_TESTS)
   enable_testing()

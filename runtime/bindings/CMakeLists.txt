@@ -29,7 +29,8 @@ endif()
 
 # The JNI layer needs only jni.h, which is the same for every 64-bit Linux.
 if(NOT ANDROID)
-  find_path(ONNXCL_JNI_INCLUDE jni.h PATHS ENV JAVA_HOME /usr/lib/jvm/default-java
+  file(GLOB jdks /usr/lib/jvm/*)
+  find_path(ONNXCL_JNI_INCLUDE jni.h PATHS ENV JAVA_HOME ${jdks}
     PATH_SUFFIXES include NO_CMAKE_FIND_ROOT_PATH)
 endif()
 if(ONNXCL_JNI_INCLUDE)
