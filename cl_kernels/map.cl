@@ -6,6 +6,14 @@ KERNEL {
   if (row >= items) return;
 #if ONE_ROW
   store(0, row * WIDTH, length - row * WIDTH);
+#elif TRANSPOSES
+  // Neighbouring work-items read neighbours, and pairs of them write whole memory sectors.
+  const int half_of_pair = row % 2;
+  row /= 2;
+  TAKE_DIGIT(across, row, across_count);
+  TAKE_DIGIT(pair, row, row_vectors);
+  const int column = (pair * 2 + half_of_pair) * WIDTH;
+  if (column < length) store(row, across, column, length - column);
 #else
   TAKE_DIGIT(vector, row, row_vectors);
   store(row, vector * WIDTH, length - vector * WIDTH);

@@ -4,25 +4,51 @@
 
 namespace onnxcl::ops {
 
-void EmitMap(const Context& context, const Formula& formula, const Operand& output,
-             const char* variant) {
+namespace {
+
+// The axis that is contiguous in a large operand, if the output's `inner` axes are not.
+Axes TransposedAxis(const Formula& formula, const Operand& output, const Axes& inner) {
+  for (const ir::ExprNode* part : ir::PostOrder(formula.expr)) {
+    if (part->op != ir::ExprOp::kRead || inner.empty()) continue;
+    const Operand source = planner::Broadcasted(formula.inputs[part->index], output.shape);
+    if (source.strides[inner.back()].hint() < 8) continue;
+    for (int axis = 0; axis < source.rank(); ++axis) {
+      const Dim extent = source.shape[axis];
+      if (Same(source.strides[axis], 1) && (!extent.is_constant() || extent.hint() >= 8)) return {axis};
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+void EmitMap(const Context& context, const Formula& formula, const Operand& output, const char* variant) {
   Axes outer = planner::MemoryOrder(output);
   const Axes inner = InnermostRun(formula, &output, output.shape, outer);
-  std::erase_if(outer, [&](int axis) { return std::ranges::count(inner, axis) > 0; });
   const Dim length = Product(planner::Pick(output.shape, inner));
-  const Dim rows = Product(planner::Pick(output.shape, outer));
   // Work on constants runs once, so it should share programs rather than be quick.
   const bool is_rare = output.is_constant && !context.target.is_cpu();
   const int width = is_rare ? 1 : context.VectorWidth(length, Bits(output.dtype));
+  const Axes across = is_rare || context.target.is_cpu() ? Axes() : TransposedAxis(formula, output, inner);
+  std::erase_if(outer, [&](int axis) { return std::ranges::count(inner, axis) + std::ranges::count(across, axis) > 0; });
+  Dim items = Product(planner::Pick(output.shape, outer));
+  Access access{output.shape, {outer, inner}, width, length.IsMultipleOf(width)};
 
   Kernel kernel = context.NewKernel("map");
+  const bool is_one_row = Same(items, 1) && across.empty();
   kernel.Define("WIDTH", width);
-  kernel.Define("ONE_ROW", Same(rows, 1) ? 1 : 0);
+  kernel.Define("ONE_ROW", is_one_row ? 1 : 0);
+  kernel.Define("TRANSPOSES", across.empty() ? 0 : 1);
   kernel.Int("length", length);
-  if (!Same(rows, 1)) kernel.Divisor("row_vectors", CeilDiv(length, width));
-  kernel.Store("store", formula, output,
-               {output.shape, {outer, inner}, width, length.IsMultipleOf(width)});
-  context.LaunchItems(kernel, {variant, {{"width", width}}}, rows * CeilDiv(length, width));
+  const Dim row_vectors = CeilDiv(length, across.empty() ? width : 2 * width);
+  if (!is_one_row) kernel.Divisor("row_vectors", row_vectors);
+  if (!across.empty()) {
+    kernel.Divisor("across_count", output.shape[across[0]]);
+    items *= 2 * output.shape[across[0]];
+    access.groups = {outer, across, inner};
+  }
+  kernel.Store("store", formula, output, access);
+  context.LaunchItems(kernel, {variant, {{"width", width}}}, items * row_vectors);
 }
 
 Operand Materialize(const Context& context, const Formula& formula, DType dtype, const Shape& shape,

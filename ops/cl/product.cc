@@ -51,7 +51,7 @@ void UnifyFloatTypes(const Context& context, MatrixProduct& product) {
 }  // namespace
 
 std::vector<std::string> VariantNames() {
-  std::vector<std::string> names;
+  std::vector<std::string> names = {"attention_mma", "attention_steps"};
   for (const ProductVariant* variant : kVariants) names.emplace_back(variant->name);
   return names;
 }
@@ -86,6 +86,7 @@ MatrixProduct DenseProduct(const Operand& a, const Operand& b, Formula epilogue,
 
 void EmitProduct(const Context& context, MatrixProduct product) {
   UnifyFloatTypes(context, product);
+  if (context.target.family == Family::kNvidia) FoldTapsIntoChannels(context, product);
   // Offset tables mark the padding with a negative offset.
   if (product.window &&
       std::ranges::any_of(product.a.strides, [](Dim stride) { return stride < 0; })) {

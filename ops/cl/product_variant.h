@@ -23,6 +23,10 @@ extern const ProductVariant kTiledWgmmaProduct;
 // The tiled variant and tile expected to be quickest, if any can do the problem.
 std::optional<Choice> BestTiledChoice(const Context& context, const MatrixProduct& product);
 
+// Tiles hold whole chunks of channels, which wastes most of each when an image has only a few. This
+// gathers the taps along the last axis into the channels, if that saves enough.
+void FoldTapsIntoChannels(const Context& context, MatrixProduct& product);
+
 // `defaults` with the parameters of `given`; empty if one of those is not among them.
 std::optional<Choice> Overridden(Choice defaults, const Choice& given);
 // Whether product_rows.cl can find this window's rows without a table.

@@ -1,7 +1,6 @@
 #include "ops/cl/tile_choice.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "ops/cl/product_variant.h"
 #include "ops/cl/tensor_cores.h"
@@ -19,28 +18,35 @@ struct Tile {
   int stages;
   // Work-groups that a multiprocessor should hold at once, which limits their registers.
   int resident;
+  // Nanoseconds on an H100, fitted to timings of common layers: for a step while other groups keep the
+  // multiprocessor busy, for a step alone, and to start and finish a group.
+  int busy_step;
+  int lone_step;
+  int overhead;
 };
 
 using enum TileForm;
 constexpr Tile kTiles[] = {
-    {kFma, 128, 128, 4, 2, 8, 2, 2},   {kFma, 128, 128, 4, 2, 8, 3, 1},
-    {kFma, 128, 128, 4, 2, 4, 3, 2},   {kFma, 128, 128, 2, 2, 4, 3, 2},
-    {kFma, 128, 64, 4, 1, 4, 3, 3},    {kFma, 128, 64, 4, 1, 8, 2, 4},
-    {kFma, 64, 128, 2, 2, 8, 2, 3},    {kFma, 64, 64, 2, 2, 8, 3, 4},
-    {kFma, 64, 64, 4, 2, 8, 3, 3},     {kFma, 64, 64, 2, 1, 4, 2, 6},
-    {kFma, 32, 64, 2, 2, 8, 4, 4},     {kFma, 64, 32, 4, 1, 8, 3, 6},
-    {kFma, 32, 32, 4, 1, 8, 4, 6},     {kFma, 16, 32, 4, 1, 8, 4, 8},
-    {kFma, 128, 256, 4, 2, 4, 3, 1},   {kMma, 128, 128, 2, 2, 8, 3, 2},
-    {kMma, 128, 128, 2, 4, 8, 3, 2},   {kMma, 128, 64, 4, 1, 8, 3, 3},
-    {kMma, 128, 64, 4, 1, 4, 3, 4},    {kMma, 64, 64, 2, 2, 8, 3, 4},
-    {kMma, 64, 64, 2, 2, 8, 6, 2},     {kMma, 32, 64, 2, 2, 8, 6, 3},
-    {kMma, 64, 32, 4, 1, 8, 4, 4},     {kMma, 32, 32, 2, 1, 8, 6, 4},
-    {kMma, 16, 64, 1, 2, 8, 4, 5},     {kWgmma, 128, 256, 8, 1, 8, 4, 1},
-    {kWgmma, 256, 128, 8, 1, 8, 4, 1}, {kWgmma, 128, 128, 8, 1, 8, 3, 2},
-    {kWgmma, 128, 128, 8, 1, 8, 5, 1}, {kWgmma, 128, 128, 8, 1, 4, 4, 2},
-    {kWgmma, 128, 64, 8, 1, 8, 3, 3},  {kWgmma, 256, 64, 8, 1, 8, 2, 2},
-    {kWgmma, 64, 128, 4, 1, 8, 3, 3},  {kWgmma, 64, 64, 4, 1, 8, 3, 4},
-    {kWgmma, 64, 64, 4, 1, 8, 6, 2},
+{kFma, 32, 32, 4, 1, 8, 4, 6, 375, 520, 186},
+{kFma, 32, 64, 2, 2, 8, 3, 5, 498, 710, 401},
+{kFma, 64, 64, 2, 2, 8, 3, 4, 803, 1051, 846},
+{kFma, 64, 64, 2, 1, 4, 2, 6, 386, 936, 1115},
+{kFma, 64, 128, 2, 2, 8, 2, 3, 1450, 1793, 1482},
+{kFma, 128, 64, 4, 1, 8, 2, 3, 1470, 1800, 1500},
+{kFma, 128, 128, 2, 2, 4, 3, 2, 1430, 1613, 3068},
+{kMma, 32, 32, 2, 1, 8, 6, 4, 94, 231, 270},
+{kMma, 64, 32, 4, 1, 8, 4, 4, 152, 280, 361},
+{kMma, 32, 64, 2, 2, 8, 6, 3, 155, 242, 433},
+{kMma, 64, 64, 2, 2, 8, 3, 4, 216, 369, 574},
+{kMma, 128, 64, 4, 1, 4, 3, 4, 204, 370, 1246},
+{kMma, 128, 128, 2, 2, 8, 3, 2, 614, 689, 2089},
+{kWgmma, 64, 64, 4, 1, 8, 3, 4, 175, 366, 568},
+{kWgmma, 64, 64, 4, 1, 8, 6, 2, 178, 214, 749},
+{kWgmma, 64, 128, 4, 1, 8, 3, 3, 252, 413, 1258},
+{kWgmma, 128, 64, 8, 1, 8, 3, 3, 324, 445, 1053},
+{kWgmma, 128, 128, 8, 1, 8, 3, 2, 424, 499, 2150},
+{kWgmma, 128, 128, 8, 1, 8, 5, 1, 452, 452, 2186},
+{kWgmma, 256, 128, 8, 1, 8, 4, 1, 760, 760, 4483},
 };
 constexpr int kSplits[] = {1, 2, 3, 4, 6, 8, 12, 16};
 
@@ -95,24 +101,16 @@ bool MaySplit(const Context& context) {
   return context.code.ptx || context.options.device.type == ocl::DeviceType::kCpu;
 }
 
-// In cycles of an H100's multiprocessor.
-double EstimatedTime(const Tile& tile, int splits, const Sizes& sizes, const Context& context) {
-  const double warps = tile.warps_m * tile.warps_n;
-  const double steps = static_cast<double>(DivideUp(DivideUp(sizes.chunks, tile.chunks), splits));
-  const double groups = static_cast<double>(
-      DivideUp(sizes.Tiles(tile) * splits, context.target.limits.compute_units));
-  const double resident = tile.resident;
-  const double area = tile.m * tile.n * tile.chunks;
-  const double multiply = tile.form == kFma   ? area * 4 / 100
-                          : tile.form == kMma ? area * 8 / 1100
-                                              : area * 8 / 1800;
-  const double load = (tile.m + tile.n) * tile.chunks * 16 / 32.0;
-  const double latency =
-      1500 + steps * std::max(multiply * std::max(1.0, 8 / warps), 700.0 / (tile.stages - 1));
-  const double gather = splits > 1 ? 2000 + splits * (300 + tile.m * tile.n / 12.0) : 0;
-  return std::max(groups * (steps * (multiply + load / 2) + tile.m * tile.n / 8.0),
-                  std::ceil(groups / resident) * latency) +
-         gather;
+// In nanoseconds, without the launch itself.
+int64_t EstimatedTime(const Tile& tile, int splits, const Sizes& sizes, const Context& context) {
+  const int64_t steps = DivideUp(DivideUp(sizes.chunks, tile.chunks), splits);
+  const int64_t groups = DivideUp(sizes.Tiles(tile) * splits, context.target.limits.compute_units);
+  const auto wave = [&](int64_t together) {
+    return std::max(together * (steps * tile.busy_step + tile.overhead), steps * tile.lone_step + tile.overhead);
+  };
+  const int64_t full_waves = (groups - 1) / tile.resident;
+  const int64_t gathering = splits > 1 ? 1070 + (32 * splits + 95 * groups) * tile.m * tile.n / 1024 : 0;
+  return full_waves * wave(tile.resident) + wave(groups - full_waves * tile.resident) + gathering;
 }
 
 Choice ToChoice(const Tile& tile, int splits, bool indirect) {
@@ -140,7 +138,7 @@ bool Agrees(const Choice& choice, const Choice& given) {
 
 struct Estimate {
   Choice choice;
-  double time;
+  int64_t time;
 };
 
 // Every legal tile and split, quickest first.
