@@ -11,24 +11,24 @@ INLINE bool precedes(T a, int a_index, T b, int b_index) {
 #if FIRST_PASS
 #define INDEX_AT(position) (position)
 #else
-#define INDEX_AT(position) previous[row * length + (position)]
+#define INDEX_AT(position) previous[row * row_length + (position)]
 #endif
 
 KERNEL {
   BIND_ARGUMENTS;
   int row = get_global_id(0);
   if (row >= items) return;
-  TAKE_DIGIT(position, row, length);
+  TAKE_DIGIT(position, row, row_length);
   int place = position % run;
   if (place >= wanted) return;
   const int own_run = position - place;
   const int first = position - position % merged;
   const int index = INDEX_AT(position);
   const T key = load(row, index, 1, 0);
-  for (int start = first; start < length && start - first < merged; start += run) {
+  for (int start = first; start < row_length && start - first < merged; start += run) {
     if (start == own_run) continue;
     int low = 0;
-    int high = min(min(run, wanted), length - start);
+    int high = min(min(run, wanted), row_length - start);
     while (low < high) {
       const int middle = (low + high) / 2;
       const int other = INDEX_AT(start + middle);

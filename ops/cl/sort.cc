@@ -24,7 +24,7 @@ void EmitSort(const Context& context, const Site& site) {
     kernel.DefineType("T", keys.dtype);
     kernel.Define("DESCENDING", op.descending ? 1 : 0);
     kernel.Define("FIRST_PASS", previous ? 0 : 1);
-    kernel.Divisor("length", length);
+    kernel.Divisor("row_length", length);
     kernel.Int("run", run);
     kernel.Int("merged", merged);
     kernel.Int("wanted", site.output.shape[op.axis]);
