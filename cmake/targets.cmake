@@ -6,7 +6,8 @@ if(ONNXCL_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
                                   ${ONNXCL_CCACHE})
 endif()
-string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+# The work happens on the device, so most host code gains only compile time and size from more.
+string(REPLACE "-O3" "-O1" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -18,7 +19,9 @@ function(onnxcl_configure_target target)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-sign-compare
     -Wno-missing-field-initializers -ffunction-sections -fdata-sections
-    $<$<BOOL:${ONNXCL_WERROR}>:-Werror>)
+    $<$<BOOL:${ONNXCL_WERROR}>:-Werror>
+    # GCC 12 reports these falsely inside the standard library.
+    "$<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-Wno-stringop-overflow;-Wno-restrict;-Wno-maybe-uninitialized>")
 endfunction()
 
 # onnxcl_library(name [FOLDERS dir...] [DEPS target...]): onnxcl_<name> from the folders' sources.
@@ -40,6 +43,7 @@ function(onnxcl_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cc)
   add_executable(${name}_test ${sources})
   onnxcl_configure_target(${name}_test)
+  target_compile_options(${name}_test PRIVATE $<$<CONFIG:Release>:-O0>)
   target_link_libraries(${name}_test PRIVATE ${ARG_DEPS} GTest::gtest_main)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -18,8 +18,8 @@ struct Tile {
   int stages;
   // Work-groups that a multiprocessor should hold at once, which limits their registers.
   int resident;
-  // Nanoseconds on an H100, fitted to timings of common layers: for a step while other groups keep the
-  // multiprocessor busy, for a step alone, and to start and finish a group.
+  // Nanoseconds on an H100, fitted to timings of common layers: for a step while other groups keep
+  // the multiprocessor busy, for a step alone, and to start and finish a group.
   int busy_step;
   int lone_step;
   int overhead;
@@ -27,26 +27,23 @@ struct Tile {
 
 using enum TileForm;
 constexpr Tile kTiles[] = {
-{kFma, 32, 32, 4, 1, 8, 4, 6, 375, 520, 186},
-{kFma, 32, 64, 2, 2, 8, 3, 5, 498, 710, 401},
-{kFma, 64, 64, 2, 2, 8, 3, 4, 803, 1051, 846},
-{kFma, 64, 64, 2, 1, 4, 2, 6, 386, 936, 1115},
-{kFma, 64, 128, 2, 2, 8, 2, 3, 1450, 1793, 1482},
-{kFma, 128, 64, 4, 1, 8, 2, 3, 1470, 1800, 1500},
-{kFma, 128, 128, 2, 2, 4, 3, 2, 1430, 1613, 3068},
-{kMma, 32, 32, 2, 1, 8, 6, 4, 94, 231, 270},
-{kMma, 64, 32, 4, 1, 8, 4, 4, 152, 280, 361},
-{kMma, 32, 64, 2, 2, 8, 6, 3, 155, 242, 433},
-{kMma, 64, 64, 2, 2, 8, 3, 4, 216, 369, 574},
-{kMma, 128, 64, 4, 1, 4, 3, 4, 204, 370, 1246},
-{kMma, 128, 128, 2, 2, 8, 3, 2, 614, 689, 2089},
-{kWgmma, 64, 64, 4, 1, 8, 3, 4, 175, 366, 568},
-{kWgmma, 64, 64, 4, 1, 8, 6, 2, 178, 214, 749},
-{kWgmma, 64, 128, 4, 1, 8, 3, 3, 252, 413, 1258},
-{kWgmma, 128, 64, 8, 1, 8, 3, 3, 324, 445, 1053},
-{kWgmma, 128, 128, 8, 1, 8, 3, 2, 424, 499, 2150},
-{kWgmma, 128, 128, 8, 1, 8, 5, 1, 452, 452, 2186},
-{kWgmma, 256, 128, 8, 1, 8, 4, 1, 760, 760, 4483},
+    {kFma, 32, 32, 4, 1, 8, 4, 6, 391, 522, 219},
+    {kFma, 32, 64, 2, 2, 8, 3, 5, 513, 722, 345},
+    {kFma, 64, 64, 2, 1, 4, 2, 6, 409, 978, 1065},
+    {kFma, 64, 128, 2, 2, 8, 2, 3, 1540, 1860, 1313},
+    {kFma, 128, 64, 4, 1, 8, 2, 3, 1528, 1843, 1319},
+    {kMma, 32, 32, 2, 1, 8, 6, 4, 93, 229, 320},
+    {kMma, 32, 64, 2, 2, 8, 6, 3, 162, 244, 470},
+    {kMma, 64, 64, 2, 2, 8, 3, 4, 222, 378, 645},
+    {kMma, 128, 64, 4, 1, 4, 3, 4, 212, 367, 1365},
+    {kMma, 128, 128, 2, 2, 8, 3, 2, 631, 716, 2334},
+    {kWgmma, 64, 64, 4, 1, 8, 3, 4, 182, 411, 670},
+    {kWgmma, 64, 64, 4, 1, 8, 6, 2, 180, 249, 860},
+    {kWgmma, 64, 128, 4, 1, 8, 3, 3, 260, 425, 1374},
+    {kWgmma, 128, 64, 8, 1, 8, 3, 3, 335, 467, 1255},
+    {kWgmma, 128, 128, 8, 1, 8, 3, 2, 465, 508, 2401},
+    {kWgmma, 128, 128, 8, 1, 8, 5, 1, 475, 475, 2427},
+    {kWgmma, 256, 128, 8, 1, 8, 4, 1, 807, 807, 5054},
 };
 constexpr int kSplits[] = {1, 2, 3, 4, 6, 8, 12, 16};
 
@@ -106,10 +103,12 @@ int64_t EstimatedTime(const Tile& tile, int splits, const Sizes& sizes, const Co
   const int64_t steps = DivideUp(DivideUp(sizes.chunks, tile.chunks), splits);
   const int64_t groups = DivideUp(sizes.Tiles(tile) * splits, context.target.limits.compute_units);
   const auto wave = [&](int64_t together) {
-    return std::max(together * (steps * tile.busy_step + tile.overhead), steps * tile.lone_step + tile.overhead);
+    return std::max(together * (steps * tile.busy_step + tile.overhead),
+                    steps * tile.lone_step + tile.overhead);
   };
   const int64_t full_waves = (groups - 1) / tile.resident;
-  const int64_t gathering = splits > 1 ? 1070 + (32 * splits + 95 * groups) * tile.m * tile.n / 1024 : 0;
+  const int64_t gathering =
+      splits > 1 ? 1990 + (43 * splits + 51 * groups) * tile.m * tile.n / 1024 : 0;
   return full_waves * wave(tile.resident) + wave(groups - full_waves * tile.resident) + gathering;
 }
 
