@@ -5,15 +5,21 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "ops/cl/block_quantized.h"
 #include "ops/cl/features.h"
 #include "ops/cl/map.h"
-#include "ops/cl/product_variant.h"
+#include "ops/cl/product_defaults.h"
 #include "runtime/base/error.h"
 
 namespace onnxcl::ops {
 namespace {
 
-const ProductVariant* const kVariants[] = {&kNativeProduct, &kTiledFmaProduct, &kTiledMmaProduct,
+const ProductVariant* const kVariants[] = {&kNativeFloatProduct,   &kNativeQuantizedProduct,
+                                           &kIndirectFloatProduct, &kIndirectQuantizedProduct,
+                                           &kDirectFloatProduct,   &kDirectQuantizedProduct,
+                                           &kArmFloatProduct,      &kArmQuantizedProduct,
+                                           &kReshapedProduct,      &kMatvecProduct,
+                                           &kTiledFmaProduct,      &kTiledMmaProduct,
                                            &kTiledWgmmaProduct};
 
 const ProductVariant* FindVariant(const std::string& name) {
@@ -22,12 +28,24 @@ const ProductVariant* FindVariant(const std::string& name) {
   return found == std::end(kVariants) ? nullptr : *found;
 }
 
-Choice Preferred(const Context& context, const MatrixProduct& product) {
+// The variant that the target's tables ask for, if it is not the native one.
+std::optional<Choice> Specialized(const Context& context, const MatrixProduct& product) {
+  if (PrefersMatvec(context, product)) return kMatvecProduct.complete(context, product, {});
   const Family family = context.target.family;
   if (family == Family::kNvidia || family == Family::kDesktopGpu) {
-    if (std::optional<Choice> tiled = BestTiledChoice(context, product)) return *tiled;
+    return BestTiledChoice(context, product);
   }
-  return kNativeProduct.complete(context, product, {}).value();
+  if (PrefersArmMatrix(context, product)) {
+    const ProductVariant& variant = IsQuantized(product) ? kArmQuantizedProduct : kArmFloatProduct;
+    return variant.complete(context, product, {});
+  }
+  if (PrefersReshaped(context, product)) return kReshapedProduct.complete(context, product, {});
+  return std::nullopt;
+}
+
+Choice Preferred(const Context& context, const MatrixProduct& product) {
+  const std::optional<Choice> choice = Specialized(context, product);
+  return choice ? *choice : NativeChoice(context, product);
 }
 
 std::string Key(const MatrixProduct& product) {
@@ -51,7 +69,8 @@ void UnifyFloatTypes(const Context& context, MatrixProduct& product) {
 }  // namespace
 
 std::vector<std::string> VariantNames() {
-  std::vector<std::string> names = {"attention_mma", "attention_steps"};
+  std::vector<std::string> names = {"attention_mma", "attention_steps", kBlockPackedVariant,
+                                    kBlockExpandedVariant};
   for (const ProductVariant* variant : kVariants) names.emplace_back(variant->name);
   return names;
 }

@@ -15,11 +15,22 @@ struct ProductVariant {
   void (*emit)(const Context&, const MatrixProduct&, const Choice&);
 };
 
-extern const ProductVariant kNativeProduct;
+extern const ProductVariant kNativeFloatProduct;
+extern const ProductVariant kNativeQuantizedProduct;
+extern const ProductVariant kIndirectFloatProduct;
+extern const ProductVariant kIndirectQuantizedProduct;
+extern const ProductVariant kDirectFloatProduct;
+extern const ProductVariant kDirectQuantizedProduct;
+extern const ProductVariant kArmFloatProduct;
+extern const ProductVariant kArmQuantizedProduct;
+extern const ProductVariant kReshapedProduct;
+extern const ProductVariant kMatvecProduct;
 extern const ProductVariant kTiledFmaProduct;
 extern const ProductVariant kTiledMmaProduct;
 extern const ProductVariant kTiledWgmmaProduct;
 
+// The native MatMul or convolution with the target's defaults, which can do every problem.
+Choice NativeChoice(const Context& context, const MatrixProduct& product);
 // The tiled variant and tile expected to be quickest, if any can do the problem.
 std::optional<Choice> BestTiledChoice(const Context& context, const MatrixProduct& product);
 

@@ -1,0 +1,1 @@
+onnxcl_test(targets DEPS onnxcl_ops onnxcl_executor)

@@ -1,0 +1,182 @@
+"""What each target's tables choose, and that those choices compute the right answer here."""
+
+import numpy as np
+import pytest
+from numpy import float16, float32, int8, uint8
+from onnx import TensorProto
+from product_models import Runner, block_quantized, conv, dense, matmul, sample
+
+full = pytest.mark.full
+
+
+@pytest.fixture
+def runner(onnx_run, tmp_path):
+    return Runner(onnx_run, tmp_path)
+
+
+def blocks(parameters):
+    return parameters["m0"], parameters["n0"], parameters["k0"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "channels", "columns", "image", "expected", "in_image"),
+    [
+        (float32, 20, 3, (7, 5), (1, 2, 16), 1),
+        (float32, 6, 9, (7, 5), (4, 4, 4), 0),
+        (float32, 4, 5, (127, 126), (5, 4, 4), 1),
+        (float16, 16, 3, (7, 5), (1, 3, 16), 1),
+        (float16, 24, 4, (7, 5), (1, 4, 8), 1),
+        (float16, 5, 2, (7, 5), (1, 2, 4), 0),
+        (float16, 3, 5, (127, 126), (8, 4, 3), 0),
+        (float16, 12, 9, (7, 5), (5, 4, 8), 1),
+    ],
+)
+def test_g77_picks_each_row_of_the_convolution_table(
+    runner, dtype, channels, columns, image, expected, in_image
+):
+    plan = runner.check(conv(dtype, channels, columns, image), "--target", "Mali-G77")
+    assert blocks(plan["indirect_conv_float"]) == expected
+    assert plan["indirect_conv_float"]["image"] == in_image
+
+
+def test_the_float32_rows_divide_the_pixels_by_the_strides_again(runner):
+    plan = runner.plan(conv(float32, 4, 5, (254, 252), strides=[2, 2]), "--target", "Mali-G77")
+    assert blocks(plan["indirect_conv_float"]) == (4, 4, 4)
+
+
+def test_weights_past_the_image_limits_stay_in_a_buffer(runner):
+    case = conv(float32, 4, 7300, (2, 2))
+    for flags in [], ["--variant", "indirect_conv_float:image=1"]:
+        assert (
+            runner.plan(case, "--target", "Mali-G77", *flags)["indirect_conv_float"]["image"] == 0
+        )
+
+
+G710_ROWS = {
+    "": [(4, 4, 16), (4, 4, 8), (4, 4, 16), (6, 4, 8), (6, 4, 4)],
+    "b": [(4, 4, 4), (5, 4, 4), (6, 4, 8), (6, 2, 16), (4, 4, 16)],
+    "a": [(4, 4, 16), (4, 4, 4), (4, 4, 4), (4, 4, 4), (4, 4, 8)],
+    "ab": [(4, 4, 4), (4, 4, 4), (4, 4, 16), (4, 4, 8), (4, 2, 16)],
+}
+G710_COLUMNS = [(float32, True), (float32, False), (float16, True), (float16, False), (int8, False)]
+
+
+@pytest.mark.parametrize("transposed", G710_ROWS)
+@pytest.mark.parametrize("column", range(5))
+@pytest.mark.parametrize("runs", [False, pytest.param(True, marks=full)])
+def test_g710_picks_each_entry_of_the_matmul_table(runner, transposed, column, runs):
+    dtype, constant = G710_COLUMNS[column]
+    # Large enough that a transposed constant stays a view.
+    case = dense(dtype, 13, 110, 364, transposed=transposed, constant=constant)
+    plan = (runner.check if runs else runner.plan)(case, "--target", "Mali-G710")
+    variant = "native_quantized" if dtype == int8 else "native_float"
+    assert list(plan) == [variant]
+    assert blocks(plan[variant]) == G710_ROWS[transposed][column]
+
+
+@pytest.mark.parametrize(("dtype", "transposed"), [(float32, "a"), (float16, "b"), (uint8, "ab")])
+def test_transposed_operands_are_read_in_place(runner, dtype, transposed):
+    a, b = sample(dtype, 2, 1, 13, 37), sample(dtype, 1, 3, 37, 11)
+    plan = runner.check(matmul(a, b, transposed, constant=False), "--target", "Mali-G710")
+    assert list(plan) == ["native_quantized" if dtype == uint8 else "native_float"]
+
+
+@pytest.mark.parametrize(
+    ("case", "variant", "expected"),
+    [
+        (dense(float32, 13, 19, 20), "arm_mmul_float", (1, 4, 1)),
+        (dense(uint8, 13, 19, 32, int8), "arm_mmul_quantized", (4, 16, 4)),
+        (conv(float16, 8, 5, (3, 4, 5)), "arm_mmul_float", (1, 4, 1)),
+        (conv(uint8, 16, 5, (7, 5)), "arm_mmul_quantized", (4, 4, 4)),
+        (dense(float32, 13, 19, 21), "native_float", (1, 4, 1)),
+    ],
+)
+def test_g715_picks_the_matrix_unit_where_the_channels_suit_it(runner, case, variant, expected):
+    assert blocks(runner.check(case, "--target", "Mali-G715")[variant]) == expected
+
+
+def test_the_arm_test_vector(runner):
+    lanes = np.arange(16, dtype=float32).reshape(4, 4)
+    case = matmul(lanes + 1, lanes + 17, constant=False)
+    flags = ["--variant", "arm_mmul_float:m0=1,n0=1"]
+    assert list(runner.plan(case, *flags)) == ["arm_mmul_float"]
+    assert runner.run(case, *flags).tolist() == [
+        [250, 260, 270, 280],
+        [618, 644, 670, 696],
+        [986, 1028, 1070, 1112],
+        [1354, 1412, 1470, 1528],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("target", "a", "b", "dot"),
+    [
+        ("Mali-G71", uint8, int8, 0),
+        ("Mali-G715", int8, uint8, 1),
+        ("Mali-G77", uint8, int8, 2),
+        ("Mali-G77", int8, uint8, 2),
+        ("Adreno-740", int8, int8, 3),
+    ],
+)
+def test_8_bit_convolution_uses_the_targets_dot_product(runner, target, a, b, dot):
+    plan = runner.check(conv(a, 7, 5, (6, 5), weight_type=b), "--target", target)
+    assert plan["indirect_conv_quantized"]["dot"] == dot
+
+
+@pytest.mark.parametrize(
+    ("dtype", "columns", "variant", "expected"),
+    [
+        (float32, 5, "direct_conv_float", (1, 4, 8)),
+        (float32, 17, "direct_conv_float", (2, 4, 8)),
+        (int8, 17, "direct_conv_quantized", (4, 4, 8)),
+    ],
+)
+def test_conv3d_is_direct(runner, dtype, columns, variant, expected):
+    plan = runner.check(conv(dtype, 9, columns, (3, 4, 5)), "--target", "Mali-G77")
+    assert blocks(plan[variant]) == expected
+
+
+@pytest.mark.parametrize("case", [dense(float32, 19, 35, 33), conv(float16, 33, 35, (5, 7), 1)])
+def test_bifrost_picks_the_reshaped_product(runner, case):
+    assert list(runner.check(case, "--target", "Mali-G76")) == ["reshape_lhs", "reshaped"]
+
+
+def test_the_reshaped_product_reads_transposed_blocks(runner):
+    choice = "reshaped:transpose=1,m0=3,n0=2,k0=3,v0=3,lhs_interleave=1,rhs_interleave=0"
+    case = matmul(sample(uint8, 2, 11, 7), sample(int8, 2, 7, 9), constant=False)
+    assert list(runner.check(case, "--variant", choice)) == [
+        "reshape_lhs",
+        "reshape_rhs",
+        "reshaped",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("target", "case"),
+    [
+        ("H100", dense(float16, 1, 37, 333)),
+        ("Mali-G77", dense(float32, 3, 37, 70, constant=False)),
+        ("CPU", dense(float32, 2, 37, 70, transposed="b", constant=False)),
+    ],
+)
+def test_few_rows_use_the_matrix_vector_kernel(runner, target, case):
+    assert list(runner.check(case, "--target", target)) == ["matvec"]
+
+
+@pytest.mark.parametrize(
+    ("target", "case", "variant"),
+    [
+        ("CPU", block_quantized(TensorProto.INT4, 7, 19, 70, 32), "block_packed"),
+        ("H100", block_quantized(TensorProto.UINT4, 1, 32, 256, 32), "block_packed"),
+        ("Mali-G77", block_quantized(TensorProto.INT8, 3, 19, 70, 6), "block_packed"),
+        ("H100", block_quantized(TensorProto.INT4, 33, 20, 70, 12), "block_expanded"),
+    ],
+)
+def test_block_quantized_weights_are_never_kept_expanded(runner, target, case, variant):
+    assert variant in runner.check(case, "--target", target)
+
+
+def test_an_unknown_target_lists_the_known_ones(runner):
+    arguments = runner.save(dense(float32, 2, 2, 2))
+    result = runner.onnx_run("inspect", *arguments, "--plan", "--target", "Mali-G7", status=2)
+    assert "Mali-G77" in result.stderr
