@@ -1,0 +1,201 @@
+import java.io.File;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
+import org.onnxcl.DataType;
+import org.onnxcl.Model;
+import org.onnxcl.OnnxclException;
+import org.onnxcl.OnnxclException.Status;
+import org.onnxcl.Options;
+import org.onnxcl.Session;
+import org.onnxcl.Tensor;
+import org.onnxcl.android.Assets;
+
+/** Usage: JavaApiChecks MODELS SCRATCH. Throws at the first check that fails. */
+public final class JavaApiChecks {
+  private static final Tensor ROW = Tensor.of(new float[] {1, 2, 3, 4}, 1, 4);
+  private static Path models;
+  private static Path scratch;
+
+  public static void main(String[] arguments) throws Exception {
+    models = Path.of(arguments[0]);
+    scratch = Path.of(arguments[1]);
+    describesAndLogs();
+    loadsFromEverySource();
+    readsExternalWeights();
+    usesTheCallersBuffers();
+    runsOnTwoThreads();
+    throwsAfterClose();
+    cancelsARunWhoseSessionIsClosed();
+    reportsBadInput();
+    System.out.println("passed");
+  }
+
+  private static void describesAndLogs() {
+    List<String> log = new CopyOnWriteArrayList<>();
+    Options.Logger throwing =
+        (level, message) -> {
+          log.add(message);
+          throw new IllegalStateException("must not reach the runtime");
+        };
+    Model model = Model.load(file("add.onnx"), options().logger(throwing));
+    check(model.getInputs().toString().equals("[x: FLOAT32 [-1, 4]]"));
+    check(!model.getDeviceName().isEmpty());
+    checkAdds(model);
+    check(!log.isEmpty());
+  }
+
+  private static void loadsFromEverySource() throws IOException {
+    byte[] bytes = Files.readAllBytes(models.resolve("add.onnx"));
+    checkAdds(Model.load(ByteBuffer.wrap(bytes), options()));
+
+    int offset = 5003;
+    ByteBuffer archive = ByteBuffer.allocate(offset + bytes.length + 9).position(offset).put(bytes);
+    File path = Files.write(scratch.resolve("archive"), archive.array()).toFile();
+    checkAdds(Model.load(path, offset, bytes.length, options()));
+    checkStatus(Status.INVALID_ARGUMENT, () -> Model.load(path, offset, 1 << 20, options()));
+  }
+
+  private static void readsExternalWeights() throws IOException {
+    for (boolean compressed : new boolean[] {false, true}) {
+      var assets = new android.content.res.AssetManager(models, compressed);
+      Model model = Assets.loadModel(assets, "external.onnx", options());
+      System.gc();
+      checkAdds(model);
+    }
+    IOException cause = new IOException("no such asset");
+    Options failing =
+        options()
+            .externalData(
+                location -> {
+                  throw cause;
+                });
+    Runnable load = () -> Model.load(file("external.onnx"), failing);
+    check(thrown(OnnxclException.class, load).getCause() == cause);
+  }
+
+  private static void usesTheCallersBuffers() {
+    ByteBuffer memory = ByteBuffer.allocateDirect(20).order(ByteOrder.nativeOrder());
+    memory.asFloatBuffer().put(new float[] {0, 5, 6, 7, 8});
+    Tensor input = Tensor.wrap(memory.position(4), DataType.FLOAT32, 1, 4);
+    Tensor output = Tensor.allocate(DataType.FLOAT32, 1, 4);
+    try (Model model = Model.load(file("add.onnx"), options());
+        Session session = model.newSession()) {
+      session.runInto(List.of(input), List.of(output));
+      check(Arrays.equals(output.toFloatArray(), new float[] {15, 26, 37, 48}));
+      check(session.run(Map.of("x", input)).get(0).toFloatArray()[0] == 15);
+      check(session.run(Tensor.allocate(DataType.FLOAT32, 0, 4)).get(0).getShape()[0] == 0);
+      List<Tensor> misshapen = List.of(Tensor.allocate(DataType.FLOAT32, 4));
+      thrown(IllegalArgumentException.class, () -> session.runInto(List.of(input), misshapen));
+      thrown(IllegalArgumentException.class, () -> session.run(Map.of("y", input)));
+    }
+  }
+
+  private static void runsOnTwoThreads() {
+    try (Model model = Model.load(file("add.onnx"), options())) {
+      CompletableFuture<Void> other = CompletableFuture.runAsync(() -> runMany(model, 1000));
+      runMany(model, 0);
+      other.join();
+    }
+  }
+
+  private static void runMany(Model model, float base) {
+    try (Session session = model.newSession()) {
+      for (int i = 0; i < 50; i++) {
+        Tensor input = Tensor.of(new float[] {base + i, 0, 0, 0}, 1, 4);
+        check(session.run(input).get(0).toFloatArray()[0] == base + i + 10);
+      }
+    }
+  }
+
+  private static void throwsAfterClose() {
+    Model model = Model.load(file("add.onnx"), options());
+    Session session = model.newSession();
+    model.close();
+    model.close();
+    thrown(IllegalStateException.class, model::newSession);
+    check(session.run(ROW).get(0).toFloatArray()[0] == 11);
+    session.close();
+    session.close();
+    session.cancel();
+    thrown(IllegalStateException.class, () -> session.run(ROW));
+  }
+
+  private static void cancelsARunWhoseSessionIsClosed() throws InterruptedException {
+    // With no cache the run has to compile, and its first message shows that it has begun.
+    CompletableFuture<Void> running = new CompletableFuture<>();
+    Options.Logger logger =
+        (level, message) -> {
+          if (level == Options.LogLevel.PROGRESS) {
+            running.complete(null);
+          }
+        };
+    try (Model model = Model.load(file("loop.onnx"), options().set("cache_dir", "").logger(logger))) {
+      Session session = model.newSession();
+      Runnable endless = () -> session.run(Tensor.of(new long[] {50_000_000}), ROW);
+      var outcome = CompletableFuture.runAsync(() -> checkStatus(Status.CANCELLED, endless));
+      CompletableFuture.anyOf(running, outcome).join();
+      session.close();
+      while (!outcome.isDone()) {
+        session.cancel();
+        Thread.sleep(10);
+      }
+      outcome.join();
+    }
+  }
+
+  private static void reportsBadInput() {
+    checkStatus(Status.INVALID_MODEL, () -> Model.load(ByteBuffer.allocate(9), options()));
+    Runnable unknown = () -> Model.load(file("add.onnx"), options().set("\ud83d\ude00", ""));
+    check(thrown(OnnxclException.class, unknown).getMessage().contains("\ud83d\ude00"));
+    ByteBuffer bigEndian = ByteBuffer.allocateDirect(4);
+    thrown(IllegalArgumentException.class, () -> Tensor.wrap(bigEndian, DataType.FLOAT32));
+    thrown(IllegalArgumentException.class, () -> Tensor.of(new float[3], 2, 2));
+    try (Model model = Model.load(file("add.onnx"), options());
+        Session session = model.newSession()) {
+      checkStatus(Status.INVALID_ARGUMENT, () -> session.run(Tensor.of(new int[4], 1, 4)));
+      checkStatus(Status.INVALID_ARGUMENT, () -> session.run());
+    }
+  }
+
+  private static File file(String name) {
+    return models.resolve(name).toFile();
+  }
+
+  private static Options options() {
+    return new Options().cacheDir(scratch.resolve("cache").toFile());
+  }
+
+  private static void checkAdds(Model model) {
+    try (model;
+        Session session = model.newSession()) {
+      check(Arrays.equals(session.run(ROW).get(0).toFloatArray(), new float[] {11, 22, 33, 44}));
+    }
+  }
+
+  private static void checkStatus(Status status, Runnable action) {
+    check(thrown(OnnxclException.class, action).getStatus() == status);
+  }
+
+  private static <T extends RuntimeException> T thrown(Class<T> type, Runnable action) {
+    try {
+      action.run();
+    } catch (RuntimeException error) {
+      return type.cast(error);
+    }
+    throw new AssertionError("expected " + type);
+  }
+
+  private static void check(boolean condition) {
+    if (!condition) {
+      throw new AssertionError();
+    }
+  }
+}

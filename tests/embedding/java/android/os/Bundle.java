@@ -1,0 +1,4 @@
+package android.os;
+
+/** Test stand-in. */
+public final class Bundle {}
