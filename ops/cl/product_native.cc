@@ -129,8 +129,9 @@ Dim BandBlocks(const Context& context, const MatrixProduct& product, int m0) {
   }
   // Neighbouring rows share most of their taps.
   const int64_t row_bytes = run_bytes * (product.taps() > 9 ? 4 : product.taps() > 1 ? 2 : 1);
-  const int64_t most = std::max<int64_t>(kCachedBytes / (row_bytes * m0), 12);
-  const Dim blocks = CeilDiv(product.rows(), m0);
+  const int64_t most = std::clamp<int64_t>(kCachedBytes / (row_bytes * m0), 12, 48);
+  if (!product.rows().is_constant()) return most;
+  const Dim blocks = std::max<int64_t>(CeilDiv(product.rows(), m0).hint(), 1);
   return CeilDiv(blocks, CeilDiv(blocks, most));
 }
 

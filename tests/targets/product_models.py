@@ -22,6 +22,8 @@ class Case:
     inputs: dict
     constants: dict
     output_type: type
+    # Whether the inputs' first axis is left open.
+    dynamic: bool = False
 
     def model(self):
         def info(name, dtype, shape):
@@ -31,7 +33,10 @@ class Case:
         graph = helper.make_graph(
             self.nodes,
             "product",
-            [info(name, x.dtype, x.shape) for name, x in self.inputs.items()],
+            [
+                info(name, x.dtype, ("n", *x.shape[1:]) if self.dynamic else x.shape)
+                for name, x in self.inputs.items()
+            ],
             [info("y", self.output_type, None)],
             [numpy_helper.from_array(x, name) for name, x in self.constants.items()],
         )
@@ -108,15 +113,17 @@ class Runner:
             arguments += ["--input", f"{name}={self.folder / name}.npy"]
         return arguments
 
+    def report(self, command, case, *flags):
+        return json.loads(self.onnx_run(command, *self.save(case), "--json", *flags).stdout)
+
     def plan(self, case, *flags):
         """The parameters of each variant that a run launches."""
-        result = self.onnx_run("inspect", *self.save(case), "--plan", "--json", *flags)
         return {
             launch["variant"]: {
                 name: int(value)
                 for name, value in (x.split("=") for x in launch["parameters"].split(",") if x)
             }
-            for launch in json.loads(result.stdout)["plan"]
+            for launch in self.report("inspect", case, "--plan", *flags)["plan"]
         }
 
     def run(self, case, *flags):

@@ -164,16 +164,42 @@ def test_few_rows_use_the_matrix_vector_kernel(runner, target, case):
 
 
 @pytest.mark.parametrize(
-    ("target", "case", "variant"),
+    ("target", "case"),
     [
-        ("CPU", block_quantized(TensorProto.INT4, 7, 19, 70, 32), "block_packed"),
-        ("H100", block_quantized(TensorProto.UINT4, 1, 32, 256, 32), "block_packed"),
-        ("Mali-G77", block_quantized(TensorProto.INT8, 3, 19, 70, 6), "block_packed"),
-        ("H100", block_quantized(TensorProto.INT4, 33, 20, 70, 12), "block_expanded"),
+        ("CPU", block_quantized(TensorProto.INT4, 7, 19, 70, 32)),
+        ("H100", block_quantized(TensorProto.UINT4, 1, 32, 256, 32)),
+        ("Mali-G77", block_quantized(TensorProto.INT8, 3, 19, 70, 6)),
     ],
 )
-def test_block_quantized_weights_are_never_kept_expanded(runner, target, case, variant):
-    assert variant in runner.check(case, "--target", target)
+def test_block_quantized_weights_are_read_packed(runner, target, case):
+    assert list(runner.check(case, "--target", target)) == ["block_packed"]
+
+
+def test_block_quantized_weights_can_be_expanded_in_each_run(runner):
+    case = block_quantized(TensorProto.INT4, 5, 20, 70, 12)
+    assert list(runner.check(case, "--variant", "block_expanded")) == [
+        "block_expanded",
+        "native_float",
+    ]
+
+
+@pytest.mark.parametrize(("rows", "variant"), [(1, "block_packed"), (64, "block_expanded")])
+def test_4_bit_weights_keep_their_size_on_the_device(runner, rows, variant):
+    case = block_quantized(TensorProto.UINT4, rows, 256, 512, 64)
+    report = runner.report("inspect", case, "--plan", "--target", "H100")
+    assert report["plan"][0]["variant"] == variant
+    assert report["weight_bytes"] < 0.6 * 256 * 512
+
+
+def test_new_sizes_build_no_new_programs(runner, tmp_path):
+    built = []
+    for rows in 5, 2, 64, 1001:
+        case = dense(float32, rows, 8, 8)
+        case.dynamic = True
+        flags = ["--runs", 1, "--target", "Mali-G77", "--cache-dir", tmp_path / "cache"]
+        built.append(runner.report("bench", case, *flags)["programs_built"])
+    assert built[0] > 0
+    assert built[1:] == [0, 0, 0]
 
 
 def test_an_unknown_target_lists_the_known_ones(runner):
