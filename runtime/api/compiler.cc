@@ -40,10 +40,31 @@ ir::Origins ComputingNodes(ir::Graph& graph) {
 
 }  // namespace
 
+void RefuseUnsupported(const ModelInfo& info) {
+  constexpr size_t kMostListed = 10;
+  const std::vector<UnsupportedNode>& nodes = info.unsupported;
+  if (nodes.empty()) return;
+  std::string message =
+      nodes.size() == 1 ? "unsupported" : absl::StrCat(nodes.size(), " nodes are unsupported:");
+  for (size_t i = 0; i < std::min(nodes.size(), kMostListed); ++i) {
+    absl::StrAppend(&message, nodes.size() == 1 ? " " : "\n  ", "node '", nodes[i].name, "' (",
+                    nodes[i].op_type, "): ", nodes[i].reason);
+  }
+  if (nodes.size() > kMostListed) message += "\n  ... (onnx-run inspect lists them all)";
+  Fail(ErrorKind::kUnsupported, message);
+}
+
+bool RunsOnDevice(ir::Graph& graph, const ocl::DeviceInfo& device) {
+  return device.doubles || !HasDoubles(graph);
+}
+
 Compiler::Compiler(const ocl::Device* device, ModelOptions options)
     : device_(device), options_(std::move(options)) {
   passes::CheckPassNames(options_.disabled_passes);
-  if (device != nullptr) weights_ = std::make_unique<executor::WeightStore>(*device);
+  if (device == nullptr) return;
+  weights_ = std::make_unique<executor::WeightStore>(*device);
+  probes_ = std::make_unique<tuning::FeatureProbes>(*device);
+  tuned_ = tuning::LoadTunedChoices(*device, options_);
 }
 
 std::shared_ptr<const CompiledGraph> Compiler::Compile(std::unique_ptr<ir::Graph> graph,
@@ -51,10 +72,12 @@ std::shared_ptr<const CompiledGraph> Compiler::Compile(std::unique_ptr<ir::Graph
   passes::Optimize(*graph, options_);
   checkpoint();
   auto compiled = std::make_shared<CompiledGraph>();
-  if (device_ != nullptr && (device_->info().doubles || !HasDoubles(*graph))) {
+  if (device_ != nullptr && RunsOnDevice(*graph, device_->info())) {
     compiled->plan = std::make_shared<executor::SharedPlan>(
-        tuning::PlanForDevice(*device_, *graph, {.device = device_->info(), .model = options_},
-                              checkpoint),
+        tuning::PlanForDevice(
+            *device_, *graph,
+            {.device = device_->info(), .model = options_, .chooser = tuning::ChooserFor(tuned_)},
+            checkpoint, probes_.get()),
         *weights_);
     return compiled;
   }

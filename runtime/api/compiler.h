@@ -3,12 +3,20 @@
 #include <functional>
 #include <memory>
 
+#include "frontend/model_info.h"
 #include "runtime/base/options.h"
 #include "runtime/cl/device.h"
 #include "runtime/executor/shared_plan.h"
 #include "runtime/ir/backend.h"
+#include "runtime/tuning/probes.h"
+#include "runtime/tuning/tuning_file.h"
 
 namespace onnxcl::api {
+
+// Throws kUnsupported, naming the nodes, if the model has any that cannot run.
+void RefuseUnsupported(const ModelInfo& info);
+// Whether the device has every type that the graph computes in.
+bool RunsOnDevice(ir::Graph& graph, const ocl::DeviceInfo& device);
 
 // Either a plan for the device, or a graph for the host reference.
 struct CompiledGraph : ir::Executable {
@@ -35,6 +43,8 @@ class Compiler {
   const ocl::Device* device_;
   ModelOptions options_;
   std::unique_ptr<executor::WeightStore> weights_;
+  std::unique_ptr<tuning::FeatureProbes> probes_;
+  tuning::TunedChoices tuned_;
 };
 
 }  // namespace onnxcl::api

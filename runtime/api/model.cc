@@ -11,20 +11,6 @@
 namespace onnxcl {
 namespace {
 
-void RefuseUnsupported(const ModelInfo& info) {
-  constexpr size_t kMostListed = 10;
-  const std::vector<UnsupportedNode>& nodes = info.unsupported;
-  if (nodes.empty()) return;
-  std::string message =
-      nodes.size() == 1 ? "unsupported" : absl::StrCat(nodes.size(), " nodes are unsupported:");
-  for (size_t i = 0; i < std::min(nodes.size(), kMostListed); ++i) {
-    absl::StrAppend(&message, nodes.size() == 1 ? " " : "\n  ", "node '", nodes[i].name, "' (",
-                    nodes[i].op_type, "): ", nodes[i].reason);
-  }
-  if (nodes.size() > kMostListed) message += "\n  ... (onnx-run inspect lists them all)";
-  Fail(ErrorKind::kUnsupported, message);
-}
-
 std::vector<bool> OutputsForHost(const ModelInfo& info, const RunOptions& options) {
   std::vector<bool> to_host = options.keep_on_device;
   if (to_host.empty()) to_host.resize(info.outputs.size());
@@ -81,7 +67,7 @@ std::shared_ptr<Model> Model::Load(const ModelSource& source, std::shared_ptr<oc
                                    const ModelOptions& options) {
   api::Compiler compiler(device.get(), options);
   auto program = frontend::Program::Load(source, options.limits, host::Evaluate);
-  RefuseUnsupported(program->info());
+  api::RefuseUnsupported(program->info());
   return std::shared_ptr<Model>(new Model(
       std::make_unique<State>(State{std::move(device), std::move(compiler), std::move(program)})));
 }

@@ -5,6 +5,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/executor/shared_plan.h"
+#include "runtime/tuning/probes.h"
 
 namespace onnxcl::tuning {
 namespace {
@@ -33,9 +34,11 @@ std::optional<int64_t> BrokenLimit(const planner::Plan& plan, Span<const ocl::Pr
 
 std::shared_ptr<const planner::Plan> PlanForDevice(const ocl::Device& device, ir::Graph& graph,
                                                    ops::PlanOptions options,
-                                                   const std::function<void()>& checkpoint) {
+                                                   const std::function<void()>& checkpoint,
+                                                   FeatureProbes* probes) {
   while (true) {
-    std::shared_ptr<const planner::Plan> plan = ops::PlanGraph(graph, options);
+    std::shared_ptr<const planner::Plan> plan =
+        probes != nullptr ? probes->Plan(graph, options) : ops::PlanGraph(graph, options);
     if (!KernelsHaveOwnLimits(device.info())) return plan;
     const std::optional<int64_t> limit =
         BrokenLimit(*plan, executor::BuildPrograms(device, *plan, checkpoint));

@@ -39,6 +39,8 @@ struct Problem {
   bool is_requantized = false;
   // Left to the thorough self-test.
   bool is_extra = false;
+  // The quick self-test runs it with just one of the variants, and the next such with another.
+  bool takes_turns = false;
   // Also run with split sums, and with and without offset tables.
   bool tries_settings = false;
   // The thorough self-test runs it with every candidate.

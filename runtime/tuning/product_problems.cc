@@ -167,7 +167,8 @@ Problem MakeProblem(const Geometry& geometry, const Types& types, bool is_extra)
           .precision = types.precision,
           .is_requantized = types.is_quantized() && geometry.Has(kFused),
           .is_extra = is_extra,
-          .tries_settings = geometry.Has(kCentral) && geometry.conv,
+          .takes_turns = !geometry.Has(kCentral),
+          .tries_settings = geometry.Has(kCentral) && geometry.conv && types.a != kFloat16,
           .tries_candidates = geometry.Has(kCentral)};
 }
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "absl/strings/match.h"
-#include "ops/cl/target.h"
+#include "ops/cl/features.h"
 #include "runtime/base/error.h"
 #include "runtime/executor/plan_runner.h"
 #include "runtime/executor/shared_plan.h"
@@ -17,10 +17,6 @@ namespace onnxcl::tuning {
 namespace {
 
 using planner::Choice;
-
-std::vector<std::string> VariantNames() {
-  return {"native", "tiled_fma", "tiled_mma", "tiled_wgmma"};
-}
 
 std::vector<std::string> KernelsOf(const planner::Plan& plan) {
   std::vector<std::string> kernels;
@@ -115,12 +111,16 @@ class SelfTester {
     if (!options_.model.forced_variants.empty()) return options_.model.forced_variants;
     const bool tries_candidates = options_.thorough && problem.tries_candidates;
     std::vector<std::string> wishes = {""};
-    for (const std::string& variant : VariantNames()) {
+    for (const std::string& variant : ops::VariantNames()) {
       wishes.push_back(variant);
       if (!problem.tries_settings && !tries_candidates) continue;
       for (const char* setting : {":splits=3", ":indirect=0", ":indirect=1"}) {
         wishes.push_back(variant + setting);
       }
+    }
+    for (const ops::Feature& feature : ops::Features()) {
+      if (!problem.tries_candidates || !feature.is_advertised(info_)) continue;
+      for (const auto& exercise : feature.exercises) wishes.emplace_back(exercise.choice);
     }
     if (!tries_candidates) return wishes;
     for (const Choice& choice : Candidates(problem)) wishes.push_back(choice.ToString());
@@ -167,11 +167,17 @@ void SelfTest(std::shared_ptr<ocl::Device> device, const SelfTestOptions& option
   std::ranges::move(PrimitiveProblems(), std::back_inserter(problems));
   std::erase_if(problems, [&](const Problem& p) { return p.is_extra && !options.thorough; });
 
+  const bool is_quick = !options.thorough && options.filters.empty();
   SelfTester tester(std::move(device), options);
   std::vector<Subject> subjects(problems.size());
   ForEachInParallel(problems.size(), [&](size_t i) {
     subjects[i].problem = &problems[i];
-    subjects[i].forced = tester.ListCases(problems[i]);
+    std::vector<std::string>& forced = subjects[i].forced;
+    forced = tester.ListCases(problems[i]);
+    if (problems[i].takes_turns && is_quick && !forced.empty()) {
+      // Types take turns too, so this must not keep step with them.
+      forced = {forced[std::mt19937_64(i)() % forced.size()]};
+    }
   });
   std::vector<std::pair<Subject*, std::string>> cases;
   for (Subject& subject : subjects) {

@@ -20,6 +20,7 @@ constexpr Command kCommands[] = {
     {"test", "Check folders in ONNX's test-data layout",
      kDeviceOptions | kModelOptions | kTestOptions, TestCommand},
     {"bench", "Time a model", kRunsAModel | kOutputOptions | kBenchOptions, BenchCommand},
+    {"tune", "Search for quicker kernels for a model", kRunsAModel | kTuneOptions, TuneCommand},
     {"compare", "Compare accuracy against onnxruntime", kRunsAModel | kCompareOptions,
      CompareCommand},
     {"selftest", "Check every kernel variant against the host reference",

@@ -1,0 +1,79 @@
+#include "runtime/api/tune_model.h"
+
+#include "frontend/program.h"
+#include "ops/host/evaluate.h"
+#include "runtime/api/compiler.h"
+#include "runtime/base/error.h"
+#include "runtime/executor/plan_runner.h"
+#include "runtime/passes/optimize.h"
+#include "runtime/tuning/device_plan.h"
+#include "runtime/tuning/tuning_file.h"
+
+namespace onnxcl {
+namespace {
+
+// Keeps every graph that runs on the device, with its first inputs. All tensors stay on the host.
+class RecordingBackend : public ir::Backend {
+ public:
+  RecordingBackend(const ocl::Device& device, const ModelOptions& options,
+                   tuning::FeatureProbes& probes)
+      : device_(device), options_(options), probes_(probes) {}
+
+  std::shared_ptr<const ir::Executable> Compile(std::unique_ptr<ir::Graph> graph) override {
+    passes::Optimize(*graph, options_);
+    auto compiled = std::make_shared<Compiled>();
+    if (api::RunsOnDevice(*graph, device_.info())) {
+      compiled->plan = tuning::PlanForDevice(
+          device_, *graph, {.device = device_.info(), .model = options_}, {}, &probes_);
+    }
+    compiled->graph = std::move(graph);
+    return compiled;
+  }
+
+  std::vector<Tensor> Run(const std::shared_ptr<const ir::Executable>& executable,
+                          const ir::GraphRun& run) override {
+    const auto& compiled = static_cast<const Compiled&>(*executable);
+    if (compiled.plan == nullptr) return host::EvaluateGraph(*compiled.graph, run.inputs, run.dims);
+    const auto [place, is_new] = places_.try_emplace(compiled.graph.get(), graphs_.size());
+    if (is_new) graphs_.push_back({compiled.graph, {run.inputs.begin(), run.inputs.end()}});
+    ++graphs_[place->second].runs;
+    return executor::PlanRunner(device_, compiled.plan, run.inputs,
+                                {.guard = false, .dims = {run.dims.begin(), run.dims.end()}})
+        .Run();
+  }
+
+  Tensor ToHost(const Tensor& tensor) override { return tensor; }
+  void NoteHostNode(const ir::Origin& /*origin*/) override {}
+  void CheckCancelled() override {}
+
+  const std::vector<tuning::RecordedGraph>& graphs() const { return graphs_; }
+
+ private:
+  struct Compiled : ir::Executable {
+    std::shared_ptr<ir::Graph> graph;
+    std::shared_ptr<const planner::Plan> plan;
+  };
+
+  const ocl::Device& device_;
+  const ModelOptions& options_;
+  tuning::FeatureProbes& probes_;
+  std::vector<tuning::RecordedGraph> graphs_;
+  std::map<const ir::Graph*, size_t> places_;
+};
+
+}  // namespace
+
+tuning::TuneReport TuneModel(const ModelSource& source, const ocl::Device& device,
+                             const ModelOptions& model, Span<Datum> inputs,
+                             const tuning::TuneOptions& options) {
+  const auto program = frontend::Program::Load(source, model.limits, host::Evaluate);
+  api::RefuseUnsupported(program->info());
+  // A file that cannot be written should not show only after the search.
+  tuning::SaveTunedChoices(device, model, {});
+  tuning::FeatureProbes probes(device);
+  RecordingBackend backend(device, model, probes);
+  program->Run(inputs, std::vector<bool>(program->info().outputs.size(), true), backend);
+  return tuning::Tune(device, model, probes, backend.graphs(), options);
+}
+
+}  // namespace onnxcl

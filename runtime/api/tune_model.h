@@ -1,0 +1,14 @@
+#pragma once
+
+#include "frontend/model_info.h"
+#include "runtime/tuning/tuner.h"
+
+namespace onnxcl {
+
+// Runs the model once on host `inputs`, then searches for quicker kernels for what that run did.
+// Models loaded later with the same device, cache folder and options use the results.
+tuning::TuneReport TuneModel(const ModelSource& source, const ocl::Device& device,
+                             const ModelOptions& model, Span<Datum> inputs,
+                             const tuning::TuneOptions& options);
+
+}  // namespace onnxcl

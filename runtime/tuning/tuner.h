@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "runtime/tuning/search.h"
+#include "runtime/tuning/workload.h"
+
+namespace onnxcl::tuning {
+
+struct TuneOptions {
+  // No candidate is started after this.
+  std::chrono::steady_clock::time_point deadline;
+  // For each problem, besides its default. 0 sets no limit.
+  int most_candidates = 0;
+};
+
+struct TuneReport {
+  // The device time of all launches with the default kernels.
+  double default_ms = 0;
+  // The largest share of the run first.
+  std::vector<Search> problems;
+};
+
+// Times the graphs' candidate kernels. Results go into the tuning file as they are found.
+TuneReport Tune(const ocl::Device& device, const ModelOptions& model, FeatureProbes& probes,
+                Span<RecordedGraph> graphs, const TuneOptions& options);
+
+}  // namespace onnxcl::tuning

@@ -1,0 +1,1 @@
+onnxcl_test(kernels DEPS onnxcl_tuning)
