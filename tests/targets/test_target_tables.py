@@ -87,8 +87,8 @@ def test_transposed_operands_are_read_in_place(runner, dtype, transposed):
         (dense(float32, 13, 19, 20), "arm_mmul_float", (1, 4, 1)),
         (dense(uint8, 13, 19, 32, int8), "arm_mmul_quantized", (4, 16, 4)),
         (conv(float16, 8, 5, (3, 4, 5)), "arm_mmul_float", (1, 4, 1)),
-        (conv(uint8, 16, 5, (7, 5)), "arm_mmul_quantized", (4, 4, 4)),
-        (dense(float32, 13, 19, 21), "native_float", (1, 4, 1)),
+        pytest.param(conv(uint8, 16, 5, (7, 5)), "arm_mmul_quantized", (4, 4, 4), marks=full),
+        pytest.param(dense(float32, 13, 19, 21), "native_float", (1, 4, 1), marks=full),
     ],
 )
 def test_g715_picks_the_matrix_unit_where_the_channels_suit_it(runner, case, variant, expected):
@@ -111,10 +111,10 @@ def test_the_arm_test_vector(runner):
 @pytest.mark.parametrize(
     ("target", "a", "b", "dot"),
     [
-        ("Mali-G71", uint8, int8, 0),
+        pytest.param("Mali-G71", uint8, int8, 0, marks=full),
         ("Mali-G715", int8, uint8, 1),
         ("Mali-G77", uint8, int8, 2),
-        ("Mali-G77", int8, uint8, 2),
+        pytest.param("Mali-G77", int8, uint8, 2, marks=full),
         ("Adreno-740", int8, int8, 3),
     ],
 )
@@ -127,7 +127,7 @@ def test_8_bit_convolution_uses_the_targets_dot_product(runner, target, a, b, do
     ("dtype", "columns", "variant", "expected"),
     [
         (float32, 5, "direct_conv_float", (1, 4, 8)),
-        (float32, 17, "direct_conv_float", (2, 4, 8)),
+        pytest.param(float32, 17, "direct_conv_float", (2, 4, 8), marks=full),
         (int8, 17, "direct_conv_quantized", (4, 4, 8)),
     ],
 )
@@ -141,6 +141,7 @@ def test_bifrost_picks_the_reshaped_product(runner, case):
     assert list(runner.check(case, "--target", "Mali-G76")) == ["reshape_lhs", "reshaped"]
 
 
+@full
 def test_the_reshaped_product_reads_transposed_blocks(runner):
     choice = "reshaped:transpose=1,m0=3,n0=2,k0=3,v0=3,lhs_interleave=1,rhs_interleave=0"
     case = matmul(sample(uint8, 2, 11, 7), sample(int8, 2, 7, 9), constant=False)
@@ -206,3 +207,26 @@ def test_an_unknown_target_lists_the_known_ones(runner):
     arguments = runner.save(dense(float32, 2, 2, 2))
     result = runner.onnx_run("inspect", *arguments, "--plan", "--target", "Mali-G7", status=2)
     assert "Mali-G77" in result.stderr
+
+
+@full
+@pytest.mark.parametrize(
+    ("choice", "case"),
+    [
+        ("native_float:m0=7,n0=3,k0=3", dense(float16, 9, 8, 10, transposed="a", constant=False)),
+        ("native_float:m0=8,n0=1,k0=2", dense(float32, 9, 5, 7, transposed="a", constant=False)),
+        ("native_float:n0=16,k0=16,image=1", dense(float32, 5, 19, 21)),
+        ("native_quantized:dot=4,n0=3,k0=8", dense(uint8, 5, 7, 21, int8, constant=False)),
+        ("direct_conv_quantized:dot=3,n0=8", conv(uint8, 5, 9, (4, 5), weight_type=int8)),
+        ("indirect_conv_float:n0=24", conv(float32, 3, 29, (4, 5), strides=[2, 1])),
+        ("arm_mmul_float:m0=3,n0=2", dense(float32, 14, 9, 7, transposed="ab", constant=False)),
+        ("arm_mmul_quantized:m0=2,n0=3", dense(int8, 9, 14, 21, uint8, constant=False)),
+        ("arm_mmul_quantized:indirect=0", conv(uint8, 5, 3, (4, 5), weight_type=int8)),
+        ("matvec:slices=4,n0=3", dense(uint8, 6, 7, 45, int8)),
+        ("matvec:slices=2,group=8,k0=4", dense(float16, 2, 21, 45, constant=False)),
+        ("reshaped:m0=5,n0=8,k0=2,h0=3", dense(float32, 11, 29, 7, transposed="a")),
+        ("block_packed:m0=3,n0=2,slices=4", block_quantized(TensorProto.UINT8, 4, 17, 50, 16)),
+    ],
+)
+def test_forced_blocks_on_odd_sizes(runner, choice, case):
+    assert choice.split(":")[0] in runner.check(case, "--variant", choice)
