@@ -94,8 +94,10 @@ void ProgramCache::RunJobs(const std::vector<Job>& jobs, const std::function<voi
                 absl::StrCat("compiling kernels: ", reported, " of ", jobs.size()));
   };
 
+  // Oclgrind is not thread-safe.
+  const size_t most_threads = device_.info().platform == "Oclgrind" ? 1 : kMostBuildThreads;
   const size_t threads =
-      std::min<size_t>({jobs.size(), std::thread::hardware_concurrency(), kMostBuildThreads});
+      std::min<size_t>({jobs.size(), std::thread::hardware_concurrency(), most_threads});
   // Their destructors wait, so nothing above is used after a throw.
   std::vector<std::future<void>> helpers;
   for (size_t i = 1; i < threads; ++i) {

@@ -168,6 +168,7 @@ void SelfTest(std::shared_ptr<ocl::Device> device, const SelfTestOptions& option
   std::erase_if(problems, [&](const Problem& p) { return p.is_extra && !options.thorough; });
 
   const bool is_quick = !options.thorough && options.filters.empty();
+  const bool is_thread_safe = device->info().platform != "Oclgrind";
   SelfTester tester(std::move(device), options);
   std::vector<Subject> subjects(problems.size());
   ForEachInParallel(problems.size(), [&](size_t i) {
@@ -182,6 +183,10 @@ void SelfTest(std::shared_ptr<ocl::Device> device, const SelfTestOptions& option
   std::vector<std::pair<Subject*, std::string>> cases;
   for (Subject& subject : subjects) {
     for (const std::string& forced : subject.forced) cases.emplace_back(&subject, forced);
+  }
+  if (!is_thread_safe) {
+    for (const auto& [subject, forced] : cases) report(tester.Run(*subject, forced));
+    return;
   }
   std::mutex reporting;
   ForEachInParallel(cases.size(), [&](size_t i) {

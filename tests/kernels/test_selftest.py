@@ -1,8 +1,7 @@
 """Every kernel variant against the host reference."""
 
 import json
-import shutil
-import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -29,8 +28,8 @@ def test_rows_shared_by_a_work_group(onnx_run):
     assert variants >= {"reduce", "arg_reduce", "softmax", "norm", "prefix"}
 
 
-def test_goes_on_after_a_wrong_kernel(onnx_run):
-    sabotage = {"POCL_EXTRA_BUILD_FLAGS": "-include " + __file__.replace(".py", ".missing")}
+def test_goes_on_after_a_failure(onnx_run):
+    sabotage = {"POCL_EXTRA_BUILD_FLAGS": "-Dget_global_id=missing -Dget_local_id=missing"}
     filters = ["--filter=tile/float32", "--filter=tile/int64"]
     result = onnx_run("selftest", "--no-cache", *filters, env=sabotage, status=1)
     assert result.stdout.count("FAIL tile/") == 2
@@ -51,12 +50,23 @@ def test_thorough(onnx_run, target):
 
 @pytest.mark.full
 @pytest.mark.parametrize("target", ["", "H100"])
-def test_clean_under_oclgrind(build_dir, tmp_path, target):
-    if shutil.which("oclgrind") is None:
+def test_clean_under_oclgrind(onnx_run, tmp_path, target):
+    library = next(Path("/usr/lib").glob("**/oclgrind/liboclgrind-rt.so"), None)
+    if library is None:
         pytest.skip("Oclgrind is not installed")
     log = tmp_path / "oclgrind.log"
-    simulator = ["oclgrind", "--data-races", "--local-mem-size", "262144", "--log", log]
-    command = [build_dir / "onnx-run", "selftest", "--json", "--no-cache", "--target", target]
-    command += ["--filter=conv2d_groups/", "--filter=matmul_nt/", "--filter=default"]
-    check(subprocess.run(simulator + command, capture_output=True, text=True, check=False))
+    settings = {
+        "ONNXCL_OPENCL_LIBRARY": str(library),
+        "OCLGRIND_DATA_RACES": "1",
+        "OCLGRIND_LOCAL_MEM_SIZE": "262144",
+        "OCLGRIND_LOG": str(log),
+    }
+    # Small problems: the simulator is slow.
+    problems = ("matmul_tn/", "matmul_blocks", "conv2d_variable/", "depthwise")
+    others = ("attention_80", "pool", "sum_rows", "arg_", "softmax/", "_norm", "prefix", "top_k")
+    filters = [f"--filter={name}" for name in (*problems, *others, "scatter", "lstm", "tile/")]
+    flags = ("--json", "--no-cache", "--thorough", "--target", target, *filters)
+    result = onnx_run("selftest", *flags, env=settings, status=None, timeout=None)
+    check(result)
+    assert "Oclgrind" in json.loads(result.stdout)["device"]
     assert not log.exists() or log.read_text() == ""
