@@ -37,7 +37,7 @@ const std::vector<Feature>& Features() {
   static const std::vector<Feature> features = {
       {"nvidia_ptx", HasPtx, {{"tiled_fma", kFloat32, kFloat32}}},
       {"nvidia_mma", HasPtx, {{"tiled_mma", kFloat16, kFloat16}, {"tiled_mma", kUInt8, kInt8}}},
-      {"nvidia_large_local_memory", HasPtx, {{"tiled_mma:m=128,n=128", kFloat16, kFloat16}}},
+      {"nvidia_large_local_memory", HasPtx, {{"tiled_mma:m=32,n=64", kFloat16, kFloat16}}},
       {"nvidia_wgmma",
        HasWgmma,
        {{"tiled_wgmma", kFloat16, kFloat16}, {"tiled_wgmma", kUInt8, kInt8}}},

@@ -15,6 +15,7 @@ class ClOperators : public planner::Operators {
     code_.build_options = options.device.correctly_rounded_divide
                               ? "-w -cl-fp32-correctly-rounded-divide-sqrt"
                               : "-w";
+    code_.packs_numbers = target_.family == Family::kNvidia;
     code_.ptx =
         options.device.nvidia_capability >= 80 && (!options.probe || options.probe("nvidia_ptx"));
   }

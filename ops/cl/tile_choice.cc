@@ -79,18 +79,15 @@ bool HasForm(TileForm form, const Context& context, const MatrixProduct& product
                       : capability == 90 && context.Works("nvidia_wgmma");
 }
 
-// NVIDIA reports 48 KB, but runs kernels that declare as much as a multiprocessor has.
-int64_t LocalMemory(const Context& context) {
-  const ocl::DeviceInfo& device = context.options.device;
+bool FitsLocalMemory(const Tile& tile, const Context& context) {
+  const int64_t bytes = int64_t{16} * tile.stages * (tile.m + tile.n) * tile.chunks;
+  if (bytes <= context.target.limits.local_memory_bytes) return true;
+  // NVIDIA reports 48 KB, but runs kernels that declare as much as a multiprocessor has.
   const int capability = context.target.limits.nvidia_capability;
-  if (capability < 80) return context.target.limits.local_memory_bytes;
-  const int64_t whole = (capability == 80 ? 163 : capability == 90 ? 227 : 99) << 10;
-  if (!context.code.ptx) return std::min(whole, device.local_memory_bytes);
-  return context.Works("nvidia_large_local_memory") ? whole : device.local_memory_bytes;
-}
-
-int64_t LocalBytes(const Tile& tile) {
-  return int64_t{16} * tile.stages * (tile.m + tile.n) * tile.chunks;
+  if (capability < 80 || bytes > (capability == 80 ? 163 : capability == 90 ? 227 : 99) << 10)
+    return false;
+  return context.code.ptx ? context.Works("nvidia_large_local_memory")
+                          : bytes <= context.options.device.local_memory_bytes;
 }
 
 // Work-groups of one launch can pass data only where memory is known to be coherent.
@@ -145,10 +142,9 @@ std::vector<Estimate> Rank(TileForm form, const Context& context, const MatrixPr
   std::vector<Estimate> estimates;
   if (!HasForm(form, context, product)) return estimates;
   const Sizes sizes(product);
-  const int64_t local_memory = LocalMemory(context);
   for (const Tile& tile : kTiles) {
     const int threads = tile.warps_m * tile.warps_n * 32;
-    if (tile.form != form || LocalBytes(tile) > local_memory ||
+    if (tile.form != form || !FitsLocalMemory(tile, context) ||
         context.GroupSize(threads) < threads)
       continue;
     for (const int splits : kSplits) {

@@ -15,6 +15,8 @@ using absl::StrCat;
 using planner::Argument;
 using std::string;
 
+constexpr int kNumberLanes = 16;
+
 // Appends a template, with each file that it includes put in place once.
 void AppendTemplate(const string& file, std::set<string>& included, string& text) {
   if (!included.insert(file).second) return;
@@ -61,9 +63,20 @@ void Kernel::NoteType(DType dtype) {
   if (!HasVectorAccess(dtype)) Define("USES_RARE_TYPES", 1);
 }
 
+void Kernel::DeclareNumber(const string& type, const string& name) {
+  const string declaration = StrCat("const ", type, " ", name);
+  if (!environment_.packs_numbers) return signature_.push_back(declaration);
+  const string lane = Lane(StrCat("numbers", number_count_ / kNumberLanes),
+                           number_count_ % kNumberLanes, kNumberLanes);
+  ++number_count_;
+  const bool reinterprets = type == "uint2" || type == "double" || type == "float";
+  absl::StrAppend(&bindings_, declaration, " = ", reinterprets ? "as_" + type : "",
+                  type == "float" ? "((uint)" : "(", lane, "); ");
+}
+
 void Kernel::Value(const string& type, const string& name, Argument argument) {
-  signature_.push_back(StrCat("const ", type, " ", name));
-  parameters_.push_back(signature_.back());
+  DeclareNumber(type, name);
+  parameters_.push_back(StrCat("const ", type, " ", name));
   arguments_.push_back(name);
   launch_.arguments.push_back(argument);
 }
@@ -97,7 +110,8 @@ void Kernel::Buffer(const string& name, const Operand& operand, bool written) {
   const bool packed = IsPacked(operand.dtype);
   const string space = written ? "__global " : "__global const ";
   const string pointer = StrCat(space, StorageType(operand.dtype), "*");
-  signature_.push_back(StrCat(space, "uchar* restrict ", name, "_base, const ulong ", name, "_at"));
+  signature_.push_back(StrCat(space, "uchar* restrict ", name, "_base"));
+  DeclareNumber("ulong", name + "_at");
   absl::StrAppend(&bindings_, pointer, " const ", name, " = (", pointer, ")(", name, "_base + ",
                   name, "_at); ");
   parameters_.push_back(StrCat(pointer, " ", name));
@@ -152,6 +166,10 @@ void Kernel::Launch(const planner::Choice& choice, Dim groups, int64_t group_siz
 void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
                     std::array<int64_t, 3> local) {
   Define("GROUP_SIZE", local[0] * local[1] * local[2]);
+  for (int first = 0; first < number_count_; first += kNumberLanes) {
+    signature_.push_back(StrCat("const ulong16 numbers", first / kNumberLanes));
+  }
+  launch_.packs_numbers = environment_.packs_numbers;
   string options = environment_.build_options;
   string attribute =
       StrCat("__attribute__((reqd_work_group_size(", absl::StrJoin(local, ", "), ")))");

@@ -17,6 +17,8 @@ struct CodeEnvironment {
   std::string build_options;
   // Inline PTX builds on the device. Without it, templates use their software forms.
   bool ptx = false;
+  // See Launch::packs_numbers.
+  bool packs_numbers = false;
   std::unordered_map<std::string, std::shared_ptr<const ocl::ProgramSource>> programs;
 };
 
@@ -83,6 +85,7 @@ class Kernel {
   void NoteType(DType dtype);
 
  private:
+  void DeclareNumber(const std::string& type, const std::string& name);
   void Value(const std::string& type, const std::string& name, planner::Argument argument);
   void Buffer(const std::string& name, const Operand& operand, bool written);
 
@@ -97,6 +100,7 @@ class Kernel {
   std::string bindings_;
   std::string hooks_;
   int name_count_ = 0;
+  int number_count_ = 0;
   int register_limit_ = 0;
   bool reports_faults_ = false;
   std::string (*edit_binary_)(std::string) = nullptr;

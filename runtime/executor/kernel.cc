@@ -1,6 +1,7 @@
 #include "runtime/executor/kernel.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "runtime/base/error.h"
@@ -64,12 +65,13 @@ ocl::Owned<cl_event> Kernel::Enqueue(ocl::Queue& queue, Span<Location> locations
 
 void Kernel::SetArguments(ocl::Queue& queue, Span<Location> locations, Span<int64_t> dims) {
   size_t index = 0;
+  numbers_.clear();
   for (const Argument& argument : launch_->arguments) {
     const int64_t value = argument.value.In(dims);
     switch (argument.kind) {
       case Argument::Kind::kBuffer:
         SetBuffer(index++, *locations[argument.storage].buffer);
-        SetScalar(index++, locations[argument.storage].offset + value, sizeof(cl_ulong));
+        SetNumber(index, locations[argument.storage].offset + value, sizeof(cl_ulong));
         break;
       case Argument::Kind::kImage:
         SetImage(index++, queue, *locations[argument.storage].buffer,
@@ -77,19 +79,20 @@ void Kernel::SetArguments(ocl::Queue& queue, Span<Location> locations, Span<int6
                   static_cast<size_t>(argument.image_height)});
         break;
       case Argument::Kind::kInt:
-        SetScalar(index++, value, sizeof(cl_int));
+        SetNumber(index, value, sizeof(cl_int));
         break;
       case Argument::Kind::kLong:
-        SetScalar(index++, value, sizeof(cl_long));
+        SetNumber(index, value, sizeof(cl_long));
         break;
       case Argument::Kind::kDivisor:
-        SetDivisor(index++, value);
+        SetNumber(index, std::bit_cast<uint64_t>(planner::MakeDivisor(value)), sizeof(cl_uint2));
         break;
       case Argument::Kind::kBits:
-        SetScalar(index++, argument.bits, argument.size);
+        SetNumber(index, argument.bits, argument.size);
         break;
     }
   }
+  if (launch_->packs_numbers) SetPackedNumbers(index);
 }
 
 void Kernel::SetBuffer(size_t index, const ocl::Buffer& buffer) {
@@ -104,14 +107,22 @@ void Kernel::SetImage(size_t index, ocl::Queue& queue, const ocl::Buffer& buffer
   Set(index, buffer.id(), sizeof(cl_mem), &image);
 }
 
-void Kernel::SetDivisor(size_t index, int64_t divisor) {
-  if (identities_[index] == static_cast<uint64_t>(divisor)) return;
-  Set(index, divisor, sizeof(cl_uint2), planner::MakeDivisor(divisor).data());
+// The host is little-endian, so a narrower value is the first bytes of `bits`.
+void Kernel::SetNumber(size_t& index, uint64_t bits, size_t size) {
+  if (launch_->packs_numbers) return numbers_.push_back(bits);
+  if (identities_[index] != bits) Set(index, bits, size, &bits);
+  ++index;
 }
 
-// The host is little-endian, so a narrower value is the first bytes of `bits`.
-void Kernel::SetScalar(size_t index, uint64_t bits, size_t size) {
-  if (identities_[index] != bits) Set(index, bits, size, &bits);
+void Kernel::SetPackedNumbers(size_t index) {
+  constexpr size_t kLanes = 16;
+  numbers_.resize((numbers_.size() + kLanes - 1) / kLanes * kLanes);
+  if (numbers_ == numbers_set_) return;
+  numbers_set_.clear();
+  for (size_t first = 0; first < numbers_.size(); first += kLanes) {
+    Set(index++, 0, sizeof(cl_ulong16), &numbers_[first]);
+  }
+  numbers_set_ = numbers_;
 }
 
 void Kernel::Set(size_t index, uint64_t identity, size_t size, const void* data) {

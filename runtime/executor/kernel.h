@@ -36,14 +36,17 @@ class Kernel {
   void SetBuffer(size_t index, const ocl::Buffer& buffer);
   void SetImage(size_t index, ocl::Queue& queue, const ocl::Buffer& buffer,
                 const ocl::ImageShape& shape);
-  void SetDivisor(size_t index, int64_t divisor);
-  void SetScalar(size_t index, uint64_t bits, size_t size);
+  void SetNumber(size_t& index, uint64_t bits, size_t size);
+  void SetPackedNumbers(size_t index);
   void Set(size_t index, uint64_t identity, size_t size, const void* data);
 
   const planner::Launch* launch_;
   ocl::Owned<cl_kernel> kernel_;
   // For each kernel argument, what tells its present value from any other.
   std::vector<std::optional<uint64_t>> identities_;
+  // With Launch::packs_numbers: those of this launch, and those that the kernel holds.
+  std::vector<uint64_t> numbers_;
+  std::vector<uint64_t> numbers_set_;
 };
 
 }  // namespace onnxcl::executor

@@ -112,11 +112,42 @@ Value FoldPadding(Builder& builder, Value node, ir::ConvOp conv) {
   return builder.Conv(padding->x, node->inputs[1], std::move(conv));
 }
 
+// A Reshape that splits axes after a Transpose can go before it, where it may undo a Reshape that
+// merged them. PyTorch's multi-head attention merges batch and heads in this way.
+Value SplitBeforeTranspose(Builder& builder, Value node) {
+  Value transposed = node->inputs[0];
+  const auto* transpose = transposed->As<ir::TransposeOp>();
+  if (transpose == nullptr || !transposed->inputs[0]->Is<ir::ReshapeOp>()) return nullptr;
+  // For each axis before the Transpose, the axes of `node` that it becomes.
+  std::vector<std::vector<int>> parts(transposed->rank());
+  int next = 0;
+  for (int axis = 0; axis < transposed->rank(); ++axis) {
+    Dim covered = 1;
+    for (; next < node->rank() && covered.hint() < transposed->shape[axis].hint(); ++next) {
+      parts[transpose->permutation[axis]].push_back(next);
+      covered *= node->shape[next];
+    }
+    if (!Same(covered, transposed->shape[axis])) return nullptr;
+  }
+  if (next != node->rank()) return nullptr;
+  Shape shape;
+  std::vector<int> permutation(node->rank());
+  for (const std::vector<int>& part : parts) {
+    for (const int axis : part) {
+      permutation[axis] = static_cast<int>(shape.size());
+      shape.push_back(node->shape[axis]);
+    }
+  }
+  return builder.Transpose(builder.Reshape(transposed->inputs[0], shape), permutation);
+}
+
 Value SimplifyNode(Builder& builder, Value node) {
   if (const auto* conv = node->As<ir::ConvOp>()) return FoldPadding(builder, node, *conv);
   if (!node->Is<ir::ReshapeOp>()) return nullptr;
-  Value simpler = SkipBatchMerge(builder, node);
-  return simpler != nullptr ? simpler : DropTransposeInReshape(builder, node);
+  for (const auto rule : {SkipBatchMerge, DropTransposeInReshape, SplitBeforeTranspose}) {
+    if (Value simpler = rule(builder, node)) return simpler;
+  }
+  return nullptr;
 }
 
 }  // namespace

@@ -79,6 +79,9 @@ struct Launch {
   // Launches with the same text share the object.
   std::shared_ptr<const ocl::ProgramSource> program;
   std::vector<Argument> arguments;
+  // The kernel takes its memory objects first, then all its numbers in order, each in a lane of a
+  // cl_ulong16. Some drivers charge every launch for each argument.
+  bool packs_numbers = false;
   // Work-groups along each axis; the global size is groups * local.
   std::array<Dim, 3> groups = {1, 1, 1};
   std::array<int64_t, 3> local = {1, 1, 1};
