@@ -1,0 +1,98 @@
+#include <gtest/gtest.h>
+
+#include "ops/cl/plan_graph.h"
+#include "ops/host/evaluate.h"
+#include "runtime/ir/builder.h"
+#include "runtime/passes/optimize.h"
+
+namespace onnxcl {
+namespace {
+
+using ir::Value;
+using Names = std::vector<std::string>;
+constexpr DType kFloat = DType::kFloat32;
+
+// Plans for a described GPU; nothing is built or run.
+class PlanTest : public testing::Test {
+ protected:
+  PlanTest() {
+    options_.device = {.type = ocl::DeviceType::kGpu,
+                       .name = "NVIDIA H100",
+                       .vendor = "NVIDIA Corporation",
+                       .compute_units = 132,
+                       .max_work_group_size = 1024,
+                       .max_work_item_sizes = {1024, 1024, 64},
+                       .local_memory_bytes = 48 << 10,
+                       .nvidia_capability = 90};
+  }
+
+  Value Conv3x3(Value x, int64_t channels) {
+    Value weights = builder_.Constant(Tensor(kFloat, {channels, x->shape[1].hint(), 3, 3}));
+    return builder_.Conv(x, weights, {.window = {.pads_begin = {1, 1}, .pads_end = {1, 1}}});
+  }
+
+  Value ChannelsLastInput() {
+    return builder_.Transpose(builder_.Input(kFloat, {1, 20, 20, 32}), {0, 3, 1, 2});
+  }
+
+  Names Launches(Value output) {
+    graph_.outputs = {output};
+    passes::Optimize(graph_, options_.model);
+    plan_ = ops::PlanGraph(graph_, options_);
+    Names names;
+    for (const planner::Launch& launch : plan_->launches) names.push_back(launch.variant);
+    return names;
+  }
+
+  ir::Graph graph_{host::Evaluate};
+  ir::Builder builder_{graph_};
+  ops::PlanOptions options_;
+  std::shared_ptr<const planner::Plan> plan_;
+};
+
+TEST_F(PlanTest, ProducersWriteIntoAConcatenation) {
+  Value x = ChannelsLastInput();
+  Value joined = builder_.Concat({Conv3x3(x, 32), Conv3x3(x, 64)}, 1);
+  EXPECT_EQ(Launches(Conv3x3(joined, 32)), Names(3, "tiled_fma"));
+}
+
+TEST_F(PlanTest, WeightsArePackedBeforeTheFirstRun) {
+  EXPECT_EQ(Launches(Conv3x3(ChannelsLastInput(), 32)), Names{"tiled_fma"});
+  ASSERT_EQ(plan_->preparation.size(), 1);
+  EXPECT_EQ(plan_->preparation[0].variant, "pack");
+}
+
+TEST_F(PlanTest, AFlattenedConvolutionNeedsNoCopy) {
+  Value flat = builder_.Reshape(Conv3x3(ChannelsLastInput(), 32), {1, 12800});
+  EXPECT_EQ(Launches(builder_.Softmax(flat, {1})), (Names{"tiled_fma", "softmax"}));
+}
+
+TEST_F(PlanTest, RepeatedLayersShareAProgram) {
+  Value x = ChannelsLastInput();
+  for (int layer = 0; layer < 3; ++layer) x = Conv3x3(x, 32);
+  ASSERT_EQ(Launches(x).size(), 3);
+  EXPECT_EQ(plan_->launches[0].program, plan_->launches[1].program);
+}
+
+TEST_F(PlanTest, AttentionOverMergedHeadsIsOneLaunch) {
+  Value packed = builder_.Input(DType::kFloat16, {50, 2, 192});
+  const auto heads = [&](int part) {
+    Value merged = builder_.Reshape(builder_.SliceAxis(packed, 2, part * 64, 64), {50, 4, 32});
+    return builder_.Reshape(builder_.SwapAxes(merged, 0, 1), {2, 2, 50, 32});
+  };
+  Value weights =
+      builder_.Softmax(builder_.MatMul(heads(0), builder_.SwapAxes(heads(1), 2, 3)), {3});
+  EXPECT_EQ(Launches(builder_.MatMul(weights, heads(2))), Names{"attention_mma"});
+}
+
+TEST_F(PlanTest, FailedProbesLeaveOnlyPortableCode) {
+  options_.probe = [](const std::string&) { return false; };
+  Value a = builder_.Input(DType::kFloat16, {256, 256});
+  for (const std::string& variant : Launches(builder_.MatMul(a, a))) {
+    EXPECT_EQ(variant.find("mma"), std::string::npos) << variant;
+  }
+  EXPECT_NE(plan_->launches.back().program->text.find("#define HAS_PTX 0"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace onnxcl
