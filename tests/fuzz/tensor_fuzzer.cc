@@ -3,7 +3,7 @@
 #include "frontend/onnx_data.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tools/tensor_files/image.h"
-#include "tools/tensor_files/npy.h"
+#include "tools/tensor_files/numpy.h"
 #include "tools/tensor_files/text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
