@@ -180,7 +180,7 @@ KERNEL {
   FOR_EACH_SUM SETTLE(sums[i][j][e]);
 
 #if SPLITS_DEPTH
-  if (!gather_splits(ARGUMENTS, sums, tile, split, (__local int*)stages)) return;
+  if (splits > 1 && !gather_splits(ARGUMENTS, sums, tile, split, (__local int*)stages)) return;
 #endif
   FOR_EACH_VECTOR {
     const int row = min((int)(row_tile * TILE_M + ROW_OF(i)), rows - 1);

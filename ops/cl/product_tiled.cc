@@ -70,12 +70,15 @@ void EmitTiled(TileForm form, const Context& context, const MatrixProduct& produ
   kernel.Int("split_steps", CeilDiv(steps, splits));
   kernel.Divisor("row_tiles", row_tiles);
   kernel.Divisor("column_tiles", column_tiles);
-  kernel.Define("SPLITS_DEPTH", splits > 1 ? 1 : 0);
-  if (splits > 1) {
+  // Layers on small tiles are split or not by turns, and one program for both is built sooner.
+  const bool is_small =
+      context.code.ptx && choice["m"] * choice["n"] <= 64 * 64 && !product.output.is_constant;
+  kernel.Define("SPLITS_DEPTH", splits > 1 || is_small ? 1 : 0);
+  if (splits > 1 || is_small) {
+    const Shape partials = splits > 1 ? Shape{tiles, splits, choice["m"], choice["n"]} : Shape{1};
     kernel.Divisor("splits", splits);
     kernel.Output("counters", context.plan.Counters());
-    kernel.Output("partials", context.plan.Temporary(product.sum_type(),
-                                                     {tiles, splits, choice["m"], choice["n"]}));
+    kernel.Output("partials", context.plan.Temporary(product.sum_type(), partials));
   }
   const int threads = 32 * choice["warps_m"] * choice["warps_n"];
   if (context.code.ptx)
