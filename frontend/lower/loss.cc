@@ -118,11 +118,13 @@ void LowerOptimiser(Context& context) {
 OpRows LossOps() {
   return {
       Device("NegativeLogLikelihoodLoss", 12, LowerNegativeLogLikelihoodLoss,
-             "ignore_index reduction"),
-      Device("SoftmaxCrossEntropyLoss", 12, LowerSoftmaxCrossEntropyLoss, "ignore_index reduction"),
+             "ignore_index reduction=none|sum|mean"),
+      Device("SoftmaxCrossEntropyLoss", 12, LowerSoftmaxCrossEntropyLoss,
+             "ignore_index reduction=none|sum|mean"),
       Device("Adagrad", 1, LowerOptimiser<Adagrad, 1>, "decay_factor epsilon norm_coefficient")
           .In(kTrainingDomain),
-      Device("Momentum", 1, LowerOptimiser<Momentum, 1>, "alpha beta mode norm_coefficient")
+      Device("Momentum", 1, LowerOptimiser<Momentum, 1>,
+             "alpha beta mode=standard|nesterov norm_coefficient")
           .In(kTrainingDomain),
       Device("Adam", 1, LowerOptimiser<Adam, 2>,
              "alpha beta epsilon norm_coefficient norm_coefficient_post")

@@ -176,9 +176,10 @@ OpRows MlOps() {
       Device("Imputer", 1, LowerImputer,
              "imputed_value_floats imputed_value_int64s replaced_value_float replaced_value_int64"),
       Device("LinearRegressor", 1, LowerLinearRegressor,
-             "coefficients intercepts post_transform targets"),
+             "coefficients intercepts post_transform=NONE|SOFTMAX|LOGISTIC targets"),
       Device("LinearClassifier", 1, LowerLinearClassifier,
-             "classlabels_ints coefficients intercepts multi_class post_transform"),
+             "classlabels_ints coefficients intercepts multi_class "
+             "post_transform=NONE|SOFTMAX|LOGISTIC"),
       Host("LabelEncoder", 2, LabelEncoder,
            "default_float default_int64 default_string default_tensor keys_floats keys_int64s "
            "keys_strings keys_tensor values_floats values_int64s values_strings values_tensor"),

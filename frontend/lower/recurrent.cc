@@ -210,14 +210,17 @@ void LowerDynamicQuantizeLstm(Context& context) {
 
 OpRows RecurrentOps() {
   constexpr std::string_view kLstmAttributes =
-      "activation_alpha activation_beta activations clip direction hidden_size layout "
+      "activation_alpha activation_beta activations clip direction=forward|reverse|bidirectional "
+      "hidden_size layout "
       "output_sequence input_forget";
   return {
       Device("RNN", 1, LowerRecurrent<Cell::kRnn>,
-             "activation_alpha activation_beta activations clip direction hidden_size layout "
+             "activation_alpha activation_beta activations clip "
+             "direction=forward|reverse|bidirectional hidden_size layout "
              "output_sequence"),
       Device("GRU", 1, LowerRecurrent<Cell::kGru>,
-             "activation_alpha activation_beta activations clip direction hidden_size layout "
+             "activation_alpha activation_beta activations clip "
+             "direction=forward|reverse|bidirectional hidden_size layout "
              "output_sequence linear_before_reset"),
       Device("LSTM", 1, LowerRecurrent<Cell::kLstm>, kLstmAttributes),
       Device("DynamicQuantizeLSTM", 1, LowerDynamicQuantizeLstm, kLstmAttributes)

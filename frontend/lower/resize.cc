@@ -195,9 +195,14 @@ void LowerResize(Context& context) { context.Output(Resizer(context).Run()); }
 OpRows ResizeOps() {
   return {
       Device("Resize", 10, LowerResize,
-             "mode antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
-             "extrapolation_value keep_aspect_ratio_policy nearest_mode"),
-      Device("Upsample", 1, LowerResize, "mode scales height_scale width_scale").Until(10),
+             "mode=nearest|linear|bilinear|cubic antialias axes cubic_coeff_a exclude_outside "
+             "coordinate_transformation_mode=half_pixel|half_pixel_symmetric|pytorch_half_pixel|"
+             "align_corners|asymmetric|tf_half_pixel_for_nn|tf_crop_and_resize "
+             "extrapolation_value keep_aspect_ratio_policy=stretch|not_larger|not_smaller "
+             "nearest_mode=round_prefer_floor|round_prefer_ceil|floor|ceil"),
+      Device("Upsample", 1, LowerResize,
+             "mode=nearest|linear|bilinear|cubic scales height_scale width_scale")
+          .Until(10),
   };
 }
 

@@ -208,20 +208,23 @@ void LowerCol2Im(Context& context) {
   context.Output(builder.Reshape(builder.Reduce(terms, ir::Combine::kSum, {rank}), shape));
 }
 
+constexpr char kGridSampleAttributes[] =
+    "align_corners mode=nearest|linear|bilinear|cubic|bicubic padding_mode=zeros|border|reflection";
+
 }  // namespace
 
 OpRows SamplingOps() {
   OpRows rows = RegionOps();
-  rows.insert(rows.end(),
-              {
-                  Device("GridSample", 16, LowerGridSample, "align_corners mode padding_mode"),
-                  Device("GridSample", 1, LowerGridSample, "align_corners mode padding_mode")
-                      .In(kMicrosoftDomain),
-                  Device("AffineGrid", 20, LowerAffineGrid, "align_corners"),
-                  Device("DeformConv", 19, LowerDeformConv,
-                         "dilations group kernel_shape offset_group pads strides"),
-                  Device("Col2Im", 18, LowerCol2Im, "dilations pads strides"),
-              });
+  rows.insert(
+      rows.end(),
+      {
+          Device("GridSample", 16, LowerGridSample, kGridSampleAttributes),
+          Device("GridSample", 1, LowerGridSample, kGridSampleAttributes).In(kMicrosoftDomain),
+          Device("AffineGrid", 20, LowerAffineGrid, "align_corners"),
+          Device("DeformConv", 19, LowerDeformConv,
+                 "dilations group kernel_shape offset_group pads strides"),
+          Device("Col2Im", 18, LowerCol2Im, "dilations pads strides"),
+      });
   return rows;
 }
 

@@ -129,9 +129,10 @@ void LowerMaxUnpool(Context& context) {
 OpRows ScatterOps() {
   return {
       Device("Scatter", 9, LowerScatterElements, "axis").WithStrings(),
-      Device("ScatterElements", 11, LowerScatterElements, "axis reduction").WithStrings(),
-      Device("ScatterND", 11, LowerScatterND, "reduction").WithStrings(),
-      Device("TensorScatter", 24, LowerTensorScatter, "axis mode").WithStrings(),
+      Device("ScatterElements", 11, LowerScatterElements, "axis reduction=none|add|mul|min|max")
+          .WithStrings(),
+      Device("ScatterND", 11, LowerScatterND, "reduction=none|add|mul|min|max").WithStrings(),
+      Device("TensorScatter", 24, LowerTensorScatter, "axis mode=linear|circular").WithStrings(),
       Device("MaxUnpool", 9, LowerMaxUnpool, "kernel_shape pads strides"),
   };
 }

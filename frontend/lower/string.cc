@@ -168,7 +168,7 @@ OpRows StringOps() {
       Host("StringConcat", 20, StringConcat),
       Host("StringSplit", 20, StringSplit, "delimiter maxsplit"),
       Host("StringNormalizer", 10, StringNormalizer,
-           "case_change_action is_case_sensitive locale stopwords"),
+           "case_change_action=NONE|LOWER|UPPER is_case_sensitive locale stopwords"),
       Host("RegexFullMatch", 20, RegexFullMatch, "pattern"),
   };
 }
