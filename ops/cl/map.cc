@@ -14,7 +14,8 @@ Axes TransposedAxis(const Formula& formula, const Operand& output, const Axes& i
     if (source.strides[inner.back()].hint() < 8) continue;
     for (int axis = 0; axis < source.rank(); ++axis) {
       const Dim extent = source.shape[axis];
-      if (Same(source.strides[axis], 1) && (!extent.is_constant() || extent.hint() >= 8)) return {axis};
+      if (Same(source.strides[axis], 1) && (!extent.is_constant() || extent.hint() >= 8))
+        return {axis};
     }
   }
   return {};
@@ -22,15 +23,19 @@ Axes TransposedAxis(const Formula& formula, const Operand& output, const Axes& i
 
 }  // namespace
 
-void EmitMap(const Context& context, const Formula& formula, const Operand& output, const char* variant) {
+void EmitMap(const Context& context, const Formula& formula, const Operand& output,
+             const char* variant) {
   Axes outer = planner::MemoryOrder(output);
   const Axes inner = InnermostRun(formula, &output, output.shape, outer);
   const Dim length = Product(planner::Pick(output.shape, inner));
   // Work on constants runs once, so it should share programs rather than be quick.
   const bool is_rare = output.is_constant && !context.target.is_cpu();
   const int width = is_rare ? 1 : context.VectorWidth(length, Bits(output.dtype));
-  const Axes across = is_rare || context.target.is_cpu() ? Axes() : TransposedAxis(formula, output, inner);
-  std::erase_if(outer, [&](int axis) { return std::ranges::count(inner, axis) + std::ranges::count(across, axis) > 0; });
+  const Axes across =
+      is_rare || context.target.is_cpu() ? Axes() : TransposedAxis(formula, output, inner);
+  std::erase_if(outer, [&](int axis) {
+    return std::ranges::count(inner, axis) + std::ranges::count(across, axis) > 0;
+  });
   Dim items = Product(planner::Pick(output.shape, outer));
   Access access{output.shape, {outer, inner}, width, length.IsMultipleOf(width)};
 

@@ -48,7 +48,7 @@ def cache_seeds() -> Iterator[bytes]:
 def tuning_seeds() -> Iterator[bytes]:
     tile = "m=64,n=64,chunks=8,stages=3,splits=2,indirect=1"
     for choice in (
-        "native:m0=4,n0=8,k0=4,indirect=0",
+        "native_float:m0=4,n0=8,k0=4",
         f"tiled_fma:{tile},unroll=2",
         f"tiled_mma:{tile}",
         f"tiled_wgmma:{tile}",

@@ -16,7 +16,7 @@ def check(result):
 def test_default_set(onnx_run):
     variants = check(onnx_run("selftest", "--json", status=None))
     assert variants >= {
-        *("native", "tiled_fma", "tiled_mma", "tiled_wgmma", "attention_mma", "depthwise"),
+        *("native_float", "tiled_fma", "tiled_mma", "tiled_wgmma", "attention_mma", "depthwise"),
         *("native_quantized", "arm_mmul_float", "arm_mmul_quantized"),
         *("pool", "reduce", "softmax", "norm", "prefix", "sort", "scatter_apply", "recurrent"),
     }

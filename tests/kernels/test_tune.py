@@ -71,10 +71,10 @@ def test_uses_a_shipped_file_and_ignores_illegal_choices(onnx_run, model, tmp_pa
         file.write_text(f"onnxcl tuning 1\r\n# note\r\ndevice {device}\r\n{key} {choice}\r\n")
         return plan(onnx_run, model, "--tuning-file", file).stdout
 
-    assert "m0=3" in plan_with("native:m0=3")
+    assert "m0=3" in plan_with("native_float:m0=3")
     assert "m0=3" not in default
-    assert plan_with("native:m0=3", device="Another") == default
-    for illegal in ("native:m0=-1", "native:q=1", "unknown"):
+    assert plan_with("native_float:m0=3", device="Another") == default
+    for illegal in ("native_float:m0=-1", "native_float:q=1", "unknown"):
         assert plan_with(illegal) == default
 
 

@@ -150,7 +150,8 @@ jlongArray ToLongs(JNIEnv* env, const Shape& values) {
   return array;
 }
 
-DirectBuffer::DirectBuffer(JNIEnv* env, jobject buffer) : data(env->GetDirectBufferAddress(buffer)) {
+DirectBuffer::DirectBuffer(JNIEnv* env, jobject buffer)
+    : data(env->GetDirectBufferAddress(buffer)) {
   const jlong capacity = env->GetDirectBufferCapacity(buffer);
   if (capacity < 0) throw Error(ONNXCL_INVALID_ARGUMENT, "the buffer is not direct");
   size = static_cast<size_t>(capacity);

@@ -60,7 +60,8 @@ Handle* Make(Function function, Arguments... arguments) {
 
 class Options {
  public:
-  Options() : handle_(detail::Make<onnxcl_options>(onnxcl_options_create), onnxcl_options_release) {}
+  Options()
+      : handle_(detail::Make<onnxcl_options>(onnxcl_options_create), onnxcl_options_release) {}
 
   Options& Set(const std::string& key, const std::string& value) {
     ThrowIfFailed(onnxcl_options_set(get(), key.c_str(), value.c_str()));
@@ -161,8 +162,8 @@ class Value {
     const auto* elements = static_cast<const T*>(onnxcl_tensor_data(get()));
     if (on_device()) throw Error(ONNXCL_INVALID_ARGUMENT, "the tensor is on the device");
     if (dtype() != DTypeOf(elements)) {
-      throw Error(ONNXCL_INVALID_ARGUMENT,
-                  std::string("the value is not a tensor of ") + onnxcl_dtype_name(DTypeOf(elements)));
+      throw Error(ONNXCL_INVALID_ARGUMENT, std::string("the value is not a tensor of ") +
+                                               onnxcl_dtype_name(DTypeOf(elements)));
     }
     return elements;
   }
