@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+# Saving a binary makes PoCL compile the program twice.
+SELFTEST = ("selftest", "--json", "--no-cache")
+
 
 def check(result):
     report = json.loads(result.stdout)
@@ -14,7 +17,7 @@ def check(result):
 
 
 def test_default_set(onnx_run):
-    variants = check(onnx_run("selftest", "--json", status=None))
+    variants = check(onnx_run(*SELFTEST, status=None))
     assert variants >= {
         *("native_float", "tiled_fma", "tiled_mma", "tiled_wgmma", "attention_mma", "depthwise"),
         *("native_quantized", "arm_mmul_float", "arm_mmul_quantized"),
@@ -24,7 +27,7 @@ def test_default_set(onnx_run):
 
 def test_rows_shared_by_a_work_group(onnx_run):
     filters = [f"--filter={name}" for name in ("sum_", "arg_", "softmax", "_norm", "prefix")]
-    variants = check(onnx_run("selftest", "--json", "--target", "H100", *filters, status=None))
+    variants = check(onnx_run(*SELFTEST, "--target", "H100", *filters, status=None))
     assert variants >= {"reduce", "arg_reduce", "softmax", "norm", "prefix"}
 
 
@@ -43,9 +46,7 @@ def test_an_empty_selection_is_an_error(onnx_run):
 @pytest.mark.full
 @pytest.mark.parametrize("target", ["", "H100", "Mali-G77"])
 def test_thorough(onnx_run, target):
-    check(
-        onnx_run("selftest", "--json", "--thorough", "--target", target, status=None, timeout=None)
-    )
+    check(onnx_run(*SELFTEST, "--thorough", "--target", target, status=None, timeout=None))
 
 
 @pytest.mark.full
