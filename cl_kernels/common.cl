@@ -71,6 +71,13 @@ INLINE float shuffle_xor(float x, int mask) {
 }
 #endif
 
+#include "ptx_vectors.cl"
+#ifdef USES_BYTES
+#include "bytes.cl"
+#endif
+#ifdef USES_ERF
+#include "erf.cl"
+#endif
 #ifdef USES_HALF
 #include "half.cl"
 #endif

@@ -4,6 +4,8 @@
 #define DENSE 0
 #define DIRECT 1
 #define INDIRECT 2
+// As DENSE, with the strides of three axes of rows as arguments.
+#define STRIDED 3
 
 typedef struct {
   int offset;
@@ -17,12 +19,25 @@ typedef struct {
 } Tap;
 
 #if ROWS_FROM == DIRECT
+#if WINDOW_IS_FIXED
+#define TAKE_POSITION(position, index, size) \
+  const int position = index % size;         \
+  index /= size
+
 INLINE uint inside_bits(int first, int size, int dilation, int extent) {
   uint bits = 0;
   UNROLL for (int i = 0; i < size; ++i) bits |= (uint)((uint)(first + i * dilation) < (uint)extent)
                                                 << i;
   return bits;
 }
+#else
+#define TAKE_POSITION TAKE_DIGIT
+
+// The dilation is 1.
+INLINE uint inside_bits(int first, int size, int dilation, int extent) {
+  return (1u << clamp(extent - first, 0, size)) - (1u << clamp(-first, 0, size));
+}
+#endif
 
 INLINE Row locate_row(PARAMETERS, int m) {
   TAKE_DIGIT(ow, m, out_w);
@@ -42,11 +57,15 @@ INLINE Row locate_row(PARAMETERS, int m) {
 }
 
 INLINE Tap locate_tap(PARAMETERS, uint index) {
-  const int w = index % SIZE_W;
-  const int h = index / SIZE_W % SIZE_H;
+  TAKE_POSITION(w, index, SIZE_W);
+#if HAS_DEPTH
+  TAKE_POSITION(h, index, SIZE_H);
+#else
+  const int h = index;
+#endif
   Tap tap = {h * (dilation_h * a_h) + w * (dilation_w * a_w), 1u << w | 1u << (SIZE_W + h)};
 #if HAS_DEPTH
-  const int d = index / (SIZE_W * SIZE_H);
+  const int d = index;
   tap.offset += d * (dilation_d * a_d);
   tap.needs |= 1u << (SIZE_W + SIZE_H + d);
 #endif
@@ -56,6 +75,10 @@ INLINE Tap locate_tap(PARAMETERS, uint index) {
 INLINE Row locate_row(PARAMETERS, int m) {
 #if ROWS_FROM == DENSE
   m = a_row(m);
+#elif ROWS_FROM == STRIDED
+  TAKE_DIGIT(w, m, out_w);
+  TAKE_DIGIT(h, m, out_h);
+  m = m * a_image + h * a_h + w * a_w;
 #endif
   const Row row = {m, 0};
   return row;

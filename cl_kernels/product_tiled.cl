@@ -36,7 +36,7 @@
 #define FOR_EACH_SUM FOR_EACH_VECTOR UNROLL for (int e = 0; e < WIDTH; ++e)
 
 INLINE int clamp_column(PARAMETERS, int column) {
-  return min(column & -WIDTH, (columns - 1) & -WIDTH) + column % WIDTH;
+  return min(column & -WIDTH, (columns - 1) & -WIDTH) + (column & (WIDTH - 1));
 }
 
 // What a work-item copies at each step.
@@ -49,17 +49,20 @@ typedef struct {
 
 INLINE void find_sources(PARAMETERS, Sources* from, int batch, int first_row, int first_column) {
   from->matrix = a + a_batch(batch);
-  from->weights = b + b_batch(batch);
+  // Outside the loop, or NVIDIA's compiler leaves that rolled and `from` in memory.
+  const int row = first_row + THREAD / CHUNKS;
   UNROLL for (int i = 0; i < A_PASSES; ++i) {
-    const int row = first_row + THREAD / CHUNKS + i * ROWS_PER_PASS;
-    from->own_rows[i] = locate_row(ARGUMENTS, min(row, rows - 1));
+    from->own_rows[i] = locate_row(ARGUMENTS, min(row + i * ROWS_PER_PASS, rows - 1));
   }
 #if FORM == FORM_FMA
-  from->weights += clamp_column(ARGUMENTS, first_column + THREAD % (TILE_N / 4) * 4);
+  from->weights =
+      b + b_batch(batch) + clamp_column(ARGUMENTS, first_column + THREAD % (TILE_N / 4) * 4);
 #else
+  from->weights = b + b_batch(batch);
+  const int column = first_column + COLUMN_IN_TILE_ROW(THREAD / CHUNKS);
   UNROLL for (int i = 0; i < B_PASSES; ++i) {
-    const int column = first_column + COLUMN_IN_TILE_ROW(THREAD / CHUNKS + i * ROWS_PER_PASS);
-    from->own_columns[i] = min(clamp_column(ARGUMENTS, column), columns - 1) * b_pitch;
+    const int own = column + COLUMN_IN_TILE_ROW(i * ROWS_PER_PASS);
+    from->own_columns[i] = min(clamp_column(ARGUMENTS, own), columns - 1) * b_pitch;
   }
 #endif
 }
@@ -67,7 +70,7 @@ INLINE void find_sources(PARAMETERS, Sources* from, int batch, int first_row, in
 INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4* stage) {
   const bool in_depth = step * CHUNKS + THREAD % CHUNKS < depth_chunks;
   const int chunk = in_depth ? step * CHUNKS + THREAD % CHUNKS : 0;
-  const int index = TAPS == 1 ? 0 : QUOTIENT(chunk, tap_chunks);
+  const int index = ROWS_FROM == DENSE || ROWS_FROM == STRIDED ? 0 : QUOTIENT(chunk, tap_chunks);
   const Tap tap = locate_tap(ARGUMENTS, index);
   __global const A_STORED* channel = from->matrix + (chunk - index * tap_chunks) * PER_CHUNK;
   __local uint4* mine = stage + SWIZZLED(THREAD / CHUNKS, THREAD % CHUNKS, CHUNKS);
@@ -94,6 +97,15 @@ INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4*
 #endif
   }
 }
+
+#ifdef HAS_COMMON_EPILOGUE
+INLINE void store_common(PARAMETERS, int row, int column, SUM_V sums) {
+  if (has_bias) sums += load_bias(row, column, WIDTH, 0);
+  if (has_residual) sums += load_residual(row, column, WIDTH, 0);
+  store(row, column, sums, WIDTH);
+}
+#define STORE_PRODUCT(batch, row, column, sums) store_common(ARGUMENTS, row, column, sums)
+#endif
 
 #if SPLITS_DEPTH
 #define SUM4 JOIN(SUM, 4)

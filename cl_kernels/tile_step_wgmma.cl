@@ -12,38 +12,53 @@
   "%" #tens "0, %" #tens "1, %" #tens "2, %" #tens "3, %" #tens "4, %" #tens "5, %" #tens \
   "6, %" #tens "7, %" #tens "8, %" #tens "9, "
 
-#if TILE_N == 64
-#define INSTRUCTION_N "64"
-#define INSTRUCTION_COLUMNS 2
-#define OPERANDS "{" TEN() TEN(1) TEN(2) "%30, %31}, %32, %33"
-#define SUMS(i, j) SUMS_16(i, j), SUMS_16(i, j + 1)
-#else
-#define INSTRUCTION_N "128"
-#define INSTRUCTION_COLUMNS 4
-#define OPERANDS "{" TEN() TEN(1) TEN(2) TEN(3) TEN(4) TEN(5) "%60, %61, %62, %63}, %64, %65"
-#define SUMS(i, j) SUMS_16(i, j), SUMS_16(i, j + 1), SUMS_16(i, j + 2), SUMS_16(i, j + 3)
-#endif
+#define SUMS_32(i, j) SUMS_16(i, j), SUMS_16(i, j + 1)
+#define SUMS_64(i, j) SUMS_32(i, j), SUMS_32(i, j + 2)
+#define THIRTY "{" TEN() TEN(1) TEN(2)
+#define SIXTY THIRTY TEN(3) TEN(4) TEN(5)
+#define NINETY SIXTY TEN(6) TEN(7) TEN(8)
 
-// The tile's address, the distance between groups of 8 rows, and the swizzle, in units of chunks.
-INLINE ulong describe(__local const uint4* tile) {
-  const ulong swizzle = CHUNKS == 8 ? 1 : 2;
-  return (LOCAL_ADDRESS(tile) >> 4 & 0x3fff) | 1ul << 16 | (8ul * CHUNKS) << 32 | swizzle << 62;
+// One instruction spans the tile's columns.
+#if TILE_N == 64
+#define OPERANDS THIRTY "%30, %31}, %32, %33"
+#define SUMS(i) SUMS_32(i, 0)
+#elif TILE_N == 96
+#define OPERANDS THIRTY TEN(3) "%40, %41, %42, %43, %44, %45, %46, %47}, %48, %49"
+#define SUMS(i) SUMS_32(i, 0), SUMS_16(i, 2)
+#elif TILE_N == 128
+#define OPERANDS SIXTY "%60, %61, %62, %63}, %64, %65"
+#define SUMS(i) SUMS_64(i, 0)
+#elif TILE_N == 192
+#define OPERANDS NINETY "%90, %91, %92, %93, %94, %95}, %96, %97"
+#define SUMS(i) SUMS_64(i, 0), SUMS_32(i, 4)
+#elif TILE_N == 256
+#define OPERANDS \
+  NINETY TEN(9) TEN(10) TEN(11) "%120, %121, %122, %123, %124, %125, %126, %127}, %128, %129"
+#define SUMS(i) SUMS_64(i, 0), SUMS_64(i, 4)
+#endif
+#define QUOTED(text) #text
+#define TEXT_OF(macro) QUOTED(macro)
+
+// An address in chunks, with the distance between groups of 8 rows and the swizzle.
+INLINE ulong describe(uint chunk) {
+  return upsample((CHUNKS == 8 ? 1u : 2u) << 30 | 8 * CHUNKS, chunk + (1u << 16));
 }
 
 INLINE void multiply_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* a_tile,
                            __local const uint4* b_tile) {
-  const ulong a_start = describe(a_tile + WARP_M / 4 * 64 * CHUNKS);
-  const ulong b_start = describe(b_tile);
+  // A shuffle tells the assembler that all lanes agree, so it keeps the addresses once a warp.
+  uint warp_group = WARP_M / 4;
+  asm("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(warp_group));
+  const uint a_start = (LOCAL_ADDRESS(a_tile) >> 4 & 0x3fff) + warp_group * 64 * CHUNKS;
+  const uint b_start = LOCAL_ADDRESS(b_tile) >> 4 & 0x3fff;
   asm volatile(HIDDEN "wgmma.fence.sync.aligned;" ::: "memory");
   UNROLL for (int k = 0; k < CHUNKS; k += 2) {
     UNROLL for (int i = 0; i < ROWS; i += 2) {
-      UNROLL for (int j = 0; j < COLUMNS; j += INSTRUCTION_COLUMNS) {
-        asm volatile(HIDDEN "wgmma.mma_async.sync.aligned.m64n" INSTRUCTION_N WGMMA_TYPES
-                            " " OPERANDS WGMMA_OPTIONS ";"
-                     : SUMS(i, j)
-                     : "l"(a_start + i * 8 * WARPS_M * CHUNKS + k),
-                       "l"(b_start + j * 32 * CHUNKS + k));
-      }
+      asm volatile(HIDDEN "wgmma.mma_async.sync.aligned.m64n" TEXT_OF(TILE_N) WGMMA_TYPES
+                   " " OPERANDS WGMMA_OPTIONS ";"
+                   : SUMS(i)
+                   : "l"(describe(a_start + i * 8 * WARPS_M * CHUNKS + k)),
+                     "l"(describe(b_start + k)));
     }
   }
   asm volatile(HIDDEN "wgmma.commit_group.sync.aligned;" ::: "memory");

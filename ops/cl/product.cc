@@ -20,7 +20,7 @@ const ProductVariant* const kVariants[] = {&kNativeFloatProduct,   &kNativeQuant
                                            &kArmFloatProduct,      &kArmQuantizedProduct,
                                            &kReshapedProduct,      &kMatvecProduct,
                                            &kTiledFmaProduct,      &kTiledMmaProduct,
-                                           &kTiledWgmmaProduct};
+                                           &kTiledWgmmaProduct,    &kWinogradProduct};
 
 const ProductVariant* FindVariant(const std::string& name) {
   const auto* found =
@@ -31,6 +31,9 @@ const ProductVariant* FindVariant(const std::string& name) {
 // The variant that the target's tables ask for, if it is not the native one.
 std::optional<Choice> Specialized(const Context& context, const MatrixProduct& product) {
   if (PrefersMatvec(context, product)) return kMatvecProduct.complete(context, product, {});
+  if (PrefersWinograd(context, product)) {
+    if (auto choice = kWinogradProduct.complete(context, product, {})) return choice;
+  }
   const Family family = context.target.family;
   if (family == Family::kNvidia || family == Family::kDesktopGpu) {
     return BestTiledChoice(context, product);
@@ -69,8 +72,8 @@ void UnifyFloatTypes(const Context& context, MatrixProduct& product) {
 }  // namespace
 
 std::vector<std::string> VariantNames() {
-  std::vector<std::string> names = {"attention_mma", "attention_steps", kBlockPackedVariant,
-                                    kBlockExpandedVariant};
+  std::vector<std::string> names = {"attention_mma", "attention_fma", "attention_steps",
+                                    kBlockPackedVariant, kBlockExpandedVariant};
   for (const ProductVariant* variant : kVariants) names.emplace_back(variant->name);
   return names;
 }

@@ -1,11 +1,14 @@
 // The parts of a kernel that all product variants share.
 
+#include <algorithm>
 #include <numeric>
 
 #include "ops/cl/map.h"
+#include "ops/cl/product_epilogue.h"
 #include "ops/cl/product_variant.h"
 #include "ops/cl/window.h"
 #include "ops/codegen/c_text.h"
+#include "ops/codegen/index_space.h"
 
 namespace onnxcl::ops {
 namespace {
@@ -34,15 +37,39 @@ Operand OffsetTable(const Context& context, const MatrixProduct& product, const 
                      "offset_table");
 }
 
-void AddDirectRows(Kernel& kernel, const MatrixProduct& product, const Operand& a) {
+void AddDenseRows(Kernel& kernel, const MatrixProduct& product, const Operand& a, bool general) {
+  const Axes axes = AxisRange(product.batch_rank, a.rank() - product.batch_rank - 1);
+  std::vector<Run> runs = IndexSpace({}, &a, a.shape).Merge(axes);
+  if (!general || runs.size() > 3) {
+    kernel.Define("ROWS_FROM", "DENSE");
+    kernel.Offset("a_row", a, axes);
+    return;
+  }
+  kernel.Define("ROWS_FROM", "STRIDED");
+  runs.insert(runs.begin(), 3 - runs.size(), {{}, 1});
+  const auto stride = [&](const Run& run) {
+    return run.axes.empty() ? Dim(0) : a.strides[run.inner()];
+  };
+  kernel.Int("a_image", stride(runs[0]));
+  kernel.Int("a_h", stride(runs[1]));
+  kernel.Int("a_w", stride(runs[2]));
+  kernel.Divisor("out_h", runs[1].extent);
+  kernel.Divisor("out_w", runs[2].extent);
+}
+
+void AddDirectRows(Kernel& kernel, const MatrixProduct& product, const Operand& a, bool general) {
   const std::array<WindowAxis, 3> axes = WindowAxes(*product.window);
+  general &= std::ranges::all_of(axes, [](const WindowAxis& axis) { return axis.dilation == 1; });
+  kernel.Define("ROWS_FROM", "DIRECT");
+  kernel.Define("WINDOW_IS_FIXED", general ? 0 : 1);
   kernel.Define("HAS_DEPTH", axes[0].index >= 0 ? 1 : 0);
   kernel.Int("a_image", a.strides[product.batch_rank]);
   for (const WindowAxis& axis : axes) {
     const bool exists = axis.index >= 0;
     if (!exists && axis.name == "d") continue;
     const int in_a = product.batch_rank + 1 + axis.index;
-    kernel.Define("SIZE_" + axis.macro, axis.size);
+    kernel.Define("SIZE_" + axis.macro, general ? "size_" + axis.name : std::to_string(axis.size));
+    if (general) kernel.Divisor("size_" + axis.name, axis.size);
     kernel.Int("stride_" + axis.name, axis.stride);
     kernel.Int("dilation_" + axis.name, axis.dilation);
     kernel.Int("pad_" + axis.name, axis.pad_begin);
@@ -70,34 +97,24 @@ bool AllowsDirectRows(const MatrixProduct& product) {
 }
 
 Kernel ProductKernel(const Context& context, const char* name, const MatrixProduct& product,
-                     const Operand& a, bool indirect, int width) {
+                     const Operand& a, bool indirect, int width, bool general) {
   Kernel kernel = context.NewKernel(name);
   kernel.DefineType("SUM", product.sum_type(), width);
   kernel.Define("A_STORED", StorageType(a.dtype));
-  kernel.Define("TAPS", product.taps());
+  if (!general) kernel.Define("TAPS", product.taps());
   kernel.Int("rows", product.rows());
   kernel.Int("columns", product.columns());
   kernel.Input("a", a);
   kernel.Offset("a_batch", a, AxisRange(0, product.batch_rank));
   if (!product.window) {
-    kernel.Define("ROWS_FROM", "DENSE");
-    kernel.Offset("a_row", a, AxisRange(product.batch_rank, a.rank() - product.batch_rank - 1));
+    AddDenseRows(kernel, product, a, general);
   } else if (indirect) {
     kernel.Define("ROWS_FROM", "INDIRECT");
     kernel.Input("table", OffsetTable(context, product, a));
   } else {
-    kernel.Define("ROWS_FROM", "DIRECT");
-    AddDirectRows(kernel, product, a);
+    AddDirectRows(kernel, product, a, general);
   }
-  kernel.Store("store", product.epilogue, product.output,
-               {product.output.shape,
-                {product.batch_axes, product.row_axes, product.column_axes},
-                width,
-                product.columns().IsMultipleOf(width)});
-  kernel.Define("STORE_PRODUCT(batch, row, column, sums)",
-                product.grouped
-                    ? "store(0, row, (batch) * columns + (column), sums, columns - (column))"
-                    : "store(batch, row, column, sums, columns - (column))");
+  if (!general || !AddCommonEpilogue(kernel, product, width)) AddEpilogue(kernel, product, width);
   kernel.set_flops(product.batches() * product.rows() * product.columns() * product.channels() *
                    (2 * product.taps()));
   return kernel;

@@ -35,8 +35,11 @@ std::vector<Choice> Candidates(const Context& context, const MatrixProduct& prod
 
 void EmitTiled(TileForm form, const Context& context, const MatrixProduct& product, Choice choice) {
   const Operand a = InChunks(context, product.a, product.a.rank() - 1, product.batch_rank, false);
+  // Small layers come in many kinds, and take longer to build than thousands of runs.
+  const bool is_general = context.target.family == Family::kNvidia &&
+                          choice["m"] * choice["n"] <= 64 * 64 && !product.output.is_constant;
   Kernel kernel = ProductKernel(context, "product_tiled", product, a, choice["indirect"] != 0,
-                                form == TileForm::kFma ? 4 : 8);
+                                form == TileForm::kFma ? 4 : 8, is_general);
   AddWeights(context, kernel, product, form);
   kernel.Define("FORM", static_cast<int>(form));
   kernel.Define("ELEMENT_BYTES", Bits(a.dtype) / 8);
@@ -70,15 +73,15 @@ void EmitTiled(TileForm form, const Context& context, const MatrixProduct& produ
   kernel.Int("split_steps", CeilDiv(steps, splits));
   kernel.Divisor("row_tiles", row_tiles);
   kernel.Divisor("column_tiles", column_tiles);
-  // Layers on small tiles are split or not by turns, and one program for both is built sooner.
-  const bool is_small =
-      context.code.ptx && choice["m"] * choice["n"] <= 64 * 64 && !product.output.is_constant;
-  kernel.Define("SPLITS_DEPTH", splits > 1 || is_small ? 1 : 0);
-  if (splits > 1 || is_small) {
-    const Shape partials = splits > 1 ? Shape{tiles, splits, choice["m"], choice["n"]} : Shape{1};
+  kernel.Define("SPLITS_DEPTH", splits > 1 || is_general ? 1 : 0);
+  if (splits > 1 || is_general) {
     kernel.Divisor("splits", splits);
-    kernel.Output("counters", context.plan.Counters());
-    kernel.Output("partials", context.plan.Temporary(product.sum_type(), partials));
+    kernel.Output("counters",
+                  splits > 1 ? context.plan.Counters() : Operand{.dtype = DType::kInt32});
+    kernel.Output("partials",
+                  splits > 1 ? context.plan.Temporary(product.sum_type(),
+                                                      {tiles, splits, choice["m"], choice["n"]})
+                             : Operand{.dtype = product.sum_type()});
   }
   const int threads = 32 * choice["warps_m"] * choice["warps_n"];
   if (context.code.ptx)

@@ -28,11 +28,14 @@ extern const ProductVariant kMatvecProduct;
 extern const ProductVariant kTiledFmaProduct;
 extern const ProductVariant kTiledMmaProduct;
 extern const ProductVariant kTiledWgmmaProduct;
+extern const ProductVariant kWinogradProduct;
 
 // The native MatMul or convolution with the target's defaults, which can do every problem.
 Choice NativeChoice(const Context& context, const MatrixProduct& product);
 // The tiled variant and tile expected to be quickest, if any can do the problem.
 std::optional<Choice> BestTiledChoice(const Context& context, const MatrixProduct& product);
+// Whether the multiplications that Winograd saves should outweigh its transforms.
+bool PrefersWinograd(const Context& context, const MatrixProduct& product);
 
 // Tiles hold whole chunks of channels, which wastes most of each when an image has only a few. This
 // gathers the taps along the last axis into the channels, if that saves enough.
@@ -45,9 +48,10 @@ bool AllowsDirectRows(const MatrixProduct& product);
 // A kernel with what every product template needs: `a` and the means to find its rows (see
 // product_rows.cl), A_STORED, rows, columns, TAPS, SUM and SUM_V, and
 // STORE_PRODUCT(batch, row, column, sums) for `width` columns. `a` is the operand as the kernel
-// will read it, packed or not.
+// will read it, packed or not. A `general` kernel has no TAPS, and takes as arguments what
+// would give most layers a program of their own.
 Kernel ProductKernel(const Context& context, const char* name, const MatrixProduct& product,
-                     const Operand& a, bool indirect, int width);
+                     const Operand& a, bool indirect, int width, bool general = false);
 // Adds `b`, B_STORED and b_batch(batch).
 void AddRightOperand(Kernel& kernel, const Operand& b, int batch_rank);
 

@@ -32,6 +32,11 @@ constexpr Tile kTiles[] = {
     {kFma, 64, 64, 2, 1, 4, 2, 6, 409, 978, 1065},
     {kFma, 64, 128, 2, 2, 8, 2, 3, 1540, 1860, 1313},
     {kFma, 128, 64, 4, 1, 8, 2, 3, 1528, 1843, 1319},
+    {kFma, 64, 64, 2, 2, 8, 3, 4, 900, 1300, 1065},
+    {kFma, 128, 64, 4, 1, 4, 4, 3, 900, 1300, 1319},
+    {kFma, 128, 128, 2, 2, 4, 3, 2, 1700, 2000, 3319},
+    {kFma, 128, 128, 4, 1, 8, 3, 2, 3400, 4000, 3319},
+    {kFma, 128, 128, 4, 2, 8, 3, 2, 3400, 4000, 3319},
     {kMma, 32, 32, 2, 1, 8, 6, 4, 93, 229, 320},
     {kMma, 32, 64, 2, 2, 8, 6, 3, 162, 244, 470},
     {kMma, 64, 64, 2, 2, 8, 3, 4, 222, 378, 645},
@@ -44,6 +49,16 @@ constexpr Tile kTiles[] = {
     {kWgmma, 128, 128, 8, 1, 8, 3, 2, 465, 508, 2401},
     {kWgmma, 128, 128, 8, 1, 8, 5, 1, 475, 475, 2427},
     {kWgmma, 256, 128, 8, 1, 8, 4, 1, 807, 807, 5054},
+    {kWgmma, 128, 96, 8, 1, 8, 4, 2, 807, 807, 5054},
+    {kWgmma, 128, 96, 8, 1, 8, 6, 1, 807, 807, 5054},
+    {kWgmma, 64, 96, 4, 1, 8, 5, 2, 807, 807, 5054},
+    {kWgmma, 64, 128, 4, 1, 8, 4, 2, 807, 807, 5054},
+    {kWgmma, 128, 64, 8, 1, 8, 4, 2, 807, 807, 5054},
+    {kWgmma, 128, 64, 8, 1, 4, 4, 3, 807, 807, 5054},
+    {kWgmma, 128, 128, 8, 1, 4, 6, 2, 807, 807, 5054},
+    {kWgmma, 256, 64, 8, 1, 4, 5, 2, 807, 807, 5054},
+    {kWgmma, 128, 192, 8, 1, 8, 5, 1, 807, 807, 5054},
+    {kWgmma, 128, 256, 8, 1, 8, 4, 1, 907, 907, 5054},
 };
 constexpr int kSplits[] = {1, 2, 3, 4, 6, 8, 12, 16};
 
@@ -77,17 +92,6 @@ bool HasForm(TileForm form, const Context& context, const MatrixProduct& product
   if (!context.code.ptx) return true;
   return form == kMma ? context.Works("nvidia_mma")
                       : capability == 90 && context.Works("nvidia_wgmma");
-}
-
-bool FitsLocalMemory(const Tile& tile, const Context& context) {
-  const int64_t bytes = int64_t{16} * tile.stages * (tile.m + tile.n) * tile.chunks;
-  if (bytes <= context.target.limits.local_memory_bytes) return true;
-  // NVIDIA reports 48 KB, but runs kernels that declare as much as a multiprocessor has.
-  const int capability = context.target.limits.nvidia_capability;
-  if (capability < 80 || bytes > (capability == 80 ? 163 : capability == 90 ? 227 : 99) << 10)
-    return false;
-  return context.code.ptx ? context.Works("nvidia_large_local_memory")
-                          : bytes <= context.options.device.local_memory_bytes;
 }
 
 // Work-groups of one launch can pass data only where memory is known to be coherent.
@@ -144,7 +148,8 @@ std::vector<Estimate> Rank(TileForm form, const Context& context, const MatrixPr
   const Sizes sizes(product);
   for (const Tile& tile : kTiles) {
     const int threads = tile.warps_m * tile.warps_n * 32;
-    if (tile.form != form || !FitsLocalMemory(tile, context) ||
+    const int64_t bytes = int64_t{16} * tile.stages * (tile.m + tile.n) * tile.chunks;
+    if (tile.form != form || !FitsLocalMemory(context, bytes) ||
         context.GroupSize(threads) < threads)
       continue;
     for (const int splits : kSplits) {
@@ -162,6 +167,16 @@ std::vector<Estimate> Rank(TileForm form, const Context& context, const MatrixPr
 }
 
 }  // namespace
+
+bool FitsLocalMemory(const Context& context, int64_t bytes) {
+  if (bytes <= context.target.limits.local_memory_bytes) return true;
+  // NVIDIA reports 48 KB, but runs kernels that declare as much as a multiprocessor has.
+  const int capability = context.target.limits.nvidia_capability;
+  if (capability < 80 || bytes > (capability == 80 ? 163 : capability == 90 ? 227 : 99) << 10)
+    return false;
+  return context.code.ptx ? context.Works("nvidia_large_local_memory")
+                          : bytes <= context.options.device.local_memory_bytes;
+}
 
 const char* VariantName(TileForm form) {
   return form == kFma ? "tiled_fma" : form == kMma ? "tiled_mma" : "tiled_wgmma";

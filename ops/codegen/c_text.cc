@@ -58,6 +58,12 @@ string Encode(DType dtype, const string& value, int width) {
 
 string Conversion(DType from, DType to, const string& x, int width) {
   if (to == DType::kBool) return AsBool(from, StrCat(x, " != (", ValueType(from), ")0"), width);
+  if (width == 4 || width == 8) {
+    if (IsByte(from) && to == DType::kFloat32)
+      return StrCat("from_", ValueType(from, width), "(", x, ")");
+    if (from == DType::kFloat32 && IsByte(to))
+      return StrCat("to_", ValueType(to, width), "(", x, ")");
+  }
   const char* mode = IsFloat(from) && IsInteger(to) ? "_sat" : "";
   return StrCat("convert_", ValueType(to, width), mode, "(", x,
                 from == DType::kBool ? " & 1)" : ")");
@@ -92,6 +98,12 @@ string Extreme(const ir::ExprNode& node, const string& a, const string& b) {
     return StrCat(b, is_min ? " < " : " > ", a, " ? ", b, " : ", a);
   }
   return StrCat(is_min ? "MIN_NAN(" : "MAX_NAN(", a, ", ", b, ")");
+}
+
+// The first arguments of LOAD_WORDS and STORE_WORDS; empty for vectors that do not need those.
+string WordArguments(DType dtype, int width) {
+  if (width != 8 || Bits(dtype) > 16) return "";
+  return StrCat(StorageType(dtype, width), ", ", Bits(dtype) / 4, ", ");
 }
 
 }  // namespace
@@ -155,6 +167,9 @@ string Operation(const ir::ExprNode& node, const std::vector<string>& operands, 
       return Conversion(from, node.dtype, a, width);
     case ExprOp::kNarrow:
       return Narrowing(static_cast<DType>(node.index), a, width);
+    case ExprOp::kErf:
+      if (from != DType::kFloat32) break;
+      return StrCat("rational_erf", Suffix(width), "(", a, ")");
     case ExprOp::kAdd:
       return infix(is_bool ? "|" : "+");
     case ExprOp::kSub:
@@ -204,6 +219,12 @@ string Operation(const ir::ExprNode& node, const std::vector<string>& operands, 
   return StrCat(ir::Name(node.op), "(", absl::StrJoin(operands, ", "), ")");
 }
 
+string RoughQuotient(const string& a, const string& b, int width) {
+  return StrCat("ROUGH_QUOTIENT(", Suffix(width), ", ", a, ", ", b, ")");
+}
+
+bool IsByte(DType dtype) { return dtype == DType::kInt8 || dtype == DType::kUInt8; }
+
 bool HasVectorAccess(DType dtype) {
   return dtype == ComputeType(dtype) || dtype == DType::kFloat16;
 }
@@ -213,6 +234,8 @@ string LoadText(DType dtype, const string& pointer, const string& index, int wid
   if (IsPacked(dtype)) {
     bits =
         StrCat("load_packed(", pointer, ", ", pointer, "_first + ", index, ", ", Bits(dtype), ")");
+  } else if (const string words = WordArguments(dtype, width); aligned && !words.empty()) {
+    bits = StrCat("LOAD_WORDS(", words, pointer, " + ", index, ")");
   } else if (width > 1 && aligned) {
     bits =
         StrCat("*(__global const ", StorageType(dtype, width), "*)(", pointer, " + ", index, ")");
@@ -231,6 +254,9 @@ string StoreText(DType dtype, const string& pointer, const string& index, const 
   }
   if (width == 1) return StrCat(pointer, "[", index, "] = ", bits);
   if (!aligned) return StrCat("vstore", width, "(", bits, ", 0, ", pointer, " + ", index, ")");
+  if (const string words = WordArguments(dtype, width); !words.empty()) {
+    return StrCat("STORE_WORDS(", words, pointer, " + ", index, ", ", bits, ")");
+  }
   return StrCat("*(__global ", StorageType(dtype, width), "*)(", pointer, " + ", index,
                 ") = ", bits);
 }

@@ -6,6 +6,7 @@
 #include "absl/strings/substitute.h"
 #include "ops/codegen/c_text.h"
 #include "ops/codegen/index_space.h"
+#include "ops/codegen/rough_division.h"
 #include "runtime/base/error.h"
 #include "runtime/planner/operand.h"
 
@@ -37,7 +38,12 @@ struct Address {
 class BodyWriter {
  public:
   BodyWriter(Kernel& kernel, const Formula& formula, const Operand* output, const Access& access)
-      : kernel_(kernel), formula_(formula), output_(output), access_(access) {
+      : kernel_(kernel),
+        formula_(formula),
+        output_(output),
+        access_(access),
+        rough_(
+            RoughDivisions(formula.expr, output != nullptr && output->dtype == DType::kFloat16)) {
     const IndexSpace space(formula, output, access.domain);
     for (const Axes& group : access.groups) groups_.push_back(space.Merge(group));
   }
@@ -267,13 +273,18 @@ class BodyWriter {
     for (const ir::Expr& x : node.operands) {
       operands.push_back(varies ? Widened(x) : variables_.at(x.get()).name);
     }
-    return Declare(node.dtype, varies, Operation(node, operands, varies ? width_ : 1));
+    if (node.op == ExprOp::kErf) kernel_.Define("USES_ERF", 1);
+    const int width = varies ? width_ : 1;
+    return Declare(node.dtype, varies,
+                   rough_.contains(&node) ? RoughQuotient(operands[0], operands[1], width)
+                                          : Operation(node, operands, width));
   }
 
   Kernel& kernel_;
   const Formula& formula_;
   const Operand* output_;
   const Access& access_;
+  std::unordered_set<const ExprNode*> rough_;
   std::vector<std::vector<Run>> groups_;
   std::map<string, string> arguments_;
 

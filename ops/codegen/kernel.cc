@@ -60,6 +60,7 @@ void Kernel::DefineType(const string& name, DType dtype, int width) {
 void Kernel::NoteType(DType dtype) {
   if (dtype == DType::kFloat64) Define("USES_DOUBLE", 1);
   if (dtype == DType::kFloat16) Define("USES_HALF", 1);
+  if (IsByte(dtype)) Define("USES_BYTES", 1);
   if (!HasVectorAccess(dtype)) Define("USES_RARE_TYPES", 1);
 }
 
@@ -119,8 +120,8 @@ void Kernel::Buffer(const string& name, const Operand& operand, bool written) {
   launch_.arguments.push_back({.kind = Argument::Kind::kBuffer,
                                .value = packed ? 0 : operand.offset * (Bits(operand.dtype) / 8),
                                .storage = operand.storage,
-                               .written = written});
-  launch_.bytes_moved += DistinctBytes(operand);
+                               .written = written && operand.storage >= 0});
+  if (operand.storage >= 0) launch_.bytes_moved += DistinctBytes(operand);
   if (packed) Int(name + "_first", operand.offset);
 }
 

@@ -53,7 +53,7 @@ class Kernel {
   void Long(const std::string& name, Dim value);
   void Scalar(const std::string& name, const ir::ExprNode& constant);
   // A pointer to the operand's first element, of its StorageType. For a packed type it is the
-  // storage's start, and the int `name`_first numbers the element.
+  // storage's start, and the int `name`_first numbers the element. Without a storage it is null.
   void Input(const std::string& name, const Operand& operand);
   void Output(const std::string& name, const Operand& operand);
   // A read-only image2d_t over a whole constant temporary. Only the kernel function sees it.

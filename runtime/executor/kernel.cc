@@ -18,9 +18,7 @@ int64_t AlignStorage(int64_t bytes) {
 std::vector<int> StoragesOf(const Launch& launch) {
   std::vector<int> storages;
   for (const Argument& argument : launch.arguments) {
-    if (argument.kind == Argument::Kind::kBuffer || argument.kind == Argument::Kind::kImage) {
-      storages.push_back(argument.storage);
-    }
+    if (argument.storage >= 0) storages.push_back(argument.storage);
   }
   return storages;
 }
@@ -69,10 +67,12 @@ void Kernel::SetArguments(ocl::Queue& queue, Span<Location> locations, Span<int6
   for (const Argument& argument : launch_->arguments) {
     const int64_t value = argument.value.In(dims);
     switch (argument.kind) {
-      case Argument::Kind::kBuffer:
-        SetBuffer(index++, *locations[argument.storage].buffer);
-        SetNumber(index, locations[argument.storage].offset + value, sizeof(cl_ulong));
+      case Argument::Kind::kBuffer: {
+        const Location location = argument.storage >= 0 ? locations[argument.storage] : Location();
+        SetBuffer(index++, location.buffer);
+        SetNumber(index, location.offset + value, sizeof(cl_ulong));
         break;
+      }
       case Argument::Kind::kImage:
         SetImage(index++, queue, *locations[argument.storage].buffer,
                  {argument.image_dtype, static_cast<size_t>(value),
@@ -95,9 +95,10 @@ void Kernel::SetArguments(ocl::Queue& queue, Span<Location> locations, Span<int6
   if (launch_->packs_numbers) SetPackedNumbers(index);
 }
 
-void Kernel::SetBuffer(size_t index, const ocl::Buffer& buffer) {
-  cl_mem memory = buffer.handle();
-  if (identities_[index] != buffer.id()) Set(index, buffer.id(), sizeof(cl_mem), &memory);
+void Kernel::SetBuffer(size_t index, const ocl::Buffer* buffer) {
+  cl_mem memory = buffer != nullptr ? buffer->handle() : nullptr;
+  const uint64_t id = buffer != nullptr ? buffer->id() : 0;
+  if (identities_[index] != id) Set(index, id, sizeof(cl_mem), &memory);
 }
 
 void Kernel::SetImage(size_t index, ocl::Queue& queue, const ocl::Buffer& buffer,

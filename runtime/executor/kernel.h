@@ -33,7 +33,7 @@ class Kernel {
 
  private:
   void SetArguments(ocl::Queue& queue, Span<Location> locations, Span<int64_t> dims);
-  void SetBuffer(size_t index, const ocl::Buffer& buffer);
+  void SetBuffer(size_t index, const ocl::Buffer* buffer);
   void SetImage(size_t index, ocl::Queue& queue, const ocl::Buffer& buffer,
                 const ocl::ImageShape& shape);
   void SetNumber(size_t& index, uint64_t bits, size_t size);

@@ -56,6 +56,11 @@ Operand Unplaced(Value node, const std::vector<int>& order) {
   return {.dtype = node->dtype, .shape = node->shape, .strides = DenseStrides(node->shape, order)};
 }
 
+// Where a chain's source must be for its last view to be row-major.
+std::optional<Operand> RowMajorAtEnd(const std::vector<Value>& chain) {
+  return BackThrough(chain, Unplaced(chain.back(), AxisRange(0, chain.back()->rank())));
+}
+
 int InnermostAxis(const Operand& operand) {
   const std::vector<int> order = MemoryOrder(operand);
   const auto axis =
@@ -151,6 +156,21 @@ std::optional<Operand> Layout::Container(Value value, const std::vector<int>& or
   return std::nullopt;
 }
 
+// A node with several readers, one of which transposes and then reshapes it, spares that copy if
+// the others can still read whole rows.
+std::optional<Operand> Layout::OrderForSharedReshape(Value node, const Operand& natural) const {
+  const std::vector<Value>& readers = readers_[node->id];
+  const auto is_view = [](Value reader) { return reader->is_view(); };
+  if (readers.size() < 2 || std::ranges::count_if(readers, is_view) != 1) return std::nullopt;
+  Value transpose = *std::ranges::find_if(readers, is_view);
+  if (!transpose->Is<ir::TransposeOp>() || readers_[transpose->id].size() != 1) return std::nullopt;
+  Value reshape = readers_[transpose->id][0];
+  if (!reshape->Is<ir::ReshapeOp>() || Through(reshape, *Through(transpose, natural)))
+    return std::nullopt;
+  std::optional<Operand> place = RowMajorAtEnd({transpose, reshape});
+  return place && InnermostAxis(*place) == InnermostAxis(natural) ? place : std::nullopt;
+}
+
 std::optional<Operand> Layout::Destination(Value node, const std::vector<int>& order, int depth) {
   // Follow the views that are the node's only readers, and what they make of its natural order.
   std::vector<Value> chain;
@@ -174,12 +194,10 @@ std::optional<Operand> Layout::Destination(Value node, const std::vector<int>& o
                                                     : AxisRange(0, last->rank());
   if (auto place = BackThrough(chain, Container(last, last_order, depth)); suits(place))
     return place;
-  if (seen || NeedsRowMajorResult(node)) return std::nullopt;
+  if (NeedsRowMajorResult(node)) return std::nullopt;
 
   chain.resize(first_copy);
-  Value reshape = chain.back();
-  std::optional<Operand> place =
-      BackThrough(chain, Unplaced(reshape, AxisRange(0, reshape->rank())));
+  std::optional<Operand> place = seen ? OrderForSharedReshape(node, natural) : RowMajorAtEnd(chain);
   if (place) {
     place->storage = plan_.Temporary(node->dtype, node->shape).storage;
     place->is_constant = node->is_constant;

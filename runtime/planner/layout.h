@@ -26,6 +26,7 @@ class Layout {
  private:
   std::vector<int> NaturalOrder(ir::Value node) const;
   void Settle(ir::Value node, const std::vector<int>& order, int depth);
+  std::optional<Operand> OrderForSharedReshape(ir::Value node, const Operand& natural) const;
   std::optional<Operand> Destination(ir::Value node, const std::vector<int>& order, int depth);
   std::optional<Operand> Container(ir::Value value, const std::vector<int>& order, int depth);
 

@@ -52,6 +52,7 @@ struct Operand {
 struct Argument {
   enum class Kind {
     // Two kernel arguments: the cl_mem, and as a cl_ulong the storage's byte offset plus `value`.
+    // Without a storage the cl_mem is null, which some drivers launch more quickly.
     kBuffer,
     // A read-only 2D image of 4-channel `image_dtype` pixels over a whole kPrepared storage:
     // `value` pixels wide (also the pitch) and `image_height` high.

@@ -1,6 +1,7 @@
 // Attention on halves with tensor cores, without storing the scores. A warp takes 16 queries
 // through all keys, KEYS at a step, and rescales its sums whenever a row's largest score grows.
 
+#include "row_copy.cl"
 #include "warp_exchange.cl"
 
 #define THREAD ((uint)get_local_id(0))
@@ -11,23 +12,11 @@
 #define STAGE_CHUNKS (KEYS * (K_PITCH + V_PITCH))
 #define LOG2_E 1.44269504f
 
-// Copies rows `first` onward of a matrix, with zeros past its edges.
-INLINE void copy_rows(__local uint4* tile, int tile_chunks, __global const ushort* matrix,
-                      int pitch, int first, int rows, int chunks) {
-  UNROLL for (int start = 0; start < KEYS * tile_chunks; start += GROUP_SIZE) {
-    const int row = (start + THREAD) / tile_chunks;
-    const int chunk = (start + THREAD) % tile_chunks;
-    const bool exists = first + row < rows && chunk < chunks;
-    if (start + GROUP_SIZE > KEYS * tile_chunks && row >= KEYS) break;
-    copy_chunk(tile + row * (tile_chunks + 1) + chunk,
-               matrix + (exists ? (first + row) * pitch + chunk * 8 : 0), exists);
-  }
-}
-
 INLINE void copy_step(PARAMETERS, __local uint4* stage, int batch, int first) {
-  copy_rows(stage, DEPTH / 8, k + k_batch(batch), k_pitch, first, keys, depth_chunks);
-  copy_rows(stage + KEYS * K_PITCH, VALUE_DEPTH / 8, v + v_batch(batch), v_pitch, first, keys,
-            (columns + 7) / 8);
+  copy_rows(stage, KEYS, DEPTH / 8, K_PITCH, k + k_batch(batch), k_pitch, first, keys,
+            depth_chunks);
+  copy_rows(stage + KEYS * K_PITCH, KEYS, VALUE_DEPTH / 8, V_PITCH, v + v_batch(batch), v_pitch,
+            first, keys, (columns + 7) / 8);
 }
 
 KERNEL {
