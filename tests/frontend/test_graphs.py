@@ -8,9 +8,13 @@ from graph_cases import CASES
 from text_models import save_data_set
 
 
-def save_case(case, folder):
+def make_model(case):
     opsets = f'["" : {case.opset}, "com.microsoft" : 1]'
-    model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: {opsets}> g {case.graph}")
+    return onnx.parser.parse_model(f"<ir_version: 10, opset_import: {opsets}> g {case.graph}")
+
+
+def save_case(case, folder):
+    model = make_model(case)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3

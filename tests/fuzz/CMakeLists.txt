@@ -16,6 +16,7 @@ function(onnxcl_fuzzer name)
 endfunction()
 
 onnxcl_fuzzer(cache onnxcl_cl)
-onnxcl_fuzzer(model onnxcl_frontend onnxcl_ops onnxcl_host onnxcl_passes)
+onnxcl_fuzzer(model onnxcl_frontend onnxcl_ops onnxcl_host onnxcl_passes onnxcl_schema)
+target_sources(model_fuzzer PRIVATE model_mutator.cc)
 onnxcl_fuzzer(tensor onnxcl_tensor_files onnxcl_frontend)
 onnxcl_fuzzer(tuning onnxcl_tuning)

@@ -21,9 +21,29 @@ LARGEST_INPUT = 8192
 NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data"
 
 
+def with_stored_inputs(path: Path) -> bytes:
+    """The target feeds zeros, which few ops accept as shapes, axes or scales."""
+    model = onnx.load(path)
+    for number, value in enumerate(model.graph.input):
+        data = path.parent / f"test_data_set_0/input_{number}.pb"
+        if number > 0 and value.type.HasField("tensor_type") and data.exists():
+            tensor = onnx.load_tensor(data)
+            tensor.name = value.name
+            if tensor.ByteSize() < 100:
+                model.graph.initializer.append(tensor)
+    return model.SerializeToString()
+
+
 def model_seeds() -> Iterator[bytes]:
+    sys.path += [str(ROOT / "tests" / folder) for folder in ("", "conformance", "frontend")]
+    import test_graphs
+    import test_operator_cases
+
     for path in sorted(NODE_TESTS.rglob("model.onnx")):
-        yield path.read_bytes()
+        yield with_stored_inputs(path)
+    for family in test_operator_cases.FAMILIES.values():
+        yield from (test_operator_cases.make_model(case).SerializeToString() for case in family)
+    yield from (test_graphs.make_model(c).SerializeToString() for c in test_graphs.CASES.values())
 
 
 def tensor_seeds() -> Iterator[bytes]:
