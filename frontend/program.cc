@@ -1,12 +1,14 @@
 #include "frontend/program.h"
 
 #include <map>
+#include <set>
 
 #include "absl/strings/str_join.h"
 #include "frontend/flow/host_tensors.h"
 #include "frontend/flow/interpreter.h"
 #include "frontend/import/import.h"
 #include "runtime/base/error.h"
+#include "runtime/base/tensor_limits.h"
 
 namespace onnxcl::frontend {
 namespace {
@@ -26,7 +28,7 @@ bool Fits(const Extents& extents, const std::vector<DeclaredDim>& shape) {
       [](int64_t extent, const DeclaredDim& dim) { return dim.size < 0 || dim.size == extent; });
 }
 
-void CheckTensor(const Tensor& tensor, const ValueInfo& info) {
+void CheckTensor(const Tensor& tensor, const ValueInfo& info, const Limits& limits) {
   if (tensor.dtype() != info.dtype) {
     Fail(ErrorKind::kInvalidInput, "input '", info.name, "' must be ", Name(info.dtype), ", not ",
          Name(tensor.dtype()));
@@ -36,16 +38,21 @@ void CheckTensor(const Tensor& tensor, const ValueInfo& info) {
     Fail(ErrorKind::kInvalidInput, "input '", info.name, "' must have shape ",
          FormatDeclared(*info.shape), ", not ", FormatExtents(tensor.extents()));
   }
+  try {
+    CheckTensorLimits(tensor.dtype(), tensor.extents(), limits);
+  } catch (const Error& error) {
+    throw error.WithContext("input '" + info.name + "'");
+  }
 }
 
-void CheckInput(const Datum& datum, const ValueInfo& info) {
+void CheckInput(const Datum& datum, const ValueInfo& info, const Limits& limits) {
   if (datum.kind == Datum::Kind::kNone && info.is_optional) return;
   if (datum.kind != (info.is_sequence ? Datum::Kind::kSequence : Datum::Kind::kTensor)) {
     Fail(ErrorKind::kInvalidInput, "input '", info.name, "' must be a ",
          info.is_sequence ? "sequence" : "tensor");
   }
-  if (!info.is_sequence) CheckTensor(datum.tensor, info);
-  for (const Tensor& item : datum.items) CheckTensor(item, info);
+  if (!info.is_sequence) CheckTensor(datum.tensor, info, limits);
+  for (const Tensor& item : datum.items) CheckTensor(item, info, limits);
 }
 
 // Extents of one name vary together, and so, most likely, do unnamed ones on the same axis.
@@ -88,6 +95,14 @@ class InterpretedProgram final : public Program {
 
   const ModelInfo& info() const override { return environment_.model.info; }
 
+  void RequireNodes(Span<std::string> names) const override {
+    std::set<std::string> unknown(names.begin(), names.end());
+    for (const auto& origin : environment_.model.origins) unknown.erase(origin->name);
+    if (unknown.empty()) return;
+    Fail(ErrorKind::kInvalidInput, "the model has no node named '", *unknown.begin(),
+         "'; one without a name goes by its first output, and one in a function by CALL/NAME");
+  }
+
   std::vector<Datum> Run(Span<Datum> inputs, const std::vector<bool>& to_host,
                          ir::Backend& backend) const override {
     try {
@@ -119,7 +134,7 @@ class InterpretedProgram final : public Program {
     std::vector<Held> held;
     held.reserve(inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
-      CheckInput(inputs[i], info().inputs[i]);
+      CheckInput(inputs[i], info().inputs[i], environment_.limits);
       held.push_back({inputs[i], Role::kData, input_labels_[i]});
     }
     return held;

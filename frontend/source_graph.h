@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "frontend/model_info.h"
+#include "runtime/base/options.h"
 #include "runtime/ir/graph.h"
 
 // An ONNX model after import: checked, sorted, with functions inlined and names resolved.
@@ -53,6 +54,8 @@ struct SourceNode {
   const OpRow* row = nullptr;
   // The version that the model imports for the node's domain.
   int opset = 0;
+  // The model's, for the tensors that the host makes.
+  Limits limits;
   std::vector<Slot> inputs;
   std::vector<Slot> outputs;
   std::vector<Attribute> attributes;
@@ -88,6 +91,8 @@ struct SourceModel {
   SourceGraph graph;
   // By slot.
   std::vector<SourceValue> values;
+  // Of every node, with functions inlined and before any is dropped.
+  ir::Origins origins;
   ModelInfo info;
 };
 

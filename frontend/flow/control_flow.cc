@@ -4,6 +4,7 @@
 #include "frontend/flow/host_tensors.h"
 #include "frontend/flow/interpreter.h"
 #include "frontend/lower/context.h"
+#include "runtime/base/tensor_limits.h"
 
 namespace onnxcl::frontend {
 namespace {
@@ -29,19 +30,19 @@ Held AsVariable(Held held) {
 }
 
 // Without iterations, only the declaration tells what would have been stacked.
-Held Stacked(Span<Tensor> items, int64_t axis, const ValueInfo& info) {
-  Extents extents;
+Held Stacked(const SourceNode& node, Span<Tensor> items, int64_t axis, const ValueInfo& info) {
+  Extents extents = items.empty() ? Extents() : items[0].extents();
   if (items.empty() && info.shape) {
     for (const DeclaredDim& dim : *info.shape) extents.push_back(std::max<int64_t>(dim.size, 0));
   }
-  const int rank = items.empty() ? static_cast<int>(extents.size()) : items[0].rank();
-  const int position = ir::NormalizeAxis(axis, rank + 1);
+  const int position = ir::NormalizeAxis(axis, static_cast<int>(extents.size()) + 1);
+  extents.insert(extents.begin() + position, std::ssize(items));
+  CheckTensorLimits(items.empty() ? info.dtype : items[0].dtype(), extents, node.limits);
   auto labels = std::make_shared<Labels>();
   labels->axes.assign(position, kFixed);
   labels->axes.push_back(kUnrelated);
-  if (!items.empty()) return {Stack(items, position), Role::kData, labels};
-  extents.insert(extents.begin() + position, 0);
-  return {Tensor(info.dtype, extents), Role::kData, labels};
+  return {items.empty() ? Tensor(info.dtype, extents) : Stack(items, position), Role::kData,
+          labels};
 }
 
 std::vector<Held> RunIf(Interpreter& interpreter, const SourceNode& node) {
@@ -78,7 +79,7 @@ std::vector<Held> RunLoop(Interpreter& interpreter, const SourceNode& node) {
     }
   }
   for (size_t i = 0; i < scans.size(); ++i) {
-    state.push_back(Stacked(scans[i], 0, body.output_infos[first_scan + i]));
+    state.push_back(Stacked(node, scans[i], 0, body.output_infos[first_scan + i]));
   }
   return state;
 }
@@ -126,7 +127,7 @@ std::vector<Held> ScanOver(Interpreter& interpreter, const SourceNode& node,
   const std::vector<int64_t> prepends = ScanSetting(node, "scan_output_directions", scans.size());
   for (size_t i = 0; i < scans.size(); ++i) {
     if (prepends[i] != 0) std::reverse(scans[i].begin(), scans[i].end());
-    state.push_back(Stacked(scans[i], output_axes[i], body.output_infos[state_count + i]));
+    state.push_back(Stacked(node, scans[i], output_axes[i], body.output_infos[state_count + i]));
   }
   return state;
 }
@@ -157,7 +158,7 @@ std::vector<Held> ScanBatches(Interpreter& interpreter, const SourceNode& node,
   }
   std::vector<Held> outputs;
   for (size_t i = 0; i < results.size(); ++i) {
-    outputs.push_back(Stacked(results[i], 0, body.output_infos[i]));
+    outputs.push_back(Stacked(node, results[i], 0, body.output_infos[i]));
   }
   return outputs;
 }

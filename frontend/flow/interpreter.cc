@@ -156,6 +156,7 @@ std::vector<Held> Interpreter::Execute(const SourceNode& node) {
     Datum& input = inputs.emplace_back(Input(node, i).datum);
     if (reads_all || i == row->position_input) MoveToHost(input);
   }
+  for (const Slot slot : node.staged) MoveToHost(inputs.emplace_back(Load(slot).datum));
   if (reads_all) backend_.NoteHostNode(*node.origin);
   std::vector<Held> outputs;
   for (Datum& datum : row->host != nullptr ? row->host(node, inputs)

@@ -4,18 +4,22 @@
 #include <unordered_map>
 
 #include "frontend/flow/interpreter.h"
-#include "frontend/lower/op_table.h"
+#include "frontend/lower/host.h"
 
 namespace onnxcl::frontend {
 namespace {
 
-// No op of this kind gives int32 of its own accord.
+// No op of this kind gives int32 of its own accord, except in a first stage.
 constexpr DType kNumbered = DType::kInt32;
 
 class StringContext final : public Context {
  public:
   StringContext(const SourceNode& node, Builder& builder, Span<Datum> inputs)
-      : Context(node, builder), inputs_(inputs), outputs_(node.outputs.size()) {
+      : Context(node, builder),
+        slots_(node.inputs),
+        inputs_(inputs),
+        outputs_(node.outputs.size()) {
+    slots_.insert(slots_.end(), node.staged.begin(), node.staged.end());
     // Ops pad with 0.
     NumberOf("");
   }
@@ -37,8 +41,7 @@ class StringContext final : public Context {
 
  private:
   const Datum& DatumIn(Slot slot, Datum::Kind kind) const {
-    const auto position = std::find(node.inputs.begin(), node.inputs.end(), slot);
-    const Datum& datum = inputs_[position - node.inputs.begin()];
+    const Datum& datum = inputs_[std::ranges::find(slots_, slot) - slots_.begin()];
     ONNXCL_REQUIRE(datum.kind == kind,
                    "an input is not a tensor, or not a sequence, as it must be");
     return datum;
@@ -74,17 +77,18 @@ class StringContext final : public Context {
     HostProgram program;
     const int position = program.Add(value);
     const Tensor result = program.Run(builder.graph().evaluator(), nullptr, {})[position];
-    if (result.dtype() != kNumbered) return result;
-    Tensor strings(DType::kString, result.extents());
+    if (result.dtype() != kNumbered || node.is_first_stage) return result;
+    StringWriter strings(node, result.extents());
     for (int64_t i = 0; i < result.size(); ++i) {
       const int64_t number = result.GetInt(i);
       ONNXCL_REQUIRE(number >= 0 && number < std::ssize(strings_),
                      "strings are mixed with numbers");
-      strings.mutable_string(i) = strings_[number];
+      strings.Set(i, strings_[number]);
     }
-    return strings;
+    return strings.tensor();
   }
 
+  std::vector<Slot> slots_;
   Span<Datum> inputs_;
   std::vector<Datum> outputs_;
   std::vector<std::string> strings_;
@@ -95,11 +99,10 @@ class StringContext final : public Context {
 
 std::vector<Datum> RunWithStrings(const Environment& environment, const SourceNode& node,
                                   Span<Datum> inputs) {
-  ONNXCL_ASSERT(node.row->first_stage == nullptr);
   ir::Graph graph(environment.evaluator, environment.limits);
   Builder builder(graph);
   StringContext context(node, builder, inputs);
-  node.row->lower(context);
+  (node.is_first_stage ? node.row->first_stage : node.row->lower)(context);
   return std::move(context).outputs();
 }
 

@@ -12,6 +12,7 @@
 namespace onnxcl::frontend {
 namespace {
 
+using AttributeProtos = google::protobuf::RepeatedPtrField<pb::AttributeProto>;
 using NodeProtos = google::protobuf::RepeatedPtrField<pb::NodeProto>;
 using OpsetProtos = google::protobuf::RepeatedPtrField<pb::OperatorSetIdProto>;
 using Opsets = std::map<std::string, int64_t>;
@@ -93,13 +94,20 @@ class Importer {
     for (const pb::NodeProto& node : nodes) {
       if (const auto* function = FunctionOf(node)) {
         count += CountInlinedNodes(function->node(), depth + 1);
+        count += CountInlinedNodes(function->attribute_proto(), depth + 1);
       }
-      for (const pb::AttributeProto& attribute : node.attribute()) {
-        if (attribute.has_g()) count += CountInlinedNodes(attribute.g().node(), depth + 1);
-      }
+      count += CountInlinedNodes(node.attribute(), depth + 1);
       CheckNodeCount(count, limits_);
     }
     return node_counts_[&nodes] = count;
+  }
+
+  int64_t CountInlinedNodes(const AttributeProtos& attributes, int depth) {
+    int64_t count = 0;
+    for (const pb::AttributeProto& attribute : attributes) {
+      if (attribute.has_g()) count += CountInlinedNodes(attribute.g().node(), depth);
+    }
+    return count;
   }
 
   Slot NewSlot(const std::string& name) {
@@ -182,7 +190,7 @@ class Importer {
 
   void ReadNode(const pb::NodeProto& proto, std::shared_ptr<const ir::Origin> origin,
                 const Scope& scope, SourceGraph& graph) {
-    SourceNode node{.origin = std::move(origin)};
+    SourceNode node{.origin = std::move(origin), .limits = limits_};
     for (const std::string& name : proto.input()) {
       node.inputs.push_back(name.empty() ? kNoSlot : LookUp(scope, name));
     }
@@ -193,6 +201,7 @@ class Importer {
     if (const auto* function = FunctionOf(proto)) return Inline(*function, node, scope, graph);
 
     CheckNodeCount(++model_.info.node_count, limits_);
+    model_.origins.push_back(node.origin);
     const std::string domain = DomainName(proto.domain());
     if (const auto found = scope.call.opsets.find(domain); found != scope.call.opsets.end()) {
       node.opset = static_cast<int>(std::clamp<int64_t>(found->second, 0, INT32_MAX));

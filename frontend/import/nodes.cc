@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "frontend/import/import.h"
 #include "frontend/lower/op_table.h"
 
@@ -14,7 +15,10 @@ std::optional<std::string> ListedChoices(const OpRow& row, const std::string& at
   const absl::string_view listed(row.attributes.data(), row.attributes.size());
   for (const absl::string_view entry : absl::StrSplit(listed, ' ', absl::SkipEmpty())) {
     const std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(entry, '=');
-    if (parts.first == attribute) return std::string(parts.second);
+    if (parts.first != attribute) continue;
+    // Some exporters write an empty one for NOTSET.
+    return attribute == "auto_pad" ? "|NOTSET|SAME_UPPER|SAME_LOWER|VALID"
+                                   : std::string(parts.second);
   }
   return std::nullopt;
 }
@@ -27,7 +31,7 @@ std::string CheckChoice(const Attribute& attribute, const std::string& choices) 
   const auto allowed = absl::StrSplit(choices, '|');
   if (std::find(allowed.begin(), allowed.end(), value) != allowed.end()) return "";
   return absl::StrCat("attribute '", attribute.name, "' is not supported as '", value,
-                      "', only as ", choices);
+                      "', only as ", absl::StripPrefix(choices, "|"));
 }
 
 bool NamesType(const std::string& attribute) {
@@ -45,6 +49,11 @@ std::string CheckAttributes(const SourceNode& node, const OpRow& row) {
       return absl::StrCat("element type ", *number, " in attribute '", attribute.name,
                           "' is not supported");
     }
+  }
+  try {
+    if (row.check != nullptr) row.check(node);
+  } catch (const Error& error) {
+    return error.what();
   }
   return "";
 }

@@ -4,6 +4,7 @@
 
 #include "absl/strings/numbers.h"
 #include "runtime/base/error.h"
+#include "runtime/base/tensor_limits.h"
 
 namespace onnxcl::frontend {
 namespace {
@@ -94,16 +95,6 @@ DType ReadDType(int number) {
        " is not supported");
 }
 
-void TensorReader::CheckLimits(DType dtype, const Extents& extents) const {
-  if (std::ssize(extents) > limits_.max_rank) {
-    Fail(ErrorKind::kLimit, "rank ", extents.size(), " is above the limit of ", limits_.max_rank);
-  }
-  if (ByteSize(dtype, ElementCount(extents)) > limits_.max_tensor_bytes) {
-    Fail(ErrorKind::kLimit, "shape ", FormatExtents(extents), " is larger than the limit of ",
-         limits_.max_tensor_bytes, " bytes");
-  }
-}
-
 Tensor TensorReader::ReadExternal(const pb::TensorProto& proto, DType dtype,
                                   Extents extents) const {
   ONNXCL_SUPPORTED(external_ != nullptr, "only a model's tensors can have external data");
@@ -128,7 +119,7 @@ Tensor TensorReader::ReadExternal(const pb::TensorProto& proto, DType dtype,
 Tensor TensorReader::Read(const pb::TensorProto& proto) const {
   const DType dtype = ReadDType(proto.data_type());
   Extents extents(proto.dims().begin(), proto.dims().end());
-  CheckLimits(dtype, extents);
+  CheckTensorLimits(dtype, extents, limits_);
   if (proto.data_location() == pb::TensorProto::EXTERNAL) {
     return ReadExternal(proto, dtype, std::move(extents));
   }
@@ -147,7 +138,7 @@ Tensor TensorReader::Read(const pb::SparseTensorProto& proto) const {
   const Tensor values = Read(proto.values());
   ONNXCL_SUPPORTED(values.dtype() != DType::kString, "sparse strings are not supported");
   const Extents extents(proto.dims().begin(), proto.dims().end());
-  CheckLimits(values.dtype(), extents);
+  CheckTensorLimits(values.dtype(), extents, limits_);
   Tensor dense(values.dtype(), extents);
   if (values.size() == 0) return dense;
   const Tensor indices = Read(proto.indices());

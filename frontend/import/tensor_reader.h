@@ -23,7 +23,6 @@ class TensorReader {
   Tensor Read(const pb::SparseTensorProto& proto) const;
 
  private:
-  void CheckLimits(DType dtype, const Extents& extents) const;
   Tensor ReadExternal(const pb::TensorProto& proto, DType dtype, Extents extents) const;
 
   Bytes model_;

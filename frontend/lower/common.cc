@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "runtime/base/narrow_float.h"
+#include "runtime/ir/window.h"
 
 namespace onnxcl::frontend {
 namespace {
@@ -86,8 +87,6 @@ ir::Window ReadWindow(const SourceNode& node, Value x, std::vector<int64_t> size
                  " spatial axes for an input of ", FormatShape(x->shape));
   const std::string mode = node.String("auto_pad", "NOTSET");
   const bool is_same = mode == "SAME_UPPER" || mode == "SAME_LOWER";
-  ONNXCL_SUPPORTED(is_same || mode == "NOTSET" || mode == "VALID" || mode.empty(), "auto_pad '",
-                   mode, "' is not supported");
   std::vector<Dim> pads = ToShape(WindowList(node, "pads", 2 * rank, 0));
   if (mode == "VALID") pads.assign(2 * rank, 0);
   for (size_t i = 0; i < rank; ++i) {
@@ -103,6 +102,7 @@ ir::Window ReadWindow(const SourceNode& node, Value x, std::vector<int64_t> size
   }
   window.pads_begin.assign(pads.begin(), pads.begin() + x->rank() - 2);
   window.pads_end.assign(pads.begin() + x->rank() - 2, pads.end());
+  ir::CheckWindow(window);
   return window;
 }
 

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "frontend/lower/families.h"
-#include "runtime/base/options.h"
+#include "runtime/base/tensor_limits.h"
 
 // Ops that are serial by nature.
 namespace onnxcl::frontend {
@@ -155,7 +155,7 @@ std::vector<Datum> Unique(const SourceNode& node, Span<Datum> inputs) {
   Tensor x = RequiredTensor(inputs, 0);
   if (!node.Has("axis")) x = x.Reshaped({x.size()});
   const int axis = ir::NormalizeAxis(node.Int("axis", 0), x.rank());
-  Tensor inverse = BoundedTensor(DType::kInt64, {x.extents()[axis]});
+  Tensor inverse = BoundedTensor(node, DType::kInt64, {x.extents()[axis]});
   const Slices slices(x, axis);
   std::vector<std::vector<int64_t>> groups = slices.Group();
   if (!node.Flag("sorted", true)) std::ranges::sort(groups);
@@ -191,14 +191,14 @@ double Determinant(double* matrix, int64_t size) {
   return product;
 }
 
-std::vector<Datum> Det(const SourceNode&, Span<Datum> inputs) {
+std::vector<Datum> Det(const SourceNode& node, Span<Datum> inputs) {
   const Tensor& x = RequiredTensor(inputs, 0);
   const Extents& extents = x.extents();
   ONNXCL_REQUIRE(x.rank() >= 2 && extents.back() == extents[x.rank() - 2],
                  "expected square matrices, not ", FormatExtents(extents));
   const int64_t size = extents.back();
   std::vector<double> elements = x.ToDoubles();
-  Tensor y = BoundedTensor(x.dtype(), {extents.begin(), extents.end() - 2});
+  Tensor y = BoundedTensor(node, x.dtype(), {extents.begin(), extents.end() - 2});
   for (int64_t i = 0; i < y.size(); ++i) {
     y.SetDouble(i, Determinant(elements.data() + i * size * size, size));
   }
@@ -241,14 +241,21 @@ std::string ElementKey(const Tensor& tensor, int64_t index) {
   return absl::StrCat(value == 0 ? 0 : tensor.GetBits(index));
 }
 
-Tensor BoundedTensor(DType dtype, Extents extents) {
-  const int64_t count = ElementCount(extents);
-  const int64_t bytes =
-      dtype == DType::kString ? count * int64_t{sizeof(std::string)} : ByteSize(dtype, count);
-  if (bytes > Limits().max_tensor_bytes) {
-    Fail(ErrorKind::kLimit, "a result of shape ", FormatExtents(extents), " is too large");
-  }
+Tensor BoundedTensor(const SourceNode& node, DType dtype, Extents extents) {
+  CheckTensorLimits(dtype, extents, node.limits);
   return {dtype, std::move(extents)};
+}
+
+StringWriter::StringWriter(const SourceNode& node, Extents extents)
+    : tensor_(BoundedTensor(node, DType::kString, std::move(extents))),
+      most_bytes_(node.limits.max_tensor_bytes) {}
+
+void StringWriter::Set(int64_t index, std::string text) {
+  bytes_ += std::ssize(text);
+  if (bytes_ > most_bytes_) {
+    Fail(ErrorKind::kLimit, "the text of a tensor is over the limit of ", most_bytes_, " bytes");
+  }
+  tensor_.mutable_string(index) = std::move(text);
 }
 
 OpRows HostOps() {
@@ -257,8 +264,8 @@ OpRows HostOps() {
       Host("Unique", 11, Unique, "axis sorted"),
       Host("Det", 11, Det),
       Host("TfIdfVectorizer", 9, TfIdfVectorizer,
-           "max_gram_length max_skip_count min_gram_length mode ngram_counts ngram_indexes "
-           "pool_int64s pool_strings weights"),
+           "max_gram_length max_skip_count min_gram_length mode=TF|IDF|TFIDF ngram_counts "
+           "ngram_indexes pool_int64s pool_strings weights"),
   };
 }
 

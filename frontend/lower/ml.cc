@@ -67,7 +67,6 @@ void LowerScaler(Context& context) {
 void LowerNormalizer(Context& context) {
   Builder& builder = context.builder;
   const std::string norm = context.node.String("norm", "MAX");
-  ONNXCL_SUPPORTED(norm == "MAX" || norm == "L1" || norm == "L2", "unknown norm '", norm, "'");
   const Expr x = Cast(Read(context.input(0)), kFloat);
   const Value terms = builder.Map(kFloat, norm == "MAX" ? x : norm == "L1" ? Abs(x) : x * x);
   const Expr total =
@@ -143,7 +142,7 @@ Tensor LookUp(const SourceNode& node, const Tensor& x, const Tensor& keys, const
                  "the input, keys, values and default do not fit each other");
   std::unordered_map<std::string, int64_t> places;
   for (int64_t i = 0; i < keys.size(); ++i) places[ElementKey(keys, i)] = i;
-  Tensor y(values.dtype(), x.extents());
+  Tensor y = BoundedTensor(node, values.dtype(), x.extents());
   for (int64_t i = 0; i < x.size(); ++i) {
     const auto place = places.find(ElementKey(x, i));
     const bool is_known = place != places.end();
@@ -172,7 +171,7 @@ OpRows MlOps() {
       Device("ArrayFeatureExtractor", 1, LowerArrayFeatureExtractor).WithStrings(),
       Device("Binarizer", 1, LowerBinarizer, "threshold"),
       Device("Scaler", 1, LowerScaler, "offset scale"),
-      Device("Normalizer", 1, LowerNormalizer, "norm"),
+      Device("Normalizer", 1, LowerNormalizer, "norm=MAX|L1|L2"),
       Device("Imputer", 1, LowerImputer,
              "imputed_value_floats imputed_value_int64s replaced_value_float replaced_value_int64"),
       Device("LinearRegressor", 1, LowerLinearRegressor,
@@ -186,10 +185,10 @@ OpRows MlOps() {
       Host("CategoryMapper", 1, CategoryMapper,
            "cats_int64s cats_strings default_int64 default_string"),
       Host("TreeEnsemble", 5, TreeEnsemble,
-           "aggregate_function leaf_targetids leaf_weights membership_values n_targets "
+           "aggregate_function=0|1|2|3 leaf_targetids leaf_weights membership_values n_targets "
            "nodes_falseleafs nodes_falsenodeids nodes_featureids nodes_hitrates "
            "nodes_missing_value_tracks_true nodes_modes nodes_splits nodes_trueleafs "
-           "nodes_truenodeids post_transform tree_roots"),
+           "nodes_truenodeids post_transform=0|1|2 tree_roots"),
   };
   for (OpRow& row : rows) row = row.In(kMlDomain);
   return rows;

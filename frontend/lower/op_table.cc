@@ -45,6 +45,12 @@ OpRow OpRow::WithStrings() const {
   return row;
 }
 
+OpRow OpRow::CheckedBy(AttributeCheck attribute_check) const {
+  OpRow row = *this;
+  row.check = attribute_check;
+  return row;
+}
+
 OpRow Device(std::string_view name, int since, Lowering lower, std::string_view attributes) {
   return {.name = name, .since = since, .attributes = attributes, .lower = lower};
 }

@@ -10,6 +10,8 @@ namespace onnxcl::frontend {
 using Lowering = void (*)(Context& context);
 // Inputs that are left out are kNone. Gives the outputs in order; extra ones are dropped.
 using HostFunction = std::vector<Datum> (*)(const SourceNode& node, Span<Datum> inputs);
+// Throws on attributes that the op can never run with.
+using AttributeCheck = void (*)(const SourceNode& node);
 
 constexpr std::string_view kOnnxDomain;
 constexpr std::string_view kMlDomain = "ai.onnx.ml";
@@ -34,6 +36,8 @@ struct OpRow {
   OpRow Until(int last_opset) const;
   // For ops that only move or compare elements: strings pass through the lowering as numbers.
   OpRow WithStrings() const;
+  // For what `attributes` cannot say. It runs at load.
+  OpRow CheckedBy(AttributeCheck attribute_check) const;
 
   std::string_view name;
   int since = 1;
@@ -43,6 +47,7 @@ struct OpRow {
   Kind kind = Kind::kDevice;
   Lowering lower = nullptr;
   HostFunction host = nullptr;
+  AttributeCheck check = nullptr;
   Lowering first_stage = nullptr;
   int staged_count = 0;
   std::string_view domain = kOnnxDomain;

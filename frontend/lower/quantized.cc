@@ -15,10 +15,13 @@ DType TypeOr(const SourceNode& node, std::string_view name, DType fallback) {
   return node.Int(name, 0) == 0 ? fallback : node.Type(name);
 }
 
-ir::Quantization ReadQuantization(const SourceNode& node, Value x, Value scale) {
+ir::Quantization ReadQuantization(const SourceNode& node, Value x, Value scale, Value zero) {
   const int64_t block = node.Int("block_size", 0);
   ONNXCL_REQUIRE(block >= 0, "block_size is negative");
-  if (IsSingle(scale)) return {};
+  if (IsSingle(scale)) {
+    ONNXCL_REQUIRE(zero == nullptr || IsSingle(zero), "a single scale takes a single zero point");
+    return {};
+  }
   return {ir::NormalizeAxis(node.Int("axis", 1), x->rank()), block};
 }
 
@@ -138,7 +141,7 @@ void LowerQuantizeLinear(Context& context) {
   const DType dtype = TypeOr(node, "output_dtype", zero != nullptr ? zero->dtype : DType::kUInt8);
   zero = ZeroOrDefault(builder, zero, dtype);
   ONNXCL_REQUIRE(zero->dtype == dtype, "output_dtype differs from the zero point's type");
-  const ir::Quantization how = ReadQuantization(node, x, scale);
+  const ir::Quantization how = ReadQuantization(node, x, scale, zero);
   const DType precision = TypeOr(node, "precision", kFloat);
   ONNXCL_REQUIRE(IsFloat(precision), "precision must name a float type");
   if (IsInteger(dtype) && precision == kFloat && IsFloat(x->dtype) && IsFloat(scale->dtype)) {
@@ -164,7 +167,7 @@ void LowerDequantizeLinear(Context& context) {
   auto [x, scale, zero] = ReadQuantized(context, 0);
   const DType dtype = TypeOr(context.node, "output_dtype", scale->dtype);
   ONNXCL_REQUIRE(IsFloat(dtype), "the output must have a float type");
-  const ir::Quantization how = ReadQuantization(context.node, x, scale);
+  const ir::Quantization how = ReadQuantization(context.node, x, scale, zero);
   if (IsInteger(x->dtype)) {
     context.Output(
         builder.Dequantize(x, scale, ZeroOrDefault(builder, zero, x->dtype), how, dtype));

@@ -9,11 +9,7 @@ namespace {
 
 constexpr DType kFloat = DType::kFloat32;
 
-int ReadBits(const SourceNode& node) {
-  const int64_t bits = node.Int("bits", 4);
-  ONNXCL_SUPPORTED(bits == 2 || bits == 4 || bits == 8, "bits must be 2, 4 or 8, not ", bits);
-  return static_cast<int>(bits);
-}
+int ReadBits(const SourceNode& node) { return static_cast<int>(node.Int("bits", 4)); }
 
 // The codes in the bytes of the last axis, lowest bits first. A constant is not copied.
 Value Unpack(Builder& builder, Value bytes, int bits) {
@@ -131,9 +127,9 @@ void LowerGatherBlockQuantized(Context& context) {
 
 OpRows BlockQuantizedOps() {
   return {
-      Device("MatMulNBits", 1, LowerMatMulNBits, "K N accuracy_level bits block_size"),
+      Device("MatMulNBits", 1, LowerMatMulNBits, "K N accuracy_level bits=2|4|8 block_size"),
       Device("GatherBlockQuantized", 1, LowerGatherBlockQuantized,
-             "bits block_size gather_axis quantize_axis"),
+             "bits=2|4|8 block_size gather_axis quantize_axis"),
   };
 }
 

@@ -189,6 +189,11 @@ void LowerRecurrent(Context& context) {
   Layer(context, kCell, context.input(kW), context.input(kR)).Lower();
 }
 
+template <Cell kCell>
+void CheckRecurrent(const SourceNode& node) {
+  ReadOp(node, kCell, DType::kFloat32);
+}
+
 // The weights are expanded and the activations stay floats, which is more exact than the op asks.
 void LowerDynamicQuantizeLstm(Context& context) {
   Builder& builder = context.builder;
@@ -217,13 +222,17 @@ OpRows RecurrentOps() {
       Device("RNN", 1, LowerRecurrent<Cell::kRnn>,
              "activation_alpha activation_beta activations clip "
              "direction=forward|reverse|bidirectional hidden_size layout "
-             "output_sequence"),
+             "output_sequence")
+          .CheckedBy(CheckRecurrent<Cell::kRnn>),
       Device("GRU", 1, LowerRecurrent<Cell::kGru>,
              "activation_alpha activation_beta activations clip "
              "direction=forward|reverse|bidirectional hidden_size layout "
-             "output_sequence linear_before_reset"),
-      Device("LSTM", 1, LowerRecurrent<Cell::kLstm>, kLstmAttributes),
+             "output_sequence linear_before_reset")
+          .CheckedBy(CheckRecurrent<Cell::kGru>),
+      Device("LSTM", 1, LowerRecurrent<Cell::kLstm>, kLstmAttributes)
+          .CheckedBy(CheckRecurrent<Cell::kLstm>),
       Device("DynamicQuantizeLSTM", 1, LowerDynamicQuantizeLstm, kLstmAttributes)
+          .CheckedBy(CheckRecurrent<Cell::kLstm>)
           .In(kMicrosoftDomain),
   };
 }

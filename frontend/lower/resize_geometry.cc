@@ -39,7 +39,7 @@ Dim ScaledExtent(Dim extent, float scale, Ratio ratio) {
                         static_cast<double>(ratio.numerator.hint());
   // Rounding can only matter when the product is whole, or closer to it than a float can tell.
   if (is_exact || (product < (1 << 22) && product % denominator != 0)) return product / denominator;
-  return static_cast<int64_t>(scale * static_cast<float>(extent.Pin()));
+  return SaturateToInteger(scale * static_cast<float>(extent.Pin()), DType::kInt64);
 }
 
 std::vector<float> ReadScales(Context& context) {

@@ -4,7 +4,9 @@
 
 #include "frontend/lower/common.h"
 #include "frontend/lower/families.h"
+#include "frontend/lower/host.h"
 #include "frontend/lower/interpolation.h"
+#include "runtime/base/tensor_limits.h"
 
 namespace onnxcl::frontend {
 namespace {
@@ -36,6 +38,8 @@ class Fourier {
 
   // Gives [rows, bins, parts].
   Value Transform(Value x, Dim length, Dim bins, int parts) {
+    // Before the search for a factor, which takes longer the longer the transform.
+    CheckTensorLimits(real_, {bins.hint(), parts}, builder_.graph().limits());
     x = builder_.SliceAxis(builder_.Cast(x, real_), 1, 0, std::min(x->shape[1], length));
     const int64_t factor = length <= kLongestDirectTransform ? 1 : MiddleFactor(length.Pin());
     if (factor == 1 || x->empty()) return Direct(x, length, bins, parts);
@@ -195,7 +199,7 @@ Tensor MelCorners(Context& context, int64_t count, int64_t length) {
   const double sample_rate = PinnedScalar(context, 2);
   const double low = to_mel(PinnedScalar(context, 3));
   const double step = (to_mel(PinnedScalar(context, 4)) - low) / static_cast<double>(count);
-  Tensor corners(DType::kFloat32, {count});
+  Tensor corners = BoundedTensor(context.node, DType::kFloat32, {count});
   for (int64_t i = 0; i < count; ++i) {
     const double hertz = 700 * (std::pow(10, (low + step * static_cast<double>(i)) / 2595) - 1);
     corners.SetDouble(i, std::floor(static_cast<double>(length + 1) * hertz / sample_rate));

@@ -47,7 +47,7 @@ std::vector<Datum> CastStrings(const SourceNode& node, Span<Datum> inputs) {
   const Tensor& x = RequiredTensor(inputs, 0);
   const DType dtype = node.Has("to") ? node.Type("to") : RequiredTensor(inputs, 1).dtype();
   if (dtype == x.dtype()) return {x};
-  Tensor y(dtype, x.extents());
+  Tensor y = BoundedTensor(node, dtype, x.extents());
   const bool saturate = node.Flag("saturate", true);
   for (int64_t i = 0; i < x.size(); ++i) {
     if (dtype == DType::kString) {
@@ -72,16 +72,15 @@ int64_t BroadcastSource(const Tensor& x, const Extents& extents, int64_t positio
   return source;
 }
 
-std::vector<Datum> StringConcat(const SourceNode&, Span<Datum> inputs) {
+std::vector<Datum> StringConcat(const SourceNode& node, Span<Datum> inputs) {
   const Tensor& a = RequiredTensor(inputs, 0);
   const Tensor& b = RequiredTensor(inputs, 1);
   const Extents extents = Hints(ir::BroadcastShapes(ToShape(a.extents()), ToShape(b.extents())));
-  Tensor y = BoundedTensor(DType::kString, extents);
-  for (int64_t i = 0; i < y.size(); ++i) {
-    y.mutable_string(i) =
-        a.string(BroadcastSource(a, extents, i)) + b.string(BroadcastSource(b, extents, i));
+  StringWriter y(node, extents);
+  for (int64_t i = 0; i < y.tensor().size(); ++i) {
+    y.Set(i, a.string(BroadcastSource(a, extents, i)) + b.string(BroadcastSource(b, extents, i)));
   }
-  return {y};
+  return {y.tensor()};
 }
 
 std::vector<std::string> SplitAtSpaces(absl::string_view text, int most_splits) {
@@ -114,7 +113,7 @@ std::vector<Datum> StringSplit(const SourceNode& node, Span<Datum> inputs) {
   }
   Extents extents = x.extents();
   extents.push_back(width);
-  Tensor y = BoundedTensor(DType::kString, extents);
+  Tensor y = BoundedTensor(node, DType::kString, extents);
   for (int64_t i = 0; i < x.size(); ++i) {
     for (int64_t j = 0; j < std::ssize(parts[i]); ++j)
       y.mutable_string(i * width + j) = parts[i][j];
@@ -159,17 +158,19 @@ std::vector<Datum> RegexFullMatch(const SourceNode& node, Span<Datum> inputs) {
   return {y};
 }
 
+void CheckPattern(const SourceNode& node) { CompilePattern(node.String("pattern")); }
+
 }  // namespace
 
 OpRows StringOps() {
   return {
-      Host("Cast", 9, CastStrings, "round_mode saturate to"),
-      Host("CastLike", 15, CastStrings, "round_mode saturate"),
+      Host("Cast", 9, CastStrings, "round_mode=up|down|nearest saturate to"),
+      Host("CastLike", 15, CastStrings, "round_mode=up|down|nearest saturate"),
       Host("StringConcat", 20, StringConcat),
       Host("StringSplit", 20, StringSplit, "delimiter maxsplit"),
       Host("StringNormalizer", 10, StringNormalizer,
            "case_change_action=NONE|LOWER|UPPER is_case_sensitive locale stopwords"),
-      Host("RegexFullMatch", 20, RegexFullMatch, "pattern"),
+      Host("RegexFullMatch", 20, RegexFullMatch, "pattern").CheckedBy(CheckPattern),
   };
 }
 

@@ -1,3 +1,7 @@
+// libstdc++ matches by recursing through a pattern's states, and a count such as {30000} makes more
+// of them than a thread's stack can take.
+#define _GLIBCXX_REGEX_STATE_LIMIT 4096
+
 #include "frontend/lower/text.h"
 
 #include <algorithm>

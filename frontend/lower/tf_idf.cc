@@ -57,7 +57,6 @@ std::vector<Datum> TfIdfVectorizer(const SourceNode& node, Span<Datum> inputs) {
   const Tensor& x = RequiredTensor(inputs, 0);
   ONNXCL_REQUIRE(x.rank() <= 2, "the input must be a vector or a matrix");
   const std::string mode = node.String("mode");
-  ONNXCL_SUPPORTED(mode == "TF" || mode == "IDF" || mode == "TFIDF", "unknown mode '", mode, "'");
   const std::vector<int64_t> columns = node.Ints("ngram_indexes");
   ONNXCL_REQUIRE(
       !columns.empty() && std::ranges::min(columns) >= 0 && std::ranges::max(columns) < INT32_MAX,
@@ -68,7 +67,7 @@ std::vector<Datum> TfIdfVectorizer(const SourceNode& node, Span<Datum> inputs) {
   const std::map<Gram, int64_t> grams = ReadPool(node, columns);
 
   const int64_t rows = x.rank() == 2 ? x.extents()[0] : 1;
-  Tensor y = BoundedTensor(DType::kFloat32, {rows, width});
+  Tensor y = BoundedTensor(node, DType::kFloat32, {rows, width});
   for (int64_t row = 0; row < rows; ++row) {
     Gram items(x.size() / rows);
     for (int64_t i = 0; i < std::ssize(items); ++i) {

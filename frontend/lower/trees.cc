@@ -131,7 +131,7 @@ std::vector<Datum> TreeEnsemble(const SourceNode& node, Span<Datum> inputs) {
   const std::vector<int64_t> targets = node.Ints("leaf_targetids");
   const std::vector<double> weights = node.TensorAttribute("leaf_weights").ToDoubles();
   const int64_t width = x.extents()[1];
-  Tensor y = BoundedTensor(x.dtype(), {x.extents()[0], target_count});
+  Tensor y = BoundedTensor(node, x.dtype(), {x.extents()[0], target_count});
   for (int64_t row = 0; row < x.extents()[0]; ++row) {
     std::vector<double> sample(width);
     for (int64_t i = 0; i < width; ++i) sample[i] = x.GetDouble(row * width + i);

@@ -7,7 +7,6 @@ namespace onnxcl::host {
 namespace {
 
 constexpr int64_t kInPadding = -1;
-constexpr int64_t kPastPadding = -2;
 
 Span<int64_t> Spatial(const Extents& extents) { return Span<int64_t>(extents).subspan(2); }
 
@@ -19,19 +18,13 @@ std::vector<int64_t> TapPositions(const Call& call, const ir::Window& window, in
   for (size_t axis = 0; axis < places.size(); ++axis) {
     const int64_t first = tap / tap_strides[axis] % window.size[axis] * window.dilations[axis] -
                           window.pads_begin[axis].In(call.dims);
-    const int64_t padded_end = image[axis] + window.pads_end[axis].In(call.dims);
     std::vector<int64_t> longer;
     longer.reserve(positions.size() * places[axis]);
     for (const int64_t outer : positions) {
       for (int64_t place = 0; place < places[axis]; ++place) {
         const int64_t at = first + place * window.strides[axis];
-        if (outer == kPastPadding || at >= padded_end) {
-          longer.push_back(kPastPadding);
-        } else if (outer == kInPadding || at < 0 || at >= image[axis]) {
-          longer.push_back(kInPadding);
-        } else {
-          longer.push_back(outer * image[axis] + at);
-        }
+        const bool is_inside = outer != kInPadding && at >= 0 && at < image[axis];
+        longer.push_back(is_inside ? outer * image[axis] + at : kInPadding);
       }
     }
     positions = std::move(longer);
@@ -106,6 +99,39 @@ Numbers Convolve(const Call& call, const ir::ConvOp& op, const Numbers& x, const
   return y;
 }
 
+// What a window covers at one place.
+struct Coverage {
+  // Row-major positions in the image.
+  std::vector<int64_t> inside;
+  int64_t taps_with_pads = 1;
+};
+
+// Taps in the padding are only counted, as a window may be far larger than the image.
+Coverage Cover(const Call& call, const ir::Window& window, int64_t place) {
+  const Span<int64_t> places = Spatial(call.extents);
+  const Span<int64_t> image = Spatial(call.inputs[0].extents());
+  Extents counts(places.size());
+  Extents strides = RowMajorStrides(image);
+  int64_t start = 0;
+  Coverage coverage;
+  for (size_t axis = places.size(); axis-- > 0; place /= places[axis]) {
+    const int64_t dilation = window.dilations[axis];
+    const int64_t first =
+        place % places[axis] * window.strides[axis] - window.pads_begin[axis].In(call.dims);
+    const auto taps_before = [&](int64_t end) {
+      return std::clamp<int64_t>((end - first + dilation - 1) / dilation, 0, window.size[axis]);
+    };
+    const int64_t padded_end = image[axis] + window.pads_end[axis].In(call.dims);
+    coverage.taps_with_pads *= taps_before(padded_end);
+    counts[axis] = taps_before(std::min(image[axis], padded_end)) - taps_before(0);
+    counts[axis] = std::max<int64_t>(counts[axis], 0);
+    if (counts[axis] > 0) start += (first + taps_before(0) * dilation) * strides[axis];
+    if (counts[axis] > 1) strides[axis] *= dilation;
+  }
+  coverage.inside = Positions(counts, strides, start);
+  return coverage;
+}
+
 Number Lowest(DType dtype) {
   return IsFloat(dtype) ? Real(-std::numeric_limits<double>::infinity())
                         : Integer(LowestInteger(dtype));
@@ -136,17 +162,13 @@ Numbers Compute(const Call& call, const ir::PoolOp& op) {
   Numbers y(planes * out_plane,
             op.kind == Kind::kMax ? Lowest(dtype) : Convert(Integer(0), DType::kInt64, dtype));
   std::vector<int64_t> counts(out_plane);
-  for (int64_t tap = 0; tap < ElementCount(op.window.size); ++tap) {
-    const auto sources =
-        TapPositions(call, op.window, tap, Spatial(call.extents), Spatial(input.extents()));
-    for (int64_t i = 0; i < out_plane; ++i) {
-      if (sources[i] >= (op.kind == Kind::kAverageWithPads ? kInPadding : 0)) ++counts[i];
-    }
+  for (int64_t i = 0; i < out_plane; ++i) {
+    const auto [sources, taps_with_pads] = Cover(call, op.window, i);
+    counts[i] = op.kind == Kind::kAverageWithPads ? taps_with_pads : std::ssize(sources);
     for (int64_t plane = 0; plane < planes; ++plane) {
-      for (int64_t i = 0; i < out_plane; ++i) {
-        if (sources[i] < 0) continue;
-        Number& total = y[plane * out_plane + i];
-        total = Combine(combine, total, x[plane * in_plane + sources[i]], dtype);
+      Number& total = y[plane * out_plane + i];
+      for (const int64_t source : sources) {
+        total = Combine(combine, total, x[plane * in_plane + source], dtype);
       }
     }
   }

@@ -68,6 +68,7 @@ std::shared_ptr<Model> Model::Load(const ModelSource& source, std::shared_ptr<oc
   api::Compiler compiler(device.get(), options);
   auto program = frontend::Program::Load(source, options.limits, host::Evaluate);
   api::RefuseUnsupported(program->info());
+  program->RequireNodes(options.fp32_nodes);
   return std::shared_ptr<Model>(new Model(
       std::make_unique<State>(State{std::move(device), std::move(compiler), std::move(program)})));
 }

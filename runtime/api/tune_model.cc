@@ -67,6 +67,7 @@ tuning::TuneReport TuneModel(const ModelSource& source, const ocl::Device& devic
                              const ModelOptions& model, Span<Datum> inputs,
                              const tuning::TuneOptions& options) {
   const auto program = frontend::Program::Load(source, model.limits, host::Evaluate);
+  program->RequireNodes(model.fp32_nodes);
   api::RefuseUnsupported(program->info());
   // A file that cannot be written should not show only after the search.
   tuning::SaveTunedChoices(device, model, {});

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/base/error.h"
+#include "runtime/base/tensor_limits.h"
 
 namespace onnxcl::ir {
 namespace {
@@ -89,18 +90,10 @@ int NormalizeAxis(int64_t axis, int rank) {
 }
 
 Shape Builder::Checked(Shape shape, DType dtype) const {
-  const Limits& limits = graph_.limits();
-  if (shape.size() > limits.max_rank) {
-    Fail(ErrorKind::kLimit, "rank ", shape.size(), " is over the limit of ", limits.max_rank);
-  }
   for (Dim& extent : shape) {
     if (extent < 2) extent = extent.Pin();
   }
-  const int64_t bytes = ByteSize(dtype, ElementCount(Hints(shape)));
-  if (bytes > limits.max_tensor_bytes) {
-    Fail(ErrorKind::kLimit, "a tensor of shape ", FormatShape(shape), " needs ", bytes,
-         " bytes, over the limit of ", limits.max_tensor_bytes);
-  }
+  CheckTensorLimits(dtype, Hints(shape), graph_.limits());
   return shape;
 }
 

@@ -5,6 +5,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/ir/builder.h"
+#include "runtime/ir/window.h"
 
 namespace onnxcl::ir {
 namespace {
@@ -48,17 +49,7 @@ void CompleteWindow(Window& window, Value x) {
                      window.dilations.size() == rank && window.pads_begin.size() == rank &&
                      window.pads_end.size() == rank,
                  "kernel shape, strides, dilations and pads must cover ", rank, " spatial axes");
-  // Kernels do their window arithmetic in 32 bits.
-  constexpr int64_t kFarthest = 1 << 29;
-  for (size_t i = 0; i < rank; ++i) {
-    ONNXCL_REQUIRE(window.size[i] > 0 && window.strides[i] > 0 && window.dilations[i] > 0,
-                   "kernel sizes, strides and dilations must be positive");
-    for (const Dim reach : {Dim(window.size[i]) * window.dilations[i], Dim(window.strides[i]),
-                            window.pads_begin[i], window.pads_end[i]}) {
-      ONNXCL_SUPPORTED(reach < kFarthest && reach > -kFarthest,
-                       "a kernel size, stride, dilation or pad is too large");
-    }
-  }
+  CheckWindow(window);
 }
 
 Dim Reach(const Window& window, int i) { return (window.size[i] - 1) * window.dilations[i] + 1; }

@@ -48,7 +48,8 @@ Number Divide(const ExprNode& node, const Fraction& a, const Fraction& b) {
   if (b.numerator == 0) return std::nullopt;
   if (!IsFloat(node.dtype)) return Fraction{Truncated(a.numerator, b.numerator)};
   const int64_t divisor = b.numerator.hint();
-  if (!b.numerator.is_constant() || divisor < 0 || (divisor & (divisor - 1)) != 0) {
+  if (!b.numerator.is_constant() || divisor < 0 || divisor > kLargestDenominator ||
+      (divisor & (divisor - 1)) != 0) {
     return std::nullopt;
   }
   return Fraction{a.numerator * b.denominator, a.denominator * divisor};

@@ -115,6 +115,9 @@ def test_external_ranges(refusal, tmp_path, entries, named):
     [
         ("y = Relu<slope=2>(x)", "attribute 'slope'"),
         ('y = Gelu<approximate="fast">(x)', "unsupported node 'y' (Gelu): attribute 'approximate'"),
+        ('y = RNN<activations=["Soft"]>(x, x, x)', "unsupported node 'y' (RNN): unknown activat"),
+        ('y = GRU<activations=["Tanh"]>(x, x, x)', "unsupported node 'y' (GRU): expected 2 activ"),
+        ('y = Conv<auto_pad="SAME">(x, x)', "unsupported node 'y' (Conv): attribute 'auto_pad'"),
         ("y = Cast<to=14>(x)", "element type 14"),
         ("y = Elu<alpha=2>(x)", "wrong type"),
         ("y = Relu(z) z = Neg(y)", "cycle"),
@@ -160,6 +163,16 @@ def test_functions_pass_attributes_on(check, tmp_path):
     ]
     save_with_functions(tmp_path, "y = local.Twice<first=0.25>(x)", functions)
     check(tmp_path, [np.float32([-8, 3])], [np.float32([-1, 3])])
+
+
+def test_fp32_nodes_must_exist(onnx_run, tmp_path):
+    call = """yes = Constant<value = bool {1}>() z = local.F(x) y = If(yes) <
+      then_branch = t () => (float[2] kept) { kept = Abs(z) },
+      else_branch = e () => (float[2] other) { other = Neg(z) }>"""
+    path = save_with_functions(tmp_path, call, ["F (a) => (b) { b = Neg(a) }"])
+    run = [path, "--device", "reference", "--precision", "fp16", "--fp32-node", "kept"]
+    onnx_run(*run, "--fp32-node", "z/b", "--fp32-node", "other")
+    assert "no node named 'z/c'" in onnx_run(*run, "--fp32-node", "z/c", status=2).stderr
 
 
 def test_recursive_function(refusal, tmp_path):
