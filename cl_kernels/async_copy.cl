@@ -1,20 +1,25 @@
 // Copies of 16-byte chunks into local memory, which overlap with arithmetic where the device can.
 
 #if HAS_PTX
+#ifndef COPY_CACHE
+#define COPY_CACHE "cg"
+#endif
 #define LOCAL_ADDRESS(pointer) ((uint)(size_t)(pointer))
-// Without `valid` the chunk is zeroed, and `from` is not read.
-INLINE void copy_chunk(__local uint4* to, __global const void* from, bool valid) {
-  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(LOCAL_ADDRESS(to)),
-               "l"((ulong)from), "r"(valid ? 16 : 0)
-               : "memory");
-}
+// Copies from element `offset` of `from`. Without `valid` the chunk is zeroed, and nothing is read.
+// The address is formed here because the compiler would spend five instructions on it.
+#define COPY_CHUNK(to, from, offset, valid)                                                    \
+  asm volatile(                                                                                \
+      "{.reg .b64 at; mad.wide.s32 at, %2, %3, %1;"                                            \
+      "cp.async." COPY_CACHE                                                                   \
+      ".shared.global.L2::128B [%0], [at], 16, %4;}" ::"r"(LOCAL_ADDRESS(to)),                 \
+      "l"((ulong)(from)), "r"((int)(offset)), "n"((int)sizeof(*(from))), "r"((valid) ? 16 : 0) \
+      : "memory")
 #define COMMIT_COPIES asm volatile("cp.async.commit_group;" ::: "memory")
 // Waits until at most `pending` committed groups are unfinished.
 #define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
 #else
-INLINE void copy_chunk(__local uint4* to, __global const void* from, bool valid) {
-  *to = valid ? *(__global const uint4*)from : (uint4)0;
-}
+#define COPY_CHUNK(to, from, offset, valid) \
+  *(to) = (valid) ? *(__global const uint4*)((from) + (offset)) : (uint4)0
 #define COMMIT_COPIES
 #define AWAIT_COPIES(pending)
 #endif

@@ -69,7 +69,7 @@ INLINE void find_sources(PARAMETERS, Sources* from, int batch, int first_row, in
 
 INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4* stage) {
   const bool in_depth = step * CHUNKS + THREAD % CHUNKS < depth_chunks;
-  const int chunk = in_depth ? step * CHUNKS + THREAD % CHUNKS : 0;
+  const int chunk = in_depth || ROWS_FROM != INDIRECT ? step * CHUNKS + THREAD % CHUNKS : 0;
   const int index = ROWS_FROM == DENSE || ROWS_FROM == STRIDED ? 0 : QUOTIENT(chunk, tap_chunks);
   const Tap tap = locate_tap(ARGUMENTS, index);
   __global const A_STORED* channel = from->matrix + (chunk - index * tap_chunks) * PER_CHUNK;
@@ -78,22 +78,21 @@ INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4*
     int offset;
     const bool inside = locate_run(ARGUMENTS, from->own_rows[i], tap, &offset);
 #if HAS_PADDING_VALUE
-    if (!inside) {
+    if (!inside && in_depth) {
       mine[i * GROUP_SIZE] = as_uint4((uchar16)((uchar)*padding));
       continue;
     }
 #endif
-    copy_chunk(mine + i * GROUP_SIZE, channel + (inside ? offset : 0), inside && in_depth);
+    COPY_CHUNK(mine + i * GROUP_SIZE, channel, offset, inside && in_depth);
   }
   UNROLL for (int i = 0; i < B_PASSES; ++i) {
 #if FORM == FORM_FMA
     const int k = step * CHUNKS * 4 + THREAD / (TILE_N / 4) + i * (GROUP_SIZE * 4 / TILE_N);
-    const bool exists = k < depth_chunks * 4;
-    copy_chunk(stage + TILE_M * CHUNKS + THREAD + i * GROUP_SIZE,
-               from->weights + (exists ? k * b_pitch : 0), exists);
+    COPY_CHUNK(stage + TILE_M * CHUNKS + THREAD + i * GROUP_SIZE, from->weights, k * b_pitch,
+               k < depth_chunks * 4);
 #else
-    copy_chunk(mine + TILE_M * CHUNKS + i * GROUP_SIZE,
-               from->weights + (from->own_columns[i] + chunk * PER_CHUNK), in_depth);
+    COPY_CHUNK(mine + TILE_M * CHUNKS + i * GROUP_SIZE, from->weights + chunk * PER_CHUNK,
+               from->own_columns[i], in_depth);
 #endif
   }
 }

@@ -3,6 +3,7 @@
 // ROUGH_QUOTIENT(n, a, b) divides vectors of n floats to 2 ulp, and needs no branch.
 // LOAD_WORDS and STORE_WORDS move an aligned vector T of narrow elements as its n 32-bit words. The
 // compiler would move it four elements at a time, touching every memory sector twice.
+// opaque(word) hides from the compiler where a value came from.
 
 #if HAS_PTX
 INLINE float rough_quotient(float a, float b) {
@@ -19,16 +20,17 @@ DEFINE_ROUGH_QUOTIENT(8, 4)
 DEFINE_ROUGH_QUOTIENT(16, 8)
 #define ROUGH_QUOTIENT(n, a, b) rough_quotient##n(a, b)
 
-// Keeps the compiler from seeing through the change of type.
-INLINE uint2 opaque2(uint2 words) {
-  asm("" : "+r"(words.x), "+r"(words.y));
-  return words;
+INLINE uint opaque(uint word) {
+  asm("" : "+r"(word));
+  return word;
 }
+INLINE uint2 opaque2(uint2 words) { return (uint2)(opaque(words.x), opaque(words.y)); }
 INLINE uint4 opaque4(uint4 words) { return (uint4)(opaque2(words.lo), opaque2(words.hi)); }
 #define LOAD_WORDS(T, n, pointer) as_##T(opaque##n(*(__global const uint##n*)(pointer)))
 #define STORE_WORDS(T, n, pointer, value) \
   *(__global uint##n*)(pointer) = opaque##n(as_uint##n(value))
 #else
+#define opaque(word) (word)
 #define ROUGH_QUOTIENT(n, a, b) ((a) / (b))
 #define LOAD_WORDS(T, n, pointer) *(__global const T*)(pointer)
 #define STORE_WORDS(T, n, pointer, value) *(__global T*)(pointer) = (value)

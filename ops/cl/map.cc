@@ -21,15 +21,58 @@ Axes TransposedAxis(const Formula& formula, const Operand& output, const Axes& i
   return {};
 }
 
+// Work on constants runs once, so it should share programs rather than be quick.
+bool IsRare(const Context& context, const Operand& output) {
+  return output.is_constant && !context.target.is_cpu();
+}
+
+// As one axis that reaches every element from the first.
+Operand Flat(Operand operand) {
+  operand.shape = {Product(operand.shape)};
+  operand.strides = {1};
+  return operand;
+}
+
+// A conversion of `from`, grown with zeros to the output's shape, through pack.cl if that suits.
+bool TryRarePack(const Context& context, const Operand& from, const Operand& output,
+                 const char* variant) {
+  constexpr int kRank = 6;
+  Axes axes = planner::AxisRange(0, output.rank());
+  std::erase_if(axes, [&](int axis) { return Same(output.shape[axis], 1); });
+  if (!IsRare(context, output) || axes.empty() || axes.size() > kRank ||
+      !planner::IsRowMajor(output) || !IsStatic(from.shape) || Product(from.shape).hint() < 2) {
+    return false;
+  }
+  Kernel kernel = context.NewKernel("pack");
+  axes.insert(axes.begin(), kRank - axes.size(), -1);
+  for (int i = 0; i < kRank; ++i) {
+    const std::string digit = std::to_string(i);
+    kernel.Divisor("extent" + digit, axes[i] < 0 ? 1 : output.shape[axes[i]]);
+    kernel.Int("filled" + digit, axes[i] < 0 ? 1 : from.shape[axes[i]]);
+    kernel.Int("stride" + digit, axes[i] < 0 ? 0 : from.strides[axes[i]]);
+  }
+  const Operand source = Flat(from);
+  const Operand target = Flat(output);
+  kernel.DefineType("T", ComputeType(from.dtype));
+  kernel.Load("load", Formula::Of(source), {source.shape, {{0}}});
+  kernel.Store("store", {ir::Result(ComputeType(from.dtype))}, target, {target.shape, {{0}}});
+  context.LaunchItems(kernel, {variant, {{"width", 1}}}, target.shape[0]);
+  return true;
+}
+
 }  // namespace
 
 void EmitMap(const Context& context, const Formula& formula, const Operand& output,
              const char* variant) {
+  if (formula.expr->op == ir::ExprOp::kRead &&
+      TryRarePack(context, planner::Broadcasted(formula.inputs[formula.expr->index], output.shape),
+                  output, variant)) {
+    return;
+  }
   Axes outer = planner::MemoryOrder(output);
   const Axes inner = InnermostRun(formula, &output, output.shape, outer);
   const Dim length = Product(planner::Pick(output.shape, inner));
-  // Work on constants runs once, so it should share programs rather than be quick.
-  const bool is_rare = output.is_constant && !context.target.is_cpu();
+  const bool is_rare = IsRare(context, output);
   const int width = is_rare ? 1 : context.VectorWidth(length, Bits(output.dtype));
   const Axes across =
       is_rare || context.target.is_cpu() ? Axes() : TransposedAxis(formula, output, inner);
@@ -80,7 +123,8 @@ Operand Pack(const Context& context, const Operand& from, DType dtype, Shape sha
   formula.expr = inside.empty()
                      ? formula.Read(source)
                      : ir::Select(inside, formula.Fetch(source, ir::Coordinates(from.rank())), 0);
-  Operand packed = Materialize(context, formula, dtype, shape);
+  Operand packed = context.plan.Temporary(dtype, shape, IsStatic(shape) && from.is_constant);
+  if (!TryRarePack(context, source, packed, "pack")) EmitMap(context, formula, packed, "pack");
   for (int axis = 0; axis < batch_rank; ++axis) {
     if (Same(shape[axis], 1)) packed.strides[axis] = 0;
   }

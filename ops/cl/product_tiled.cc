@@ -62,6 +62,9 @@ void EmitTiled(TileForm form, const Context& context, const MatrixProduct& produ
   if (product.padding) kernel.Input("padding", *product.padding);
 
   const Dim tap_chunks = a.shape.back() / (128 / Bits(a.dtype));
+  // Short runs leave the rest of each cache line to the next rows, so the first level should keep
+  // it.
+  if (!is_general && product.window && tap_chunks.hint() < 4) kernel.Define("COPY_CACHE", "\"ca\"");
   const Dim steps = CeilDiv(tap_chunks * product.taps(), choice["chunks"]);
   const Dim row_tiles = CeilDiv(product.rows(), choice["m"]);
   const Dim column_tiles = CeilDiv(product.columns(), choice["n"]);
