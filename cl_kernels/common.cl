@@ -24,6 +24,7 @@
 #define GATHER8(array) GATHER4(array), GATHER4((array) + 4)
 #define SPREAD4(array, vector) \
   (array)[0] = (vector).x, (array)[1] = (vector).y, (array)[2] = (vector).z, (array)[3] = (vector).w
+#define SPREAD8(array, vector) SPREAD4(array, (vector).lo), SPREAD4((array) + 4, (vector).hi)
 
 // x / name for x >= 0, where name is an argument made by Kernel::Divisor.
 #define QUOTIENT(x, name) quotient(x, JOIN(name, _divisor))

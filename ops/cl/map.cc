@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/codegen/c_text.h"
+
 namespace onnxcl::ops {
 
 namespace {
@@ -60,6 +62,36 @@ bool TryRarePack(const Context& context, const Operand& from, const Operand& out
   return true;
 }
 
+// Whether a formula that is contiguous along `across` is a plain copy made of whole squares.
+bool SuitsTranspose(const Formula& formula, const Operand& output, int across, Dim length,
+                    int width) {
+  return formula.expr->op == ir::ExprOp::kRead && HasVectorAccess(output.dtype) &&
+         formula.inputs[formula.expr->index].dtype == output.dtype &&
+         output.dtype != DType::kBool && (width == 4 || width == 8) && length.IsMultipleOf(width) &&
+         output.shape[across].IsMultipleOf(width);
+}
+
+// `groups` are the other axes, the source's contiguous one, and the output's.
+void EmitTranspose(const Context& context, const Formula& formula, const Operand& output,
+                   const std::vector<Axes>& groups, int width, const char* variant) {
+  const auto extent = [&](int group) {
+    return Product(planner::Pick(output.shape, groups[group]));
+  };
+  const Dim patch_rows = CeilDiv(extent(1), int64_t{4} * width);
+  const Dim patch_columns = CeilDiv(extent(2), int64_t{8} * width);
+  Kernel kernel = context.NewKernel("transpose");
+  kernel.DefineType("T", formula.expr.dtype(), width);
+  kernel.Define("WIDTH", width);
+  kernel.Int("rows", extent(1));
+  kernel.Int("columns", extent(2));
+  kernel.Divisor("patch_rows", patch_rows);
+  kernel.Divisor("patch_columns", patch_columns);
+  kernel.Load("load", formula, {output.shape, {groups[0], groups[2], groups[1]}, width});
+  kernel.Store("store", {ir::Result(formula.expr.dtype())}, output, {output.shape, groups, width});
+  context.LaunchItems(kernel, {variant, {{"square", width}}},
+                      extent(0) * patch_rows * patch_columns * 32);
+}
+
 }  // namespace
 
 void EmitMap(const Context& context, const Formula& formula, const Operand& output,
@@ -79,6 +111,9 @@ void EmitMap(const Context& context, const Formula& formula, const Operand& outp
   std::erase_if(outer, [&](int axis) {
     return std::ranges::count(inner, axis) + std::ranges::count(across, axis) > 0;
   });
+  if (!across.empty() && SuitsTranspose(formula, output, across[0], length, width)) {
+    return EmitTranspose(context, formula, output, {outer, across, inner}, width, variant);
+  }
   Dim items = Product(planner::Pick(output.shape, outer));
   Access access{output.shape, {outer, inner}, width, length.IsMultipleOf(width)};
 

@@ -131,7 +131,8 @@ void AddAttention(Problems& to) {
         [sizes](Sketch& s, DType t) { return Attend(s, t, sizes); }, quick);
   };
   add("", {kFloat32, kFloat16}, {64, 77, 131, Mask::kNone}, 1);
-  to.back().tries_candidates = true;
+  to.end()[-2].tries_candidates = to.back().tries_candidates = true;
+  add("_tiny", {kFloat32, kFloat16}, {6, 3, 67, Mask::kBlankRow}, 0);
   add("_masked", {kFloat16, kFloat32}, {32, 19, 70, Mask::kAdded}, 0);
   add("_blank_row", {kFloat16, kFloat32}, {80, 17, 67, Mask::kBlankRow}, 1);
   add("_causal", {kFloat16, kFloat32}, {128, 69, 69, Mask::kCausal}, 0);
@@ -204,10 +205,24 @@ void AddMovements(Problems& to) {
   Add(to, "transpose", widths, [](Sketch& s, DType t) {
     return s.Transpose(s.RandomInput(t, {3, 67, 41}), {2, 0, 1});
   });
+  Add(to, "transpose_squares", {kUInt8, kFloat16, kFloat32}, [](Sketch& s, DType t) {
+    return s.Transpose(s.RandomInput(t, {3, 72, 40}), {0, 2, 1});
+  });
   Add(to, "concat", {kFloat16, kUInt8}, [](Sketch& s, DType t) {
     const std::vector<Value> parts = {s.RandomInput(t, {5, 3}), s.RandomInput(t, {5, 32})};
     return s.Concat(parts, 1);
   });
+  Add(to, "erf", {kFloat32}, [](Sketch& s, DType t) {
+    return s.Map(t, ir::Apply(ir::ExprOp::kErf, {Read(s.RandomInput(t, {1024})) * 5}));
+  });
+  // Ties, and values past both ends of the type.
+  Add(
+      to, "requantize", {kInt8, kUInt8},
+      [](Sketch& s, DType t) {
+        const ir::Expr x = ir::Cast(Read(s.RandomInput(t, {1024})), kFloat32);
+        return s.Map(t, ir::Cast(ir::Round(x * 1.5) - 21, t));
+      },
+      2);
   Add(to, "map", {kFloat32, kFloat16, kBFloat16}, [](Sketch& s, DType t) {
     const ir::Expr x = Read(s.RandomInput(t, {3, s.Symbol(131)}));
     return s.Map(t, ir::Tanh(x) * Read(s.RandomInput(t, {3, 1})) + ir::Exp(x));

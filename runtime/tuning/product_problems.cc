@@ -100,6 +100,11 @@ std::vector<Geometry> Geometries() {
        {10, 3, 2, 3, 2},
        kPlain,
        Sliding({1, 2, 1}, {2, 1, 2}, {1, 0, 2}, {0, 1, 1}, 2)},
+      {"conv3d_strided_depth",
+       {2, 6, 7, 9, 4},
+       {5, 6, 2, 3, 3},
+       kFloatOnly | kFused,
+       Sliding({2, 1, 1}, {2, 1, 1}, {1, 0, 2}, {2, 1, 0})},
       {"depthwise", {2, 32, 9, 11}, {32, 1, 3, 3}, kFused, Sliding({}, {}, ones, ones, 32)},
       {"depthwise_odd",
        {1, 13, 12, 9},
@@ -119,6 +124,12 @@ std::vector<Geometry> Geometries() {
        kFloatOnly,
        Transposed(Sliding(twos, {}, ones, ones, 8))},
   };
+}
+
+// Few enough products for a simulator, yet deep enough that each pipeline reuses its stages.
+std::vector<Geometry> SimulatorGeometries() {
+  return {{"tiny_matmul", {11, 464}, {464, 13}},
+          {"tiny_conv", {1, 16, 5, 3}, {8, 16, 3, 3}, kFused, Sliding({}, {}, {1, 1}, {1, 1})}};
 }
 
 Value Factor(Sketch& s, DType dtype, Shape shape, bool is_input, bool transposed) {
@@ -202,6 +213,12 @@ std::vector<Problem> ProductProblems() {
   problems.push_back(MakeProblem(small, {"i32", kInt32, kInt32}, false));
   problems.push_back(MakeProblem(small, {"i64", kInt64, kInt64}, true));
   problems.push_back(MakeProblem(small, {"bf16", kBFloat16, kBFloat16}, true));
+  for (const Geometry& geometry : SimulatorGeometries()) {
+    for (const Types& types : {kF32, kF16, kBytes[0]}) {
+      problems.push_back(MakeProblem(geometry, types, true));
+      problems.back().tries_settings = geometry.conv && types.a == kFloat32;
+    }
+  }
   problems.push_back(BlockQuantized(kFloat32, kUInt4, 1));
   problems.push_back(BlockQuantized(kFloat16, kInt4, 1));
   problems.push_back(BlockQuantized(kFloat32, kInt8, 19));
