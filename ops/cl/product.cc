@@ -108,7 +108,7 @@ MatrixProduct DenseProduct(const Operand& a, const Operand& b, Formula epilogue,
 
 void EmitProduct(const Context& context, MatrixProduct product) {
   UnifyFloatTypes(context, product);
-  if (context.target.family == Family::kNvidia) FoldTapsIntoChannels(context, product);
+  FoldTapsIntoChannels(context, product);
   // Offset tables mark the padding with a negative offset.
   if (product.window &&
       std::ranges::any_of(product.a.strides, [](Dim stride) { return stride < 0; })) {

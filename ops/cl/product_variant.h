@@ -37,8 +37,7 @@ std::optional<Choice> BestTiledChoice(const Context& context, const MatrixProduc
 // Whether the multiplications that Winograd saves should outweigh its transforms.
 bool PrefersWinograd(const Context& context, const MatrixProduct& product);
 
-// Tiles hold whole chunks of channels, which wastes most of each when an image has only a few. This
-// gathers the taps along the last axis into the channels, if that saves enough.
+// Makes the taps along the last axis part of the channels, where few channels would waste work.
 void FoldTapsIntoChannels(const Context& context, MatrixProduct& product);
 
 // `defaults` with the parameters of `given`; empty if one of those is not among them.

@@ -33,14 +33,14 @@ void EmitWindow(const Context& context, const WindowProblem& problem) {
   const Dim channels = out[1];
   const int width = context.VectorWidth(channels, std::max(Bits(problem.output.dtype), 16));
   const bool whole = channels.IsMultipleOf(width);
+  const bool walks_pixels = context.target.is_cpu() && !problem.transposed;
   // Neighbours share loads, which pays once there is work enough for every compute unit.
-  const bool is_large =
-      context.target.is_cpu() ||
-      (IsStatic(out) && Product(out).hint() / width > 2048 * context.target.limits.compute_units);
-  const int pixels =
-      is_large && problem.weights && !problem.transposed && whole && taps <= 25 ? 2 : 1;
+  const bool takes_pairs =
+      IsStatic(out) && Product(out).hint() / width > 2048 * context.target.limits.compute_units &&
+      problem.weights && !problem.transposed && whole && taps <= 25;
+  const int pixels = walks_pixels ? 32 : takes_pairs ? 2 : 1;
 
-  Kernel kernel = context.NewKernel("window");
+  Kernel kernel = context.NewKernel(walks_pixels ? "window_cpu" : "window");
   kernel.DefineType("SUM", dtype, width);
   DefineCombination(kernel, problem.pool == Kind::kMax ? ir::Combine::kMax : ir::Combine::kSum,
                     dtype);
@@ -81,8 +81,9 @@ void EmitWindow(const Context& context, const WindowProblem& problem) {
   kernel.Store("store", problem.epilogue, problem.output, {out, groups, width, whole});
   kernel.set_flops(Product(out) * taps * (problem.weights ? 2 : 1));
   const Dim lines = out[0] * Product(Span<Dim>(out).subspan(2, out.size() - 3));
-  context.LaunchItems(kernel, {problem.variant, {{"pixels", pixels}, {"width", width}}},
-                      lines * row_blocks * CeilDiv(channels, width));
+  const Choice choice{problem.variant, {{"pixels", pixels}, {"width", width}}};
+  if (walks_pixels) return kernel.Launch(choice, lines * row_blocks, 1);
+  context.LaunchItems(kernel, choice, lines * row_blocks * CeilDiv(channels, width));
 }
 
 void EmitPool(const Context& context, const Site& site) {
