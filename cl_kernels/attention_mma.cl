@@ -10,7 +10,17 @@
 #define K_PITCH (DEPTH / 8 + 1)
 #define V_PITCH (VALUE_DEPTH / 8 + 1)
 #define STAGE_CHUNKS (KEYS * (K_PITCH + V_PITCH))
-#define LOG2_E 1.44269504f
+
+// Weights too small for a normal float are 0 as halves anyway.
+INLINE float quick_exp(float x) {
+  x *= M_LOG2E_F;
+#if HAS_PTX
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return native_exp2(x);
+#endif
+}
 
 INLINE void copy_step(PARAMETERS, __local uint4* stage, int batch, int first) {
   copy_rows(stage, KEYS, DEPTH / 8, K_PITCH, k + k_batch(batch), k_pitch, first, keys,
@@ -29,11 +39,12 @@ KERNEL {
   COMMIT_COPIES;
 
   // Queries past the end repeat the last one.
+  const int first_query = (query_tile * GROUP_SIZE + THREAD) / 32 * 16;
+  const bool warp_has_queries = first_query < queries;
   int rows[2];
   uint query_words[DEPTH / 16][4];
   UNROLL for (int r = 0; r < 2; ++r) {
-    rows[r] =
-        min((int)((query_tile * GROUP_SIZE + THREAD) / 32 * 16 + r * 8 + LANE / 4), queries - 1);
+    rows[r] = min(first_query + r * 8 + (int)LANE / 4, queries - 1);
     __global const uint* query = (__global const uint*)(q + q_batch(batch) + rows[r] * q_pitch);
     UNROLL for (int chunk = 0; chunk < DEPTH / 8; ++chunk) {
       query_words[chunk / 2][chunk % 2 * 2 + r] =
@@ -51,6 +62,8 @@ KERNEL {
     if (first + KEYS < keys)
       copy_step(ARGUMENTS, stages + STAGE_CHUNKS - ready, batch, first + KEYS);
     COMMIT_COPIES;
+    // The software forms need every warp at their barriers.
+    if (HAS_PTX && !warp_has_queries) continue;
 
     float scores[KEYS / 8][4] = {{0}};
     EXCHANGE_LOOP for (int step = 0; step < DEPTH / 16 * (KEYS / 16); ++step) {
@@ -73,13 +86,13 @@ KERNEL {
       }
       EXCHANGE_LOOP for (int mask = 1; mask <= 2; ++mask) top = fmax(top, SHUFFLE_XOR(top, mask));
       const float shift = top == -INFINITY ? 0 : top;
-      const float rescale = native_exp2((largest[r] - shift) * LOG2_E);
+      const float rescale = quick_exp(largest[r] - shift);
       largest[r] = top;
       total[r] *= rescale;
       UNROLL for (int i = 0; i < VALUE_DEPTH / 4; ++i) sums[i / 2][2 * r + i % 2] *= rescale;
       UNROLL for (int n = 0; n < KEYS / 8; ++n) {
         const float2 weights =
-            native_exp2(((float2)(scores[n][2 * r], scores[n][2 * r + 1]) - shift) * LOG2_E);
+            (float2)(quick_exp(scores[n][2 * r] - shift), quick_exp(scores[n][2 * r + 1] - shift));
         total[r] += weights.x + weights.y;
         weight_words[n / 2][n % 2 * 2 + r] = as_uint(to_half2(weights));
       }
@@ -102,7 +115,7 @@ KERNEL {
       const int column = e * 8 + LANE % 4 * 2;
       const float2 result =
           is_void ? (float2)0 : (float2)(sums[e][2 * r], sums[e][2 * r + 1]) * scale;
-      if (FILLS_VALUE_DEPTH || column < columns)
+      if (warp_has_queries && (FILLS_VALUE_DEPTH || column < columns))
         store(batch, rows[r], column, result, columns - column);
     }
   }

@@ -45,10 +45,14 @@ typedef struct {
   __global const B_STORED* weights;
   Row own_rows[A_PASSES];
   int own_columns[B_PASSES];
+  uint padding_word;
 } Sources;
 
 INLINE void find_sources(PARAMETERS, Sources* from, int batch, int first_row, int first_column) {
   from->matrix = a + a_batch(batch);
+#if HAS_PADDING_VALUE
+  from->padding_word = (uchar)*padding * 0x01010101u;
+#endif
   // Outside the loop, or NVIDIA's compiler leaves that rolled and `from` in memory.
   const int row = first_row + THREAD / CHUNKS;
   UNROLL for (int i = 0; i < A_PASSES; ++i) {
@@ -78,12 +82,11 @@ INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4*
     int offset;
     const bool inside = locate_run(ARGUMENTS, from->own_rows[i], tap, &offset);
 #if HAS_PADDING_VALUE
-    if (!inside && in_depth) {
-      mine[i * GROUP_SIZE] = as_uint4((uchar16)((uchar)*padding));
-      continue;
-    }
-#endif
+    COPY_OR_FILL_CHUNK(mine + i * GROUP_SIZE, channel, offset, inside && in_depth,
+                       from->padding_word);
+#else
     COPY_CHUNK(mine + i * GROUP_SIZE, channel, offset, inside && in_depth);
+#endif
   }
   UNROLL for (int i = 0; i < B_PASSES; ++i) {
 #if FORM == FORM_FMA
