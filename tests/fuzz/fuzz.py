@@ -8,6 +8,7 @@ import io
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from PIL import Image
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER = ROOT / "build/fuzz/fuzz"
 LARGEST_INPUT = 8192
+RANDOM_GRAPHS = 100
 NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data"
 
 
@@ -35,7 +37,9 @@ def with_stored_inputs(path: Path) -> bytes:
 
 
 def model_seeds() -> Iterator[bytes]:
-    sys.path += [str(ROOT / "tests" / folder) for folder in ("", "conformance", "frontend")]
+    for folder in ("", "conformance", "differential", "frontend"):
+        sys.path.append(str(ROOT / "tests" / folder))
+    import random_graphs
     import test_graphs
     import test_operator_cases
 
@@ -44,6 +48,10 @@ def model_seeds() -> Iterator[bytes]:
     for family in test_operator_cases.FAMILIES.values():
         yield from (test_operator_cases.make_model(case).SerializeToString() for case in family)
     yield from (test_graphs.make_model(c).SerializeToString() for c in test_graphs.CASES.values())
+    with tempfile.TemporaryDirectory() as folder:
+        for seed in range(RANDOM_GRAPHS):
+            random_graphs.write_graph(Path(folder), seed)
+        yield from (path.read_bytes() for path in sorted(Path(folder).rglob("model.onnx")))
 
 
 def tensor_seeds() -> Iterator[bytes]:
@@ -95,6 +103,8 @@ def fuzz(target: str, seconds: int) -> bool:
         f"-max_len={LARGEST_INPUT}",
         f"-artifact_prefix={FOLDER}/{target}-",
         "-timeout=60",
+        # Naming each newly reached function takes longer than the runs do.
+        "-print_funcs=0",
         "-malloc_limit_mb=1024",
     ]
     log = FOLDER / f"{target}.log"
