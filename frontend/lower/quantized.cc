@@ -139,6 +139,7 @@ void LowerQuantizeLinear(Context& context) {
   const SourceNode& node = context.node;
   auto [x, scale, zero] = ReadQuantized(context, 0);
   const DType dtype = TypeOr(node, "output_dtype", zero != nullptr ? zero->dtype : DType::kUInt8);
+  ONNXCL_REQUIRE(IsInteger(dtype) || IsNarrowFloat(dtype), "cannot quantize to ", Name(dtype));
   zero = ZeroOrDefault(builder, zero, dtype);
   ONNXCL_REQUIRE(zero->dtype == dtype, "output_dtype differs from the zero point's type");
   const ir::Quantization how = ReadQuantization(node, x, scale, zero);

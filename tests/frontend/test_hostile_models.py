@@ -12,6 +12,10 @@ REFUSED = {
           z = Cast<to=19>(codes) y = QuantizeLinear(x, s, z) }""",
         "a single zero point",
     ),
+    "quantizing_to_floats": (
+        "(float[2] x) => (float[2] y) <float s={1}> { y = QuantizeLinear(x, s, s) }",
+        "cannot quantize to float32",
+    ),
     "stride_that_wraps_to_zero": (
         """(float[1,1,1] x) => (float[] y) <int64[1] image={4}, int64[1] block={1}> {
           y = Col2Im<strides=[4294967296]>(x, image, block) }""",
