@@ -115,11 +115,23 @@ INLINE void store_common(PARAMETERS, int row, int column, SUM_V sums) {
   ((__global SUM4*)partials)[((((tile)*splits + (part)) * ROWS + i) * COLUMNS + j) * \
                                  (WIDTH / 4 * GROUP_SIZE) +                          \
                              (e) / 4 * GROUP_SIZE + THREAD]
+
+// How many parts had finished before this one. The last puts the counter back to 0.
+INLINE int count_finished(__global int* counter, int parts) {
+  int before;
 #if HAS_PTX
-#define DEVICE_FENCE asm volatile("fence.acq_rel.gpu;" ::: "memory")
+  asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+               : "=r"(before)
+               : "l"((ulong)counter), "r"(parts - 1)
+               : "memory");
 #else
-#define DEVICE_FENCE mem_fence(CLK_GLOBAL_MEM_FENCE)
+  mem_fence(CLK_GLOBAL_MEM_FENCE);
+  before = atomic_inc(counter);
+  if (before == parts - 1) atomic_xchg(counter, 0);
+  mem_fence(CLK_GLOBAL_MEM_FENCE);
 #endif
+  return before;
+}
 
 // Several work-groups share a tile's K. Each saves its sums; the last to finish adds them all, in a
 // fixed order, and is the only one for which this returns true.
@@ -129,12 +141,7 @@ INLINE bool gather_splits(PARAMETERS, SUM sums[ROWS][COLUMNS][WIDTH], int tile, 
     PARTIAL(split, i, j, e) = (SUM4)(GATHER4(sums[i][j] + e));
   }
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-  if (THREAD == 0) {
-    DEVICE_FENCE;
-    *finished = atomic_inc(counters + tile) + 1;
-    if (*finished == splits) atomic_xchg(counters + tile, 0);
-    DEVICE_FENCE;
-  }
+  if (THREAD == 0) *finished = count_finished(counters + tile, splits) + 1;
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   if (*finished != splits) return false;
   FOR_EACH_SUM sums[i][j][e] = 0;
