@@ -18,8 +18,8 @@ struct Tile {
   int stages;
   // Work-groups that a multiprocessor should hold at once, which limits their registers.
   int resident;
-  // Nanoseconds on an H100, fitted to timings of common layers: for a step while other groups keep
-  // the multiprocessor busy, for a step alone, and to start and finish a group.
+  // Roughly nanoseconds on an H100, fitted to rank the tiles on common layers: for a step while
+  // other groups keep the multiprocessor busy, for a step alone, and to start and finish a group.
   int busy_step;
   int lone_step;
   int overhead;
@@ -27,33 +27,32 @@ struct Tile {
 
 using enum TileForm;
 constexpr Tile kTiles[] = {
-    {kFma, 32, 32, 4, 1, 8, 4, 6, 391, 522, 219},
-    {kFma, 32, 64, 2, 2, 8, 3, 5, 501, 688, 248},
-    {kFma, 64, 64, 2, 1, 4, 2, 6, 462, 1091, 1062},
-    {kFma, 64, 64, 2, 2, 8, 3, 4, 857, 1070, 815},
-    {kFma, 64, 128, 2, 2, 8, 2, 3, 1583, 1914, 1221},
-    {kFma, 128, 64, 4, 1, 4, 4, 3, 804, 989, 1059},
-    {kFma, 128, 64, 4, 1, 8, 2, 3, 1611, 1960, 1219},
-    {kMma, 32, 32, 2, 1, 8, 6, 4, 97, 225, 333},
-    {kMma, 32, 64, 2, 2, 8, 6, 3, 162, 260, 510},
-    {kMma, 64, 64, 2, 2, 8, 3, 4, 228, 395, 665},
-    {kMma, 128, 64, 4, 1, 4, 3, 4, 201, 359, 1148},
-    {kMma, 128, 128, 2, 2, 8, 3, 2, 595, 703, 2005},
-    {kWgmma, 64, 64, 4, 1, 8, 3, 4, 189, 479, 685},
-    {kWgmma, 64, 64, 4, 1, 8, 6, 2, 200, 306, 863},
-    {kWgmma, 64, 96, 4, 1, 8, 5, 2, 223, 339, 1129},
-    {kWgmma, 64, 128, 4, 1, 8, 3, 3, 241, 443, 1139},
-    {kWgmma, 64, 128, 4, 1, 8, 4, 2, 247, 460, 1428},
-    {kWgmma, 128, 64, 8, 1, 4, 4, 3, 189, 429, 1077},
-    {kWgmma, 128, 64, 8, 1, 8, 3, 3, 296, 485, 951},
-    {kWgmma, 128, 96, 8, 1, 8, 6, 1, 397, 397, 1934},
-    {kWgmma, 128, 128, 8, 1, 8, 3, 2, 400, 501, 1836},
-    {kWgmma, 128, 128, 8, 1, 8, 5, 1, 418, 418, 2209},
-    {kWgmma, 128, 192, 8, 1, 8, 5, 1, 520, 520, 3236},
-    {kWgmma, 128, 256, 8, 1, 8, 4, 1, 634, 634, 4094},
-    {kWgmma, 256, 64, 8, 1, 4, 5, 2, 336, 468, 2264},
-    {kWgmma, 256, 128, 8, 1, 8, 4, 1, 747, 747, 3961},
-    {kWgmma, 256, 192, 8, 1, 8, 4, 1, 980, 980, 5500},
+    {kFma, 32, 32, 4, 1, 8, 4, 6, 274, 354, 114},
+    {kFma, 32, 64, 2, 2, 8, 3, 5, 432, 523, 215},
+    {kFma, 64, 64, 2, 1, 4, 2, 6, 412, 933, 834},
+    {kFma, 64, 64, 2, 2, 8, 3, 4, 750, 862, 590},
+    {kFma, 64, 128, 2, 2, 8, 2, 3, 1436, 1606, 907},
+    {kFma, 128, 64, 4, 1, 4, 4, 3, 756, 845, 825},
+    {kFma, 128, 64, 4, 1, 8, 2, 3, 1436, 1640, 976},
+    {kMma, 32, 32, 2, 1, 8, 6, 4, 79, 153, 284},
+    {kMma, 32, 64, 2, 2, 8, 6, 3, 128, 199, 400},
+    {kMma, 64, 64, 2, 2, 8, 3, 4, 186, 324, 461},
+    {kMma, 128, 64, 4, 1, 4, 3, 4, 168, 320, 656},
+    {kMma, 128, 128, 2, 2, 8, 3, 2, 434, 588, 1608},
+    {kWgmma, 64, 64, 4, 1, 8, 3, 4, 133, 381, 542},
+    {kWgmma, 64, 64, 4, 1, 8, 6, 2, 153, 222, 680},
+    {kWgmma, 64, 96, 4, 1, 8, 5, 2, 173, 239, 697},
+    {kWgmma, 64, 128, 4, 1, 8, 3, 3, 177, 340, 778},
+    {kWgmma, 64, 128, 4, 1, 8, 4, 2, 190, 327, 844},
+    {kWgmma, 128, 64, 8, 1, 4, 4, 3, 163, 306, 626},
+    {kWgmma, 128, 64, 8, 1, 8, 3, 3, 222, 375, 660},
+    {kWgmma, 128, 96, 8, 1, 8, 6, 1, 304, 304, 1024},
+    {kWgmma, 128, 128, 8, 1, 8, 3, 2, 291, 384, 1428},
+    {kWgmma, 128, 128, 8, 1, 8, 5, 1, 322, 322, 1405},
+    {kWgmma, 128, 192, 8, 1, 8, 5, 1, 396, 396, 2169},
+    {kWgmma, 128, 256, 8, 1, 8, 4, 1, 479, 479, 2813},
+    {kWgmma, 256, 64, 8, 1, 4, 5, 2, 246, 335, 1472},
+    {kWgmma, 256, 128, 8, 1, 8, 4, 1, 535, 535, 3060},
 };
 constexpr int kSplits[] = {1, 2, 3, 4, 6, 8, 12, 16};
 
@@ -104,7 +103,7 @@ int64_t EstimatedTime(const Tile& tile, int splits, const Sizes& sizes, const Co
   };
   const int64_t full_waves = (groups - 1) / tile.resident;
   const int64_t gathering =
-      splits > 1 ? 1990 + (43 * splits + 51 * groups) * tile.m * tile.n / 1024 : 0;
+      splits > 1 ? 1294 + (35 * splits + 78 * groups) * tile.m * tile.n / 1024 : 0;
   return full_waves * wave(tile.resident) + wave(groups - full_waves * tile.resident) + gathering;
 }
 
