@@ -1,6 +1,6 @@
 // A matrix product through a pipeline of local-memory tiles, for desktop GPUs. A work-group makes
 // TILE_M x TILE_N results, CHUNKS 16-byte chunks of K at a step, while later steps' tiles arrive.
-// Rows and columns past the edge repeat the last ones, so that stores need no branches.
+// Rows and columns past the edge repeat the last ones, so that most stores need no branches.
 
 #include "async_copy.cl"
 #include "product_rows.cl"
@@ -204,6 +204,7 @@ KERNEL {
   if (splits > 1 && !gather_splits(ARGUMENTS, sums, tile, split, (__local int*)stages)) return;
 #endif
   FOR_EACH_VECTOR {
+    if (HAS_RAGGED_COLUMNS && column_tile * TILE_N + COLUMN_OF(j) >= columns) continue;
     const int row = min((int)(row_tile * TILE_M + ROW_OF(i)), rows - 1);
     const int column = clamp_column(ARGUMENTS, column_tile * TILE_N + COLUMN_OF(j));
     STORE_PRODUCT(batch, row, column, (SUM_V)(JOIN(GATHER, WIDTH)(sums[i][j])));

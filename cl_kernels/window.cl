@@ -3,6 +3,15 @@
 
 #include "window_taps.cl"
 
+// Four pixels need a whole row of taps at once, and have no registers for more.
+#if PIXELS == 4
+#define ROW_LOOP NO_UNROLL
+#define COLUMN_LOOP UNROLL
+#else
+#define ROW_LOOP TAP_LOOP
+#define COLUMN_LOOP TAP_LOOP
+#endif
+
 KERNEL {
   BIND_ARGUMENTS;
   int image = get_global_id(0);
@@ -22,9 +31,9 @@ KERNEL {
   UNROLL for (int p = 0; p < PIXELS; ++p) sums[p] = (SUM_V)(IDENTITY);
   TAP_LOOP for (int kd = 0; kd < SIZE_D; ++kd) {
     const int d = HAS_DEPTH ? source(od, kd, STRIDE_D, DILATION_D, pad_d, in_d) : 0;
-    TAP_LOOP for (int kh = 0; kh < SIZE_H; ++kh) {
+    ROW_LOOP for (int kh = 0; kh < SIZE_H; ++kh) {
       const int h = source(oh, kh, STRIDE_H, DILATION_H, pad_h, in_h);
-      TAP_LOOP for (int kw = 0; kw < SIZE_W; ++kw) {
+      COLUMN_LOOP for (int kw = 0; kw < SIZE_W; ++kw) {
         const int tap = (kd * SIZE_H + kh) * SIZE_W + kw;
 #if WEIGHTED
         const SUM_V weight = load_weight(tap, channel, count, 0);

@@ -34,8 +34,6 @@ def export_module(module: Any, feeds: Feeds, outputs: Sequence[str], folder: Pat
     (folder / "tolerance.json").unlink(missing_ok=True)
     # The fused attention that PyTorch uses for inference has no ONNX form.
     torch.backends.mha.set_fastpath_enabled(False)
-    # The exporter does not know the fused operator that attention would otherwise become.
-    torch.backends.mha.set_fastpath_enabled(False)
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         torch.onnx.export(

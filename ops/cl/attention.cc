@@ -189,7 +189,7 @@ Choice Preferred(const Context& context, const Site& site) {
     if (choice.variant == kOnTensorCores && HasTensorCores(context)) return choice;
     if (choice.variant == kOnFloats &&
         (choice["rows"] == 1 ||
-         GroupCount(site, 16 * choice["rows"]) >= context.target.limits.compute_units)) {
+         GroupCount(site, 16 * choice["rows"]) >= 2 * context.target.limits.compute_units)) {
       return choice;
     }
   }

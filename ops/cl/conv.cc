@@ -127,6 +127,60 @@ void DropTrivialWindow(MatrixProduct& product) {
   product.window.reset();
 }
 
+// Narrow groups would fill a sliver of each tile, so neighbours are joined, with zeros as the
+// weights between them. Gives how many groups are left.
+int64_t JoinNarrowGroups(const Context& context, Site& site, const ir::ConvOp& op) {
+  const Family family = context.target.family;
+  Operand& w = site.inputs[1];
+  if ((family != Family::kNvidia && family != Family::kDesktopGpu) || op.integer || op.transposed ||
+      !w.is_constant) {
+    return op.groups;
+  }
+  constexpr int64_t kWidth = 32;
+  const int64_t inputs = w.shape[1].hint();
+  const int64_t outputs = w.shape[0].hint() / op.groups;
+  int64_t joined = kWidth / std::max<int64_t>({inputs, outputs, 1});
+  while (joined > 1 && op.groups % joined != 0) --joined;
+  if (joined < 2 || inputs == 0) return op.groups;
+
+  std::vector<ir::Expr> at = ir::Coordinates(w.rank());
+  const ir::Expr is_own =
+      ir::Equal(at[0] / ir::Size(outputs) % ir::Size(joined), at[1] / ir::Size(inputs));
+  at[1] = at[1] % ir::Size(inputs);
+  Formula spread;
+  spread.expr = ir::Select(is_own, spread.Fetch(w, at), 0);
+  Shape shape = w.shape;
+  shape[1] = inputs * joined;
+  w = Materialize(context, spread, w.dtype, shape);
+  return op.groups / joined;
+}
+
+void EmitAsProduct(const Context& context, Site site, const ir::ConvOp& op) {
+  const int spatial_rank = SpatialRank(site);
+  const int64_t groups = JoinNarrowGroups(context, site, op);
+  const Axes channel_axes = op.transposed ? Axes{1, 2} : Axes{2, 1};
+  MatrixProduct product{.a = GroupedInput(site, groups),
+                        .b = Transposed(SplitAxis(site.inputs[1], 0, groups),
+                                        Joined({0}, AxisRange(3, spatial_rank), channel_axes)),
+                        .batch_rank = 1,
+                        .window = op.window,
+                        .allow_tf32 = site.node.allow_tf32,
+                        .epilogue = Formula::Epilogue(site),
+                        .output = site.output,
+                        .row_axes = Joined({0}, AxisRange(2, spatial_rank), {}),
+                        .column_axes = {1},
+                        .grouped = groups > 1};
+  if (op.transposed) ReverseTaps(product);
+  DropTrivialWindow(product);
+  if (!op.integer) return EmitProduct(context, std::move(product));
+
+  Operand w_zero = site.inputs[3];
+  for (int i = 0; i < spatial_rank; ++i) w_zero = WithUnitAxis(w_zero, 1);
+  const Formula x_zero = ZeroPoint(site.node.inputs[2], site.inputs[2]);
+  if (product.window && !x_zero.expr.empty()) product.padding = site.inputs[2];
+  EmitIntegerProduct(context, std::move(product), x_zero, ZeroPoint(site.node.inputs[3], w_zero));
+}
+
 }  // namespace
 
 void EmitConv(const Context& context, const Site& site) {
@@ -138,28 +192,7 @@ void EmitConv(const Context& context, const Site& site) {
   }
   if (op.transposed && ElementCount(op.window.strides) > 1)
     return EmitStridedTransposed(context, site, op);
-
-  const Axes channel_axes = op.transposed ? Axes{1, 2} : Axes{2, 1};
-  MatrixProduct product{.a = GroupedInput(site, op.groups),
-                        .b = Transposed(SplitAxis(site.inputs[1], 0, op.groups),
-                                        Joined({0}, AxisRange(3, spatial_rank), channel_axes)),
-                        .batch_rank = 1,
-                        .window = op.window,
-                        .allow_tf32 = site.node.allow_tf32,
-                        .epilogue = Formula::Epilogue(site),
-                        .output = site.output,
-                        .row_axes = Joined({0}, AxisRange(2, spatial_rank), {}),
-                        .column_axes = {1},
-                        .grouped = op.groups > 1};
-  if (op.transposed) ReverseTaps(product);
-  DropTrivialWindow(product);
-  if (!op.integer) return EmitProduct(context, std::move(product));
-
-  Operand w_zero = site.inputs[3];
-  for (int i = 0; i < spatial_rank; ++i) w_zero = WithUnitAxis(w_zero, 1);
-  const Formula x_zero = ZeroPoint(site.node.inputs[2], site.inputs[2]);
-  if (product.window && !x_zero.expr.empty()) product.padding = site.inputs[2];
-  EmitIntegerProduct(context, std::move(product), x_zero, ZeroPoint(site.node.inputs[3], w_zero));
+  EmitAsProduct(context, site, op);
 }
 
 }  // namespace onnxcl::ops

@@ -49,6 +49,8 @@ void EmitTiled(TileForm form, const Context& context, const MatrixProduct& produ
   kernel.Define("WARPS_N", choice["warps_n"]);
   kernel.Define("CHUNKS", choice["chunks"]);
   kernel.Define("STAGES", choice["stages"]);
+  kernel.Define("HAS_RAGGED_COLUMNS",
+                is_general || product.columns().IsMultipleOf(choice["n"]) ? 0 : 1);
   const bool is_wgmma = form == TileForm::kWgmma;
   kernel.Define("MULTIPLIES_IN_FLIGHT", is_wgmma && choice["stages"] > 3 ? 1 : 0);
   kernel.Define("TILE_ALIGNMENT", is_wgmma && context.code.ptx ? 1024 : 128);

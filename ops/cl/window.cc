@@ -31,14 +31,21 @@ void EmitWindow(const Context& context, const WindowProblem& problem) {
   const DType dtype = problem.source.expr.dtype();
   const int64_t taps = ElementCount(problem.window.size);
   const Dim channels = out[1];
-  const int width = context.VectorWidth(channels, std::max(Bits(problem.output.dtype), 16));
-  const bool whole = channels.IsMultipleOf(width);
   const bool walks_pixels = context.target.is_cpu() && !problem.transposed;
+  const bool shares_loads =
+      !walks_pixels && problem.weights && !problem.transposed && IsStatic(out);
+  const int64_t per_unit = Product(out).hint() / std::max(context.target.limits.compute_units, 1);
+  // A wide window gains more from sharing loads between pixels than from wide vectors.
+  const bool is_wide = shares_loads && axes[2].size >= 5 && axes[2].size <= 15 && per_unit > 1024;
+  const int width =
+      context.VectorWidth(channels, std::max(Bits(problem.output.dtype), is_wide ? 32 : 16));
+  const bool whole = channels.IsMultipleOf(width);
   // Neighbours share loads, which pays once there is work enough for every compute unit.
-  const bool takes_pairs =
-      IsStatic(out) && Product(out).hint() / width > 2048 * context.target.limits.compute_units &&
-      problem.weights && !problem.transposed && whole && taps <= 25;
-  const int pixels = walks_pixels ? 32 : takes_pairs ? 2 : 1;
+  const int neighbours = !shares_loads || !whole                 ? 1
+                         : is_wide                               ? 4
+                         : taps <= 25 && per_unit / width > 2048 ? 2
+                                                                 : 1;
+  const int pixels = walks_pixels ? 32 : neighbours;
 
   Kernel kernel = context.NewKernel(walks_pixels ? "window_cpu" : "window");
   kernel.DefineType("SUM", dtype, width);

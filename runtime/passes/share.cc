@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
+#include <tuple>
 #include <unordered_map>
 
 #include "runtime/ir/rewrite.h"
@@ -80,8 +82,6 @@ class Speller {
     } else if (const auto* slice = node.As<ir::SliceOp>()) {
       AddList(slice->starts);
       AddList(slice->steps);
-    } else if (const auto* concat = node.As<ir::ConcatOp>()) {
-      Add(concat->axis);
     } else if (const auto* reduce = node.As<ir::ReduceOp>()) {
       Add(static_cast<int>(reduce->combine));
       Add(static_cast<int>(reduce->gives));
@@ -100,12 +100,41 @@ class Speller {
   std::unordered_map<int64_t, std::vector<Dim>> dims_by_hint_;
 };
 
+// Builds each concatenation on the longest earlier one that it starts with, so that a list which
+// grows layer by layer is one buffer and not a copy of every part each time.
+class ConcatPrefixes {
+ public:
+  Value Share(ir::Builder& builder, Value node) {
+    const int axis = node->As<ir::ConcatOp>()->axis;
+    std::vector<Value> parts;
+    Prefix* prefix = nullptr;
+    for (Value part : node->inputs) {
+      prefix = &prefixes_[{prefix, axis, part->id}];
+      parts.push_back(part);
+      if (prefix->concat != nullptr) parts = {prefix->concat};
+    }
+    if (prefix == nullptr) return nullptr;
+    prefix->concat = parts.size() == node->inputs.size() ? node : builder.Concat(parts, axis);
+    return prefix->concat;
+  }
+
+ private:
+  struct Prefix {
+    Value concat = nullptr;
+  };
+
+  // By the prefix without its last part, the axis, and that part.
+  std::map<std::tuple<const Prefix*, int, int>, Prefix> prefixes_;
+};
+
 }  // namespace
 
 void ShareDuplicates(ir::Graph& graph) {
   Speller speller;
+  ConcatPrefixes prefixes;
   std::unordered_map<std::string, Value> first;
-  ir::Rewrite(graph, [&](ir::Builder&, Value node) -> Value {
+  ir::Rewrite(graph, [&](ir::Builder& builder, Value node) -> Value {
+    if (node->Is<ir::ConcatOp>()) return prefixes.Share(builder, node);
     const std::vector<int64_t> words = speller.Spell(*node);
     if (words.empty()) return nullptr;
     std::string key(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(int64_t));

@@ -56,6 +56,40 @@ TEST_F(PlanTest, ProducersWriteIntoAConcatenation) {
   EXPECT_EQ(Launches(Conv3x3(joined, 32)), Names(3, "tiled_fma"));
 }
 
+TEST_F(PlanTest, AGrowingListOfFeaturesIsNeverCopied) {
+  std::vector<Value> features = {Conv3x3(ChannelsLastInput(), 32)};
+  for (int i = 0; i < 5; ++i) features.push_back(Conv3x3(builder_.Concat(features, 1), 32));
+  EXPECT_EQ(Launches(Conv3x3(builder_.Concat(features, 1), 32)), Names(7, "tiled_fma"));
+}
+
+TEST_F(PlanTest, SmallLayersShareAProgramWhateverTheirWindowAndEpilogue) {
+  options_.model.forced_variants = {"tiled_fma:m=32,n=64"};
+  Value x = ChannelsLastInput();
+  Value bias = builder_.Constant(Tensor(kFloat, {32, 1, 1}));
+  Value first = builder_.Map(kFloat, ir::Max(ir::Read(Conv3x3(x, 32)) + ir::Read(bias), 0));
+  Value second = builder_.Map(kFloat, ir::Read(Conv3x3(first, 32)) + ir::Read(x));
+  Value third = builder_.Conv(second, builder_.Constant(Tensor(kFloat, {32, 32, 5, 2})), {});
+  ASSERT_EQ(Launches(builder_.Transpose(third, {0, 2, 3, 1})).size(), 3);
+  EXPECT_EQ(plan_->launches[0].program, plan_->launches[1].program);
+  EXPECT_EQ(plan_->launches[0].program, plan_->launches[2].program);
+  EXPECT_EQ(plan_->preparation.front().program, plan_->preparation.back().program);
+}
+
+TEST_F(PlanTest, LargeConvolutionsUseWinogradWhileItsTilesFitInMemory) {
+  Value y = Conv3x3(builder_.Input(kFloat, {32, 128, 28, 28}), 128);
+  options_.device.max_allocation_bytes = int64_t{1} << 30;
+  EXPECT_EQ(Launches(y), (Names{"winograd_input", "tiled_fma", "winograd"}));
+  options_.device.max_allocation_bytes = 16 << 20;
+  EXPECT_EQ(Launches(y).back(), "tiled_fma");
+}
+
+TEST_F(PlanTest, NarrowGroupsAreJoined) {
+  Value weights = builder_.Constant(Tensor(kFloat, {32, 4, 1, 1}));
+  EXPECT_EQ(Launches(builder_.Conv(ChannelsLastInput(), weights, {.groups = 8})),
+            Names{"tiled_fma"});
+  EXPECT_EQ(plan_->launches[0].flops.hint(), 2 * 400 * 32 * 32);
+}
+
 TEST_F(PlanTest, WeightsArePackedBeforeTheFirstRun) {
   EXPECT_EQ(Launches(Conv3x3(ChannelsLastInput(), 32)), Names{"tiled_fma"});
   ASSERT_EQ(plan_->preparation.size(), 1);
