@@ -1,24 +1,24 @@
 // Copies of 16-byte chunks into local memory, which overlap with arithmetic where the device can.
 
+// Whether a copy also leaves its data in the first-level cache.
+#define CACHED "ca"
+#define UNCACHED "cg"
+
 #if HAS_PTX
-#ifndef COPY_CACHE
-#define COPY_CACHE "cg"
-#endif
 #define LOCAL_ADDRESS(pointer) ((uint)(size_t)(pointer))
 // Copies from element `offset` of `from`. Without `valid` the chunk is zeroed, and nothing is read.
 // The address is formed here because the compiler would spend five instructions on it.
-#define COPY_CHUNK(to, from, offset, valid)                                                    \
-  asm volatile(                                                                                \
-      "{.reg .b64 at; mad.wide.s32 at, %2, %3, %1;"                                            \
-      "cp.async." COPY_CACHE                                                                   \
-      ".shared.global.L2::128B [%0], [at], 16, %4;}" ::"r"(LOCAL_ADDRESS(to)),                 \
-      "l"((ulong)(from)), "r"((int)(offset)), "n"((int)sizeof(*(from))), "r"((valid) ? 16 : 0) \
+#define COPY_CHUNK(cache, to, from, offset, valid)                                               \
+  asm volatile(                                                                                  \
+      "{.reg .b64 at; mad.wide.s32 at, %2, %3, %1;"                                              \
+      "cp.async." cache ".shared.global.L2::128B [%0], [at], 16, %4;}" ::"r"(LOCAL_ADDRESS(to)), \
+      "l"((ulong)(from)), "r"((int)(offset)), "n"((int)sizeof(*(from))), "r"((valid) ? 16 : 0)   \
       : "memory")
 // The same, with each word of a chunk that is not valid set to `word`.
-#define COPY_OR_FILL_CHUNK(to, from, offset, valid, word)                                   \
+#define COPY_OR_FILL_CHUNK(cache, to, from, offset, valid, word)                            \
   asm volatile(                                                                             \
       "{.reg .b64 at; .reg .pred p; mad.wide.s32 at, %2, %3, %1; setp.ne.s32 p, %4, 0;"     \
-      "@p cp.async." COPY_CACHE                                                             \
+      "@p cp.async." cache                                                                  \
       ".shared.global.L2::128B [%0], [at], 16;"                                             \
       "@!p st.shared.v4.b32 [%0], {%5, %5, %5, %5};}" ::"r"(LOCAL_ADDRESS(to)),             \
       "l"((ulong)(from)), "r"((int)(offset)), "n"((int)sizeof(*(from))), "r"((int)(valid)), \
@@ -28,9 +28,10 @@
 // Waits until at most `pending` committed groups are unfinished.
 #define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
 #else
-#define COPY_OR_FILL_CHUNK(to, from, offset, valid, word) \
+#define COPY_OR_FILL_CHUNK(cache, to, from, offset, valid, word) \
   *(to) = (valid) ? *(__global const uint4*)((from) + (offset)) : (uint4)(word)
-#define COPY_CHUNK(to, from, offset, valid) COPY_OR_FILL_CHUNK(to, from, offset, valid, 0)
+#define COPY_CHUNK(cache, to, from, offset, valid) \
+  COPY_OR_FILL_CHUNK(cache, to, from, offset, valid, 0)
 #define COMMIT_COPIES
 #define AWAIT_COPIES(pending)
 #endif

@@ -82,19 +82,19 @@ INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4*
     int offset;
     const bool inside = locate_run(ARGUMENTS, from->own_rows[i], tap, &offset);
 #if HAS_PADDING_VALUE
-    COPY_OR_FILL_CHUNK(mine + i * GROUP_SIZE, channel, offset, inside && in_depth,
+    COPY_OR_FILL_CHUNK(A_CACHE, mine + i * GROUP_SIZE, channel, offset, inside && in_depth,
                        from->padding_word);
 #else
-    COPY_CHUNK(mine + i * GROUP_SIZE, channel, offset, inside && in_depth);
+    COPY_CHUNK(A_CACHE, mine + i * GROUP_SIZE, channel, offset, inside && in_depth);
 #endif
   }
   UNROLL for (int i = 0; i < B_PASSES; ++i) {
 #if FORM == FORM_FMA
     const int k = step * CHUNKS * 4 + THREAD / (TILE_N / 4) + i * (GROUP_SIZE * 4 / TILE_N);
-    COPY_CHUNK(stage + TILE_M * CHUNKS + THREAD + i * GROUP_SIZE, from->weights, k * b_pitch,
-               k < depth_chunks * 4);
+    COPY_CHUNK(B_CACHE, stage + TILE_M * CHUNKS + THREAD + i * GROUP_SIZE, from->weights,
+               k * b_pitch, k < depth_chunks * 4);
 #else
-    COPY_CHUNK(mine + TILE_M * CHUNKS + i * GROUP_SIZE, from->weights + chunk * PER_CHUNK,
+    COPY_CHUNK(B_CACHE, mine + TILE_M * CHUNKS + i * GROUP_SIZE, from->weights + chunk * PER_CHUNK,
                from->own_columns[i], in_depth);
 #endif
   }

@@ -12,7 +12,7 @@ INLINE void copy_rows(__local uint4* tile, int tile_rows, int tile_chunks, int t
     const bool exists = first + row < rows && chunk < chunks;
     const int offset = (first + row) * pitch + chunk * (16 / (int)sizeof(ELEMENT));
     if (start + GROUP_SIZE <= tile_rows * tile_chunks || row < tile_rows) {
-      COPY_CHUNK(tile + row * tile_pitch + chunk, matrix, offset, exists);
+      COPY_CHUNK(UNCACHED, tile + row * tile_pitch + chunk, matrix, offset, exists);
     }
   }
 }

@@ -35,8 +35,10 @@ std::vector<Choice> Candidates(const Context& context, const MatrixProduct& prod
 
 void EmitTiled(TileForm form, const Context& context, const MatrixProduct& product, Choice choice) {
   const Operand a = InChunks(context, product.a, product.a.rank() - 1, product.batch_rank, false);
+  const Dim row_tiles = CeilDiv(product.rows(), choice["m"]);
+  const bool is_tall = row_tiles.hint() > 4 * context.target.limits.compute_units;
   // Small layers come in many kinds, and take longer to build than thousands of runs.
-  const bool is_general = context.target.family == Family::kNvidia &&
+  const bool is_general = context.target.family == Family::kNvidia && !is_tall &&
                           choice["m"] * choice["n"] <= 64 * 64 && !product.output.is_constant;
   Kernel kernel = ProductKernel(context, "product_tiled", product, a, choice["indirect"] != 0,
                                 form == TileForm::kFma ? 4 : 8, is_general);
@@ -64,11 +66,13 @@ void EmitTiled(TileForm form, const Context& context, const MatrixProduct& produ
   if (product.padding) kernel.Input("padding", *product.padding);
 
   const Dim tap_chunks = a.shape.back() / (128 / Bits(a.dtype));
-  // Short runs leave the rest of each cache line to the next rows, so the first level should keep
-  // it.
-  if (!is_general && product.window && tap_chunks.hint() < 4) kernel.Define("COPY_CACHE", "\"ca\"");
+  // Short runs leave the rest of each cache line to the next rows.
+  kernel.Define("A_CACHE",
+                !is_general && product.window && tap_chunks.hint() < 4 ? "CACHED" : "UNCACHED");
+  // Every multiprocessor would queue for the same few lines of the second level.
+  const bool has_few_weights = (tap_chunks * product.taps() * product.columns()).hint() <= 1024;
+  kernel.Define("B_CACHE", is_tall && has_few_weights ? "CACHED" : "UNCACHED");
   const Dim steps = CeilDiv(tap_chunks * product.taps(), choice["chunks"]);
-  const Dim row_tiles = CeilDiv(product.rows(), choice["m"]);
   const Dim column_tiles = CeilDiv(product.columns(), choice["n"]);
   const Dim tiles = product.batches() * row_tiles * column_tiles;
   if (choice["splits"] > 1 && tiles > planner::kCounterCount) choice.parameters["splits"] = 1;
