@@ -26,7 +26,7 @@
 #include "tile_step_mma.cl"
 #endif
 #ifndef PUBLISH_TILES
-#define PUBLISH_TILES
+#define PUBLISH_TILES(stage)
 #define AWAIT_MULTIPLIES(pending)
 #define SETTLE(sum)
 #endif
@@ -182,7 +182,7 @@ KERNEL {
   int vacant = AHEAD * STAGE_CHUNKS;
   NO_UNROLL for (int step = 0; step < steps; ++step) {
     AWAIT_COPIES(AHEAD - 1);
-    PUBLISH_TILES;
+    PUBLISH_TILES(stages + ready);
     barrier(CLK_LOCAL_MEM_FENCE);
 #if FORM == FORM_WGMMA
     multiply_tiles(sums, stages + ready, stages + ready + TILE_M * CHUNKS);

@@ -64,7 +64,20 @@ INLINE void multiply_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* 
   asm volatile(HIDDEN "wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-#define PUBLISH_TILES asm volatile(HIDDEN "fence.proxy.async.shared::cta;" ::: "memory")
+// Hands the chunks that this work-item copied to the tensor cores, which would truncate floats.
+INLINE void publish_tiles(__local uint4* stage) {
+#if ELEMENT_BYTES == 4
+  __local uint4* mine = stage + SWIZZLED(THREAD / CHUNKS, THREAD % CHUNKS, CHUNKS);
+  UNROLL for (int i = 0; i < A_PASSES + B_PASSES; ++i) {
+    const uint4 words = mine[i * GROUP_SIZE];
+    mine[i * GROUP_SIZE] = (uint4)(round_to_tf32(words.x), round_to_tf32(words.y),
+                                   round_to_tf32(words.z), round_to_tf32(words.w));
+  }
+#endif
+  asm volatile(HIDDEN "fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+#define PUBLISH_TILES publish_tiles
 #define AWAIT_MULTIPLIES(pending) \
   asm volatile(HIDDEN "wgmma.wait_group.sync.aligned %0;" ::"n"(pending) : "memory")
 // Keeps the compiler from reading a sum before the wait.

@@ -27,8 +27,9 @@ void DefineTensorCoreTypes(Kernel& kernel, DType a, DType b) {
   kernel.Define("MMA_SHAPE", quoted("m16n8k", depth));
   kernel.Define("MMA_TYPES", quoted(sum, ".", PtxType(a), ".", PtxType(b), ".", sum));
   kernel.Define("WGMMA_TYPES", quoted("k", depth, ".", sum, ".", PtxType(a), ".", PtxType(b)));
-  // Accumulate; for floats, neither negate nor transpose an operand.
-  kernel.Define("WGMMA_OPTIONS", quoted(is_float ? ", 1, 1, 1, 0, 0" : ", 1"));
+  // Accumulate; do not negate floats, nor transpose halves.
+  kernel.Define("WGMMA_OPTIONS",
+                quoted(", 1", is_float ? ", 1, 1" : "", a == DType::kFloat16 ? ", 0, 0" : ""));
 }
 
 std::string EnableWgmma(std::string ptx) {

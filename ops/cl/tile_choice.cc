@@ -81,7 +81,7 @@ bool HasForm(TileForm form, const Context& context, const MatrixProduct& product
   if (form == kFma) return dtype == DType::kFloat32;
   const int capability = context.target.limits.nvidia_capability;
   const bool is_narrow = dtype == DType::kFloat16 || Bits(dtype) == 8;
-  if (!is_narrow && !(form == kMma && dtype == DType::kFloat32 && product.allow_tf32)) return false;
+  if (!is_narrow && !(dtype == DType::kFloat32 && product.allow_tf32)) return false;
   // Without PTX the software form runs, on any device.
   if (!context.code.ptx) return true;
   return form == kMma ? context.Works("nvidia_mma")
@@ -146,14 +146,18 @@ std::vector<Estimate> Rank(TileForm form, const Context& context, const MatrixPr
     if (tile.form != form || !FitsLocalMemory(context, bytes) ||
         context.GroupSize(threads) < threads)
       continue;
+    // Floats are rounded in local memory first, which only large tiles make up for.
+    const bool rounds_slowly =
+        form == kWgmma && product.a.dtype == DType::kFloat32 && tile.m * tile.n < 128 * 128;
     for (const int splits : kSplits) {
       if (splits > 1 && (!MaySplit(context) ||
                          sizes.Tiles(tile) * splits > 4 * context.target.limits.compute_units ||
                          sizes.chunks < int64_t{splits} * tile.chunks)) {
         break;
       }
-      estimates.push_back({ToChoice(tile, splits, !AllowsDirectRows(product)),
-                           EstimatedTime(tile, splits, sizes, context)});
+      estimates.push_back(
+          {ToChoice(tile, splits, !AllowsDirectRows(product)),
+           EstimatedTime(tile, splits, sizes, context) * (rounds_slowly ? 3 : 2) / 2});
     }
   }
   std::ranges::stable_sort(estimates, {}, &Estimate::time);
