@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/codegen/c_text.h"
+#include "ops/cl/copies.h"
 
 namespace onnxcl::ops {
 
@@ -23,83 +23,14 @@ Axes TransposedAxis(const Formula& formula, const Operand& output, const Axes& i
   return {};
 }
 
-// Work on constants runs once, so it should share programs rather than be quick.
-bool IsRare(const Context& context, const Operand& output) {
-  return output.is_constant && !context.target.is_cpu();
-}
-
-// As one axis that reaches every element from the first.
-Operand Flat(Operand operand) {
-  operand.shape = {Product(operand.shape)};
-  operand.strides = {1};
-  return operand;
-}
-
-// A conversion of `from`, grown with zeros to the output's shape, through pack.cl if that suits.
-bool TryRarePack(const Context& context, const Operand& from, const Operand& output,
-                 const char* variant) {
-  constexpr int kRank = 6;
-  Axes axes = planner::AxisRange(0, output.rank());
-  std::erase_if(axes, [&](int axis) { return Same(output.shape[axis], 1); });
-  if (!IsRare(context, output) || axes.empty() || axes.size() > kRank ||
-      !planner::IsRowMajor(output) || !IsStatic(from.shape) || Product(from.shape).hint() < 2) {
-    return false;
-  }
-  Kernel kernel = context.NewKernel("pack");
-  axes.insert(axes.begin(), kRank - axes.size(), -1);
-  for (int i = 0; i < kRank; ++i) {
-    const std::string digit = std::to_string(i);
-    kernel.Divisor("extent" + digit, axes[i] < 0 ? 1 : output.shape[axes[i]]);
-    kernel.Int("filled" + digit, axes[i] < 0 ? 1 : from.shape[axes[i]]);
-    kernel.Int("stride" + digit, axes[i] < 0 ? 0 : from.strides[axes[i]]);
-  }
-  const Operand source = Flat(from);
-  const Operand target = Flat(output);
-  kernel.DefineType("T", ComputeType(from.dtype));
-  kernel.Load("load", Formula::Of(source), {source.shape, {{0}}});
-  kernel.Store("store", {ir::Result(ComputeType(from.dtype))}, target, {target.shape, {{0}}});
-  context.LaunchItems(kernel, {variant, {{"width", 1}}}, target.shape[0]);
-  return true;
-}
-
-// Whether a formula that is contiguous along `across` is a plain copy made of whole squares.
-bool SuitsTranspose(const Formula& formula, const Operand& output, int across, Dim length,
-                    int width) {
-  return formula.expr->op == ir::ExprOp::kRead && HasVectorAccess(output.dtype) &&
-         formula.inputs[formula.expr->index].dtype == output.dtype &&
-         output.dtype != DType::kBool && (width == 4 || width == 8) && length.IsMultipleOf(width) &&
-         output.shape[across].IsMultipleOf(width);
-}
-
-// `groups` are the other axes, the source's contiguous one, and the output's.
-void EmitTranspose(const Context& context, const Formula& formula, const Operand& output,
-                   const std::vector<Axes>& groups, int width, const char* variant) {
-  const auto extent = [&](int group) {
-    return Product(planner::Pick(output.shape, groups[group]));
-  };
-  const Dim patch_rows = CeilDiv(extent(1), int64_t{4} * width);
-  const Dim patch_columns = CeilDiv(extent(2), int64_t{8} * width);
-  Kernel kernel = context.NewKernel("transpose");
-  kernel.DefineType("T", formula.expr.dtype(), width);
-  kernel.Define("WIDTH", width);
-  kernel.Int("rows", extent(1));
-  kernel.Int("columns", extent(2));
-  kernel.Divisor("patch_rows", patch_rows);
-  kernel.Divisor("patch_columns", patch_columns);
-  kernel.Load("load", formula, {output.shape, {groups[0], groups[2], groups[1]}, width});
-  kernel.Store("store", {ir::Result(formula.expr.dtype())}, output, {output.shape, groups, width});
-  context.LaunchItems(kernel, {variant, {{"square", width}}},
-                      extent(0) * patch_rows * patch_columns * 32);
-}
-
 }  // namespace
 
 void EmitMap(const Context& context, const Formula& formula, const Operand& output,
              const char* variant) {
-  if (formula.expr->op == ir::ExprOp::kRead &&
-      TryRarePack(context, planner::Broadcasted(formula.inputs[formula.expr->index], output.shape),
-                  output, variant)) {
-    return;
+  std::optional<Operand> copied;
+  if (formula.expr->op == ir::ExprOp::kRead) {
+    copied = planner::Broadcasted(formula.inputs[formula.expr->index], output.shape);
+    if (TryRarePack(context, *copied, output, variant)) return;
   }
   Axes outer = planner::MemoryOrder(output);
   const Axes inner = InnermostRun(formula, &output, output.shape, outer);
@@ -111,8 +42,9 @@ void EmitMap(const Context& context, const Formula& formula, const Operand& outp
   std::erase_if(outer, [&](int axis) {
     return std::ranges::count(inner, axis) + std::ranges::count(across, axis) > 0;
   });
-  if (!across.empty() && SuitsTranspose(formula, output, across[0], length, width)) {
-    return EmitTranspose(context, formula, output, {outer, across, inner}, width, variant);
+  if (copied && !across.empty() &&
+      TryTranspose(context, *copied, output, {outer, across, inner}, width, variant)) {
+    return;
   }
   Dim items = Product(planner::Pick(output.shape, outer));
   Access access{output.shape, {outer, inner}, width, length.IsMultipleOf(width)};

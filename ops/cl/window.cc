@@ -5,6 +5,30 @@
 #include "runtime/base/error.h"
 
 namespace onnxcl::ops {
+namespace {
+
+// The pixels and channels that a work-item makes at once.
+struct Block {
+  int pixels;
+  int width;
+};
+
+Block BlockOf(const Context& context, const WindowProblem& problem, bool walks_pixels) {
+  const Shape& out = problem.output.shape;
+  const int width = context.VectorWidth(out[1], std::max(Bits(problem.output.dtype), 16));
+  if (walks_pixels) return {32, width};
+  if (!problem.weights || problem.transposed || !IsStatic(out)) return {1, width};
+  // Neighbours share loads, which pays once there is work enough for every compute unit. A wide
+  // window gains more from that than from wide vectors.
+  const int64_t per_unit = Product(out).hint() / std::max(context.target.limits.compute_units, 1);
+  const int64_t row_taps = problem.window.size.back();
+  if (row_taps >= 5 && row_taps <= 15 && per_unit > 1024 && out[1].IsMultipleOf(4)) return {4, 4};
+  const bool takes_pairs = out[1].IsMultipleOf(width) && ElementCount(problem.window.size) <= 25 &&
+                           per_unit / width > 2048;
+  return {takes_pairs ? 2 : 1, width};
+}
+
+}  // namespace
 
 std::array<WindowAxis, 3> WindowAxes(const ir::Window& window) {
   const int rank = static_cast<int>(window.size.size());
@@ -32,20 +56,8 @@ void EmitWindow(const Context& context, const WindowProblem& problem) {
   const int64_t taps = ElementCount(problem.window.size);
   const Dim channels = out[1];
   const bool walks_pixels = context.target.is_cpu() && !problem.transposed;
-  const bool shares_loads =
-      !walks_pixels && problem.weights && !problem.transposed && IsStatic(out);
-  const int64_t per_unit = Product(out).hint() / std::max(context.target.limits.compute_units, 1);
-  // A wide window gains more from sharing loads between pixels than from wide vectors.
-  const bool is_wide = shares_loads && axes[2].size >= 5 && axes[2].size <= 15 && per_unit > 1024;
-  const int width =
-      context.VectorWidth(channels, std::max(Bits(problem.output.dtype), is_wide ? 32 : 16));
+  const auto [pixels, width] = BlockOf(context, problem, walks_pixels);
   const bool whole = channels.IsMultipleOf(width);
-  // Neighbours share loads, which pays once there is work enough for every compute unit.
-  const int neighbours = !shares_loads || !whole                 ? 1
-                         : is_wide                               ? 4
-                         : taps <= 25 && per_unit / width > 2048 ? 2
-                                                                 : 1;
-  const int pixels = walks_pixels ? 32 : neighbours;
 
   Kernel kernel = context.NewKernel(walks_pixels ? "window_cpu" : "window");
   kernel.DefineType("SUM", dtype, width);

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "ops/cl/plan_graph.h"
 #include "ops/host/evaluate.h"
 #include "runtime/ir/builder.h"
@@ -99,6 +101,15 @@ TEST_F(PlanTest, WeightsArePackedBeforeTheFirstRun) {
 TEST_F(PlanTest, AFlattenedConvolutionNeedsNoCopy) {
   Value flat = builder_.Reshape(Conv3x3(ChannelsLastInput(), 32), {1, 12800});
   EXPECT_EQ(Launches(builder_.Softmax(flat, {1})), (Names{"tiled_fma", "softmax"}));
+}
+
+TEST_F(PlanTest, AResidualThatIsTransposedAndFlattenedNeedsNoCopy) {
+  Value x = builder_.Softmax(builder_.Input(kFloat, {3, 50, 64}), {2});
+  Value normalized = builder_.Softmax(x, {2});
+  Value flat = builder_.Softmax(builder_.Reshape(builder_.SwapAxes(x, 0, 1), {150, 64}), {1});
+  Value back = builder_.SwapAxes(builder_.Reshape(flat, {50, 3, 64}), 0, 1);
+  Value y = builder_.Map(kFloat, ir::Read(back) + ir::Read(normalized));
+  EXPECT_EQ(std::ranges::count(Launches(y), "copy"), 0);
 }
 
 TEST_F(PlanTest, RepeatedLayersShareAProgram) {
