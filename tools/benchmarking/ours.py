@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -36,6 +37,7 @@ KEPT_FIELDS = (
     "device_bytes",
 )
 MATMUL_RUNS = 9
+STARTS = 3
 NO_DRIVER_CACHES = {"CUDA_CACHE_DISABLE": "1", "POCL_KERNEL_CACHE": "0"}
 # A child's peak starts from its parent's, so a small process has to stand between.
 PRINT_PEAK_KIB = (
@@ -86,12 +88,15 @@ class OnnxRun:
         }
 
     def time_startup(self, name: str) -> dict[str, float]:
-        """From process start to exit, with one run between."""
-        with tempfile.TemporaryDirectory(dir=self.work) as cache:
-            command = [self.program, *self._model_arguments(self._exported(name), Path(cache))]
-            cold = self._seconds(command, NO_DRIVER_CACHES)
-            self._execute(command)  # Fills the driver's own cache.
-            return {"cold_s": cold, "warm_s": self._seconds(command, {})}
+        """From process start to exit, with one run between. A one-node model shows the floor."""
+        folder = self._exported(name)
+        command = [self.program, *self._model_arguments(folder)]
+        self._execute(command)  # Fills the driver's own cache.
+        return {
+            "warm_s": statistics.median(self._seconds(command, {}) for _ in range(STARTS)),
+            "cold_s": self._cold_seconds(folder),
+            "cold_floor_s": self._cold_seconds(workloads.write_one_node(self.work)),
+        }
 
     def measure_memory(self, name: str) -> dict[str, float]:
         folder = self._exported(name)
@@ -130,6 +135,14 @@ class OnnxRun:
         command = [self.program, *self._model_arguments(folder)]
         self._execute(command)  # Leaves the driver's compiler out of the measurement.
         return 1024 * int(self._execute([sys.executable, "-S", "-c", PRINT_PEAK_KIB, *command]))
+
+    def _cold_seconds(self, folder: Path) -> float:
+        times = []
+        for _ in range(STARTS):
+            with tempfile.TemporaryDirectory(dir=self.work) as cache:
+                command = [self.program, *self._model_arguments(folder, Path(cache))]
+                times.append(self._seconds(command, NO_DRIVER_CACHES))
+        return statistics.median(times)
 
     def _seconds(self, command: Sequence[str | Path], environment: Mapping[str, str]) -> float:
         start = time.perf_counter()

@@ -51,7 +51,8 @@ def _field(name: str, style: str) -> Callable[[dict[str, float]], str]:
 
 
 def _startup(values: dict[str, float]) -> str:
-    return f"{values['cold_s']:.2f} s with empty caches, {values['warm_s']:.2f} s warm"
+    floor = f" (one node: {values['cold_floor_s']:.2f} s)" if "cold_floor_s" in values else ""
+    return f"{values['cold_s']:.2f} s with empty caches{floor}, {values['warm_s']:.2f} s warm"
 
 
 def _memory(values: dict[str, float]) -> str:
