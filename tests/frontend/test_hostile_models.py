@@ -1,4 +1,4 @@
-"""Models of the kinds that once crashed, hung or passed a limit unnoticed."""
+"""Models of the kinds that crash, hang or pass a limit unless they are checked for."""
 
 import numpy as np
 import onnx
@@ -12,9 +12,9 @@ REFUSED = {
           z = Cast<to=19>(codes) y = QuantizeLinear(x, s, z) }""",
         "a single zero point",
     ),
-    "quantizing_to_floats": (
-        "(float[2] x) => (float[2] y) <float s={1}> { y = QuantizeLinear(x, s, s) }",
-        "cannot quantize to float32",
+    "quantizing_to_bool": (
+        "(float[2] x) => (bool[2] y) <float s={1}, bool z={0}> { y = QuantizeLinear(x, s, z) }",
+        "cannot quantize to bool",
     ),
     "stride_that_wraps_to_zero": (
         """(float[1,1,1] x) => (float[] y) <int64[1] image={4}, int64[1] block={1}> {

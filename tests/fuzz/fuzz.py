@@ -103,7 +103,8 @@ def fuzz(target: str, seconds: int) -> bool:
         f"-max_len={LARGEST_INPUT}",
         f"-artifact_prefix={FOLDER}/{target}-",
         "-timeout=60",
-        # Naming each newly reached function takes longer than the runs do.
+        # Weighing rare features and naming new functions each take longer than the runs do.
+        "-entropic=0",
         "-print_funcs=0",
         "-malloc_limit_mb=1024",
     ]
