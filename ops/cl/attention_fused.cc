@@ -137,7 +137,7 @@ std::vector<Choice> FloatAttentionChoices(const Context& context, const Site& si
     }
   }
   // Many rows reuse each key most, but only pay with work-groups enough to keep every unit busy.
-  std::ranges::stable_partition(choices, [&](const Choice& choice) {
+  std::stable_partition(choices.begin(), choices.end(), [&](const Choice& choice) {
     return choice["rows"] == 1 ||
            GroupCount(site, 16 * choice["rows"]) >= 2 * context.target.limits.compute_units;
   });
