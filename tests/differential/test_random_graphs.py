@@ -66,7 +66,8 @@ def test_only_spatial_zero_padding_joins_a_conv(onnx_run, tmp_path, pads, fill, 
     padded = s.op("Pad", s.input([1, 1, 4, 4]), s.integers(pads), s.constant(fill))
     s.pool.append(s.op("Conv", padded, s.weights([1, 1, 3, 3])))
     s.save(tmp_path / "case", s.pool, tolerance=2e-5)
-    report = json.loads(onnx_run("test", tmp_path, "--json").stdout)
+    # A CPU would add a launch, to fold the taps of so few channels.
+    report = json.loads(onnx_run("test", tmp_path, "--json", "--target", "Mali-G77").stdout)
     assert report["cases"][0]["launches"] == launches
 
 
