@@ -116,7 +116,7 @@ Order HeaviestFirst(Span<Block> blocks, Weight weight) {
 // Tries a few orders, each again with the blocks that ended too high moved to its front.
 Addresses SearchOrders(Span<Block> blocks, const Conflicts& conflicts, int64_t lower_bound,
                        int64_t limit) {
-  constexpr int kRounds = 6;
+  constexpr int kRounds = 12;
   const int64_t good_enough = lower_bound + lower_bound / 25;
   using Weight = double (*)(const Block&);
   const std::initializer_list<Weight> weights = {

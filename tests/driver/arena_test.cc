@@ -63,6 +63,22 @@ TEST(Arena, StaysNearTheLowerBound) {
   }
 }
 
+TEST(Arena, ResidualBlocksOfWinogradLayersReachTheLowerBound) {
+  std::vector<Block> blocks = {{3, 0, 1}, {4, 1, 7}};
+  for (const int t : {1, 7}) {
+    blocks.insert(blocks.end(), {{9, t + 1, t + 2},
+                                 {9, t + 2, t + 3},
+                                 {4, t + 3, t + 4},
+                                 {9, t + 4, t + 5},
+                                 {9, t + 5, t + 6},
+                                 {4, t + 6, t == 1 ? 13 : 15}});
+  }
+  for (Block& block : blocks) block.bytes *= 128;
+  const ArenaLayout layout = PlanArena(blocks);
+  ExpectValid(blocks, layout, kNoLimit);
+  EXPECT_EQ(layout.total_bytes, 22 * 128);
+}
+
 TEST(Arena, SplitsAtTheAllocationLimit) {
   constexpr int64_t kLimit = 230 * 128 + 5;
   // The second has too many conflicts to list.
