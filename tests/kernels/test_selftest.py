@@ -43,6 +43,12 @@ def test_an_empty_selection_is_an_error(onnx_run):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("target", ["", "H100", "Mali-G77"])
-def test_thorough(onnx_run, target):
-    check(onnx_run(*SELFTEST, "--thorough", "--target", target, status=None, timeout=None))
+def test_thorough(onnx_run):
+    check(onnx_run(*SELFTEST, "--thorough", status=None, timeout=None))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("target", ["H100", "Mali-G77"])
+def test_every_problem_with_a_gpus_defaults(onnx_run, target):
+    flags = ("--thorough", "--target", target, "--filter=default")
+    check(onnx_run(*SELFTEST, *flags, status=None, timeout=None))
