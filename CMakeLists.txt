@@ -11,12 +11,11 @@ include(cmake/dependencies.cmake)
 
 # Each layer depends only on those before it.
 foreach(layer runtime/base runtime/ir runtime/passes cl_kernels runtime/cl runtime/planner
-              runtime/executor ops runtime/tuning frontend runtime/api runtime/bindings)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-    add_subdirectory(${layer})
-  endif()
+              runtime/executor ops runtime/compiler runtime/selftest runtime/tuning frontend
+              runtime/interpreter runtime/api runtime/bindings)
+  add_subdirectory(${layer})
 endforeach()
-if(ONNXCL_BUILD_TOOLS AND EXISTS ${PROJECT_SOURCE_DIR}/tools/CMakeLists.txt)
+if(ONNXCL_BUILD_TOOLS)
   add_subdirectory(tools)
 endif()
 if(ONNXCL_INSTALL)

@@ -1,4 +1,4 @@
-file(GLOB templates CONFIGURE_DEPENDS *.cl)
+file(GLOB_RECURSE templates CONFIGURE_DEPENDS *.cl)
 add_custom_command(OUTPUT templates.cc
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR} -DOUTPUT=templates.cc
           -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake

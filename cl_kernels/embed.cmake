@@ -1,6 +1,6 @@
 # Writes OUTPUT, a definition of KernelTemplate that holds every .cl file in FOLDER.
 
-file(GLOB names RELATIVE ${FOLDER} ${FOLDER}/*.cl)
+file(GLOB_RECURSE names RELATIVE ${FOLDER} ${FOLDER}/*.cl)
 set(code "#include \"cl_kernels/templates.h\"\n\n")
 string(APPEND code "std::string_view onnxcl::KernelTemplate(std::string_view file) {\n")
 foreach(name ${names})

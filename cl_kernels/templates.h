@@ -4,7 +4,8 @@
 
 namespace onnxcl {
 
-// The text of a .cl file in this folder, embedded at build time; empty if there is none.
+// The text of a .cl file by its path in this folder, embedded at build time; empty if there is
+// none.
 std::string_view KernelTemplate(std::string_view file);
 
 }  // namespace onnxcl

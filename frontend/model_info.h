@@ -65,4 +65,7 @@ struct ModelInfo {
   std::vector<UnsupportedNode> unsupported;
 };
 
+// Throws kUnsupported, naming the nodes, if the model has any that cannot run.
+void RefuseUnsupported(const ModelInfo& info);
+
 }  // namespace onnxcl

@@ -14,7 +14,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS onnx_run/*.cc)
 add_executable(onnx-run ${sources} ${CMAKE_CURRENT_BINARY_DIR}/scripts.cc)
 onnxcl_configure_target(onnx-run)
 target_include_directories(onnx-run SYSTEM PRIVATE ${ONNXCL_CLI11_INCLUDE} ${ONNXCL_JSON_INCLUDE})
-target_link_libraries(onnx-run PRIVATE onnxcl_api onnxcl_tensor_files)
+target_link_libraries(onnx-run PRIVATE onnxcl_api onnxcl_selftest onnxcl_tensor_files)
 target_link_options(onnx-run PRIVATE -Wl,--gc-sections)
 set_target_properties(onnx-run PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set_source_files_properties(onnx_run/command_line.cc PROPERTIES

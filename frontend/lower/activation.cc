@@ -10,7 +10,7 @@ using ir::ExprOp;
 using Formula = Expr (*)(const SourceNode& node, const Expr& x);
 
 template <Formula kFormula>
-void Activation(Context& c) {
+void Activation(LoweringContext& c) {
   Value x = c.input(0);
   c.Output(c.builder.Map(x->dtype, kFormula(c.node, Read(x))));
 }
@@ -98,14 +98,18 @@ Expr Gelu(const SourceNode& node, const Expr& x) {
   return node.String("approximate", "none") == "none" ? ExactGelu(x) : TanhGelu(x);
 }
 
-Expr WithBias(Context& c) {
+Expr WithBias(LoweringContext& c) {
   return c.has_input(1) ? Read(c.input(0)) + Read(c.input(1)) : Read(c.input(0));
 }
 
-void BiasGelu(Context& c) { c.Output(c.builder.Map(c.input(0)->dtype, ExactGelu(WithBias(c)))); }
-void FastGelu(Context& c) { c.Output(c.builder.Map(c.input(0)->dtype, TanhGelu(WithBias(c)))); }
+void BiasGelu(LoweringContext& c) {
+  c.Output(c.builder.Map(c.input(0)->dtype, ExactGelu(WithBias(c))));
+}
+void FastGelu(LoweringContext& c) {
+  c.Output(c.builder.Map(c.input(0)->dtype, TanhGelu(WithBias(c))));
+}
 
-void BiasSplitGelu(Context& c) {
+void BiasSplitGelu(LoweringContext& c) {
   Value sum = c.builder.Map(c.input(0)->dtype, WithBias(c));
   RequireRankAtLeast(sum, 1, "the input");
   const Dim half = sum->shape.back() / 2;
@@ -113,7 +117,7 @@ void BiasSplitGelu(Context& c) {
   c.Output(c.builder.Map(sum->dtype, Read(c.builder.SliceAxis(sum, -1, 0, half)) * gate));
 }
 
-void ImageScaler(Context& c) {
+void ImageScaler(LoweringContext& c) {
   Value x = c.input(0);
   const std::vector<float> given = c.node.Floats("bias", {0});
   Value bias = c.builder.Constant(Tensor::FromDoubles(
@@ -121,7 +125,7 @@ void ImageScaler(Context& c) {
   c.Output(AddChannelBias(c.builder, c.builder.Map(x->dtype, Scale(c.node, Read(x))), bias));
 }
 
-void PRelu(Context& c) {
+void PRelu(LoweringContext& c) {
   Value x = c.input(0);
   Value slope = c.input(1);
   if (c.opset() < 7 && slope->rank() == 1 && x->rank() > 1) {

@@ -7,12 +7,12 @@ namespace {
 
 using ir::Coordinate;
 
-Value HeadsOf(Context& c, int index, const char* heads) {
+Value HeadsOf(LoweringContext& c, int index, const char* heads) {
   Value x = c.input(index);
   return x->rank() == 3 ? SplitHeads(c.builder, x, c.node.Int(heads)) : x;
 }
 
-Value AfterPast(Context& c, int past, Value x) {
+Value AfterPast(LoweringContext& c, int past, Value x) {
   return c.has_input(past) ? c.builder.Concat({c.input(past), x}, 2) : x;
 }
 
@@ -33,7 +33,7 @@ Expr ApplyMask(Builder& builder, const AttentionBuilder& attention, Value mask, 
   return is_short ? Masked(attention.key() < ir::Size(covered), masked) : masked;
 }
 
-void Attention(Context& c) {
+void Attention(LoweringContext& c) {
   Builder& b = c.builder;
   Value new_keys = HeadsOf(c, 1, "kv_num_heads");
   Value k = AfterPast(c, 4, new_keys);
@@ -64,7 +64,7 @@ void Attention(Context& c) {
 }
 
 // Both domains' ops take [batch, heads, sequence, size] or [batch, sequence, heads * size].
-void RotaryEmbedding(Context& c) {
+void RotaryEmbedding(LoweringContext& c) {
   Builder& b = c.builder;
   const bool is_microsoft = c.node.row->domain == kMicrosoftDomain;
   Value x = c.input(0);

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "frontend/lower/context.h"
+#include "frontend/lower/lowering_context.h"
 
 namespace onnxcl::frontend {
 

@@ -5,7 +5,7 @@ namespace onnxcl::frontend {
 namespace {
 
 // A float8e8m0 is the exponent field of a float32.
-Value ToPowerOfTwo(Context& c, Value x) {
+Value ToPowerOfTwo(LoweringContext& c, Value x) {
   const std::string mode = c.node.String("round_mode", "up");
   constexpr int kMantissaBits = 23;
   constexpr int kOne = 1 << kMantissaBits;
@@ -19,7 +19,7 @@ Value ToPowerOfTwo(Context& c, Value x) {
   return c.builder.Reinterpret(c.builder.Map(DType::kUInt8, exponent), DType::kFloat8E8M0);
 }
 
-Value Convert(Context& c, Value x, DType dtype) {
+Value Convert(LoweringContext& c, Value x, DType dtype) {
   if (x->dtype == dtype) return x;
   if (dtype == DType::kFloat8E8M0) return ToPowerOfTwo(c, x);
   if (!IsFloat(dtype) || Bits(dtype) != 8 || !c.node.Flag("saturate", true)) {
@@ -28,9 +28,9 @@ Value Convert(Context& c, Value x, DType dtype) {
   return c.builder.Map(dtype, Cast(SaturateFloat(Cast(Read(x), DType::kFloat32), dtype), dtype));
 }
 
-void CastOp(Context& c) { c.Output(Convert(c, c.input(0), c.node.Type("to"))); }
-void CastLike(Context& c) { c.Output(Convert(c, c.input(0), c.input(1)->dtype)); }
-void BitCast(Context& c) { c.Output(c.builder.Reinterpret(c.input(0), c.node.Type("to"))); }
+void CastOp(LoweringContext& c) { c.Output(Convert(c, c.input(0), c.node.Type("to"))); }
+void CastLike(LoweringContext& c) { c.Output(Convert(c, c.input(0), c.input(1)->dtype)); }
+void BitCast(LoweringContext& c) { c.Output(c.builder.Reinterpret(c.input(0), c.node.Type("to"))); }
 
 }  // namespace
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "frontend/lower/context.h"
+#include "frontend/lower/lowering_context.h"
 
 // Pieces that several families of lowerings share.
 namespace onnxcl::frontend {

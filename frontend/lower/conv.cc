@@ -6,7 +6,7 @@
 namespace onnxcl::frontend {
 namespace {
 
-void Conv(Context& c) {
+void Conv(LoweringContext& c) {
   Value y = c.builder.Conv(c.input(0), c.input(1), ReadConv(c.node, c.input(0), c.input(1)));
   c.Output(AddChannelBias(c.builder, y, c.optional_input(2)));
 }
@@ -24,7 +24,7 @@ Shape RequestedExtents(const SourceNode& node, Value x, const ir::Window& window
   return extents;
 }
 
-void ConvTranspose(Context& c) {
+void ConvTranspose(LoweringContext& c) {
   Value x = c.input(0);
   ir::ConvOp op = ReadConv(c.node, x, c.input(1));
   op.transposed = true;

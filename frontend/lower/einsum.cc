@@ -182,7 +182,7 @@ class Contraction {
   Labels output_;
 };
 
-void LowerEinsum(Context& context) {
+void LowerEinsum(LoweringContext& context) {
   Builder& builder = context.builder;
   const DType dtype = context.input(0)->dtype;
   std::vector<Value> operands = context.inputs();

@@ -9,24 +9,26 @@ namespace {
 using ir::ExprOp;
 
 template <ExprOp kOp>
-void Unary(Context& c) {
+void Unary(LoweringContext& c) {
   Value x = c.input(0);
   c.Output(c.builder.Map(x->dtype, Apply(kOp, {Read(x)})));
 }
 
-void Reciprocal(Context& c) { c.Output(c.builder.Map(c.input(0)->dtype, 1 / Read(c.input(0)))); }
+void Reciprocal(LoweringContext& c) {
+  c.Output(c.builder.Map(c.input(0)->dtype, 1 / Read(c.input(0))));
+}
 
-void Sign(Context& c) {
+void Sign(LoweringContext& c) {
   const Expr x = Read(c.input(0));
   c.Output(c.builder.Map(c.input(0)->dtype, Select(x > 0, 1, Select(x < 0, -1, x))));
 }
 
-void IsNan(Context& c) {
+void IsNan(LoweringContext& c) {
   Value x = c.input(0);
   c.Output(c.builder.Map(DType::kBool, x->shape, ir::IsNan(Read(x))));
 }
 
-void IsInf(Context& c) {
+void IsInf(LoweringContext& c) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   Value x = c.input(0);
   Expr found = ir::IntConstant(DType::kBool, 0);
@@ -36,7 +38,7 @@ void IsInf(Context& c) {
 }
 
 // Before opset 7, `axis` says where the second operand's axes start.
-Expr SecondOperand(Context& c) {
+Expr SecondOperand(LoweringContext& c) {
   Value b = c.input(1);
   if (!c.node.Flag("broadcast") || !c.node.Has("axis")) return Read(b);
   const int rank = c.input(0)->rank();
@@ -47,18 +49,18 @@ Expr SecondOperand(Context& c) {
 }
 
 template <ExprOp kOp>
-void Binary(Context& c) {
+void Binary(LoweringContext& c) {
   Value a = c.input(0);
   const Expr result = Apply(kOp, {Read(a), SecondOperand(c)});
   c.Output(c.builder.Map(result.dtype() == DType::kBool ? DType::kBool : a->dtype, result));
 }
 
 template <ExprOp kOp>
-void SwappedComparison(Context& c) {
+void SwappedComparison(LoweringContext& c) {
   c.Output(c.builder.Map(DType::kBool, Apply(kOp, {SecondOperand(c), Read(c.input(0))})));
 }
 
-void Power(Context& c) {
+void Power(LoweringContext& c) {
   const Expr base = Read(c.input(0));
   const Expr exponent = SecondOperand(c);
   Expr power = Pow(base, Cast(exponent, base.dtype()));
@@ -70,7 +72,7 @@ void Power(Context& c) {
   c.Output(c.builder.Map(c.input(0)->dtype, power));
 }
 
-void Mod(Context& c) {
+void Mod(LoweringContext& c) {
   const Expr divisor = Read(c.input(1));
   Expr rest = Read(c.input(0)) % divisor;
   if (!c.node.Flag("fmod")) {
@@ -79,12 +81,12 @@ void Mod(Context& c) {
   c.Output(c.builder.Map(c.input(0)->dtype, rest));
 }
 
-void BitShift(Context& c) {
+void BitShift(LoweringContext& c) {
   c.node.String("direction") == "LEFT" ? Binary<ExprOp::kShiftLeft>(c)
                                        : Binary<ExprOp::kShiftRight>(c);
 }
 
-Value CombineInputs(Context& c, ExprOp op, DType dtype) {
+Value CombineInputs(LoweringContext& c, ExprOp op, DType dtype) {
   Value result = c.input(0);
   for (int i = 1; i < c.input_count(); ++i) {
     result = c.builder.Map(dtype, Apply(op, {Read(result), Read(c.input(i))}));
@@ -93,22 +95,22 @@ Value CombineInputs(Context& c, ExprOp op, DType dtype) {
 }
 
 template <ExprOp kOp>
-void Variadic(Context& c) {
+void Variadic(LoweringContext& c) {
   c.Output(CombineInputs(c, kOp, c.input(0)->dtype));
 }
 
-void Mean(Context& c) {
+void Mean(LoweringContext& c) {
   const DType dtype = c.input(0)->dtype;
   Value sum = CombineInputs(c, ExprOp::kAdd, ComputeType(dtype));
   c.Output(c.builder.Map(dtype, Read(sum) / c.input_count()));
 }
 
-void Where(Context& c) {
+void Where(LoweringContext& c) {
   c.Output(c.builder.Map(c.input(1)->dtype,
                          Select(Read(c.input(0)), Read(c.input(1)), Read(c.input(2)))));
 }
 
-void Clip(Context& c) {
+void Clip(LoweringContext& c) {
   Expr x = Read(c.input(0));
   if (c.node.Has("min")) x = Max(x, c.node.Float("min"));
   if (c.has_input(1)) x = Max(x, ReadScalar(c.builder, c.input(1)));
@@ -117,7 +119,7 @@ void Clip(Context& c) {
   c.Output(c.builder.Map(c.input(0)->dtype, x));
 }
 
-void BiasAdd(Context& c) {
+void BiasAdd(LoweringContext& c) {
   c.Output(
       c.builder.Map(c.input(0)->dtype, Read(c.input(0)) + Read(c.input(1)) + Read(c.input(2))));
 }

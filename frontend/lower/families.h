@@ -2,7 +2,7 @@
 
 #include "frontend/lower/op_table.h"
 
-// Each function is the row list of the file of its name in this folder.
+// Each function is the row list of the file of its name, here or in host_ops.
 namespace onnxcl::frontend {
 
 OpRows ElementwiseOps();

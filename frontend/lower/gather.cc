@@ -13,7 +13,7 @@ Expr ReadIndices(Builder& builder, Value indices, int trailing) {
   return Read(builder.Reshape(indices, std::move(shape)));
 }
 
-void Gather(Context& c) {
+void Gather(LoweringContext& c) {
   Value data = c.input(0);
   Value indices = c.input(1);
   ONNXCL_REQUIRE(IsInteger(indices->dtype), "indices must be integers, not ", Name(indices->dtype));
@@ -35,7 +35,7 @@ void Gather(Context& c) {
   c.Output(c.builder.Map(data->dtype, std::move(shape), Fetch(data, std::move(at))));
 }
 
-void GatherElements(Context& c) {
+void GatherElements(LoweringContext& c) {
   Value data = c.input(0);
   Value indices = c.input(1);
   RequireRank(indices, data->rank(), "the indices");
@@ -49,7 +49,7 @@ void GatherElements(Context& c) {
   c.Output(c.builder.Map(data->dtype, indices->shape, Fetch(data, std::move(at))));
 }
 
-void GatherNd(Context& c) {
+void GatherNd(LoweringContext& c) {
   Value data = c.input(0);
   Value indices = c.input(1);
   RequireRankAtLeast(indices, 1, "the indices");
@@ -77,7 +77,7 @@ void GatherNd(Context& c) {
   c.Output(c.builder.Map(data->dtype, std::move(shape), Fetch(data, std::move(at))));
 }
 
-void ReverseSequence(Context& c) {
+void ReverseSequence(LoweringContext& c) {
   Value x = c.input(0);
   const int time = ir::NormalizeAxis(c.node.Int("time_axis", 0), x->rank());
   const int batch = ir::NormalizeAxis(c.node.Int("batch_axis", 1), x->rank());

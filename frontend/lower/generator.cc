@@ -8,7 +8,7 @@ namespace {
 
 using ir::Coordinate;
 
-void ShapeOp(Context& c) {
+void ShapeOp(LoweringContext& c) {
   Value x = c.input(0);
   const int64_t rank = x->rank();
   const auto position = [&](int64_t axis) {
@@ -19,18 +19,18 @@ void ShapeOp(Context& c) {
   c.Output(c.builder.FromDims(SubShape(x->shape, start, end)));
 }
 
-void SizeOp(Context& c) {
+void SizeOp(LoweringContext& c) {
   c.Output(c.builder.Reshape(c.builder.FromDims({c.input(0)->size()}), {}));
 }
 
-void ConstantOfShape(Context& c) {
+void ConstantOfShape(LoweringContext& c) {
   const Tensor value =
       c.node.Has("value") ? c.node.TensorAttribute("value") : Tensor(DType::kFloat32, {});
   ONNXCL_REQUIRE(value.size() == 1, "attribute 'value' must have one element");
   c.Output(c.builder.Map(value.dtype(), c.Dims(0), ir::ElementConstant(value)));
 }
 
-void CountRange(Context& c) {
+void CountRange(LoweringContext& c) {
   if (IsInteger(c.input(0)->dtype)) {
     const Dim count = CeilDiv(c.ScalarDim(1) - c.ScalarDim(0), c.ScalarDim(2));
     return c.Output(c.builder.FromDims({count}));
@@ -39,7 +39,7 @@ void CountRange(Context& c) {
   c.Output(c.builder.Map(DType::kInt64, Ceil((operand(1) - operand(0)) / operand(2))));
 }
 
-void Range(Context& c) {
+void Range(LoweringContext& c) {
   const DType dtype = c.input(0)->dtype;
   const auto operand = [&](int index) {
     return IsInteger(dtype) ? ir::Size(c.ScalarDim(index), dtype)
@@ -52,14 +52,14 @@ void Range(Context& c) {
 // The column minus the row.
 Expr Diagonal(int rank) { return Cast(Coordinate(rank - 1) - Coordinate(rank - 2), DType::kInt64); }
 
-void EyeLike(Context& c) {
+void EyeLike(LoweringContext& c) {
   Value x = c.input(0);
   RequireRank(x, 2, "the input");
   c.Output(c.builder.Map(c.node.Type("dtype", x->dtype), x->shape,
                          Equal(Diagonal(2), c.node.Int("k", 0))));
 }
 
-void Trilu(Context& c) {
+void Trilu(LoweringContext& c) {
   Value x = c.input(0);
   RequireRankAtLeast(x, 2, "the input");
   const Expr k = c.has_input(1) ? ReadScalar(c.builder, c.input(1)) : Expr(0);
@@ -68,7 +68,7 @@ void Trilu(Context& c) {
   c.Output(c.builder.Map(x->dtype, x->shape, Select(keep, Read(x), 0)));
 }
 
-void OneHot(Context& c) {
+void OneHot(LoweringContext& c) {
   const Dim depth = c.ScalarDim(1);
   Value values = c.builder.Reshape(c.input(2), {2});
   const int axis = ir::NormalizeAxis(c.node.Int("axis", -1), c.input(0)->rank() + 1);

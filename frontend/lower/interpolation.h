@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "frontend/lower/context.h"
+#include "frontend/lower/lowering_context.h"
 
 // Reading a tensor between its elements.
 namespace onnxcl::frontend {

@@ -4,7 +4,7 @@
 namespace onnxcl::frontend {
 namespace {
 
-Value NegativeLogLikelihood(Context& context, Value log_probabilities) {
+Value NegativeLogLikelihood(LoweringContext& context, Value log_probabilities) {
   Builder& builder = context.builder;
   const Value labels = context.input(1);
   const DType dtype = log_probabilities->dtype;
@@ -41,11 +41,11 @@ Value NegativeLogLikelihood(Context& context, Value log_probabilities) {
   return builder.Map(dtype, {}, total(loss) / total(Select(is_ignored, 0, weight)));
 }
 
-void LowerNegativeLogLikelihoodLoss(Context& context) {
+void LowerNegativeLogLikelihoodLoss(LoweringContext& context) {
   context.Output(NegativeLogLikelihood(context, context.input(0)));
 }
 
-void LowerSoftmaxCrossEntropyLoss(Context& context) {
+void LowerSoftmaxCrossEntropyLoss(LoweringContext& context) {
   const Value log_probabilities = context.builder.Softmax(context.input(0), {1}, true);
   if (context.has_output(0)) context.Output(0, NegativeLogLikelihood(context, log_probabilities));
   if (context.has_output(1)) context.Output(1, log_probabilities);
@@ -93,7 +93,7 @@ std::vector<Expr> Adam(const SourceNode& node, const Step& step) {
 
 // After the rate and the iteration come all tensors, all gradients, then each kind of state.
 template <Update kUpdate, int kStates>
-void LowerOptimiser(Context& context) {
+void LowerOptimiser(LoweringContext& context) {
   Builder& builder = context.builder;
   const int count = (context.input_count() - 2) / (kStates + 2);
   ONNXCL_REQUIRE(count > 0 && context.input_count() == 2 + count * (kStates + 2),

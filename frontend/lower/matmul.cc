@@ -11,21 +11,21 @@ Value Multiply(Builder& builder, Value a, Value b) {
       builder, a, b, [&](Value left, Value right) { return builder.MatMul(left, right); });
 }
 
-void MatMul(Context& c) { c.Output(Multiply(c.builder, c.input(0), c.input(1))); }
+void MatMul(LoweringContext& c) { c.Output(Multiply(c.builder, c.input(0), c.input(1))); }
 
-Value Operand(Context& c, int index, const char* transposes) {
+Value Operand(LoweringContext& c, int index, const char* transposes) {
   Value x = c.input(index);
   return c.node.Flag(transposes) && x->rank() > 1 ? c.builder.SwapAxes(x, -1, -2) : x;
 }
 
-Expr Scaled(Context& c, Value x, const char* attribute) {
+Expr Scaled(LoweringContext& c, Value x, const char* attribute) {
   const float factor = c.node.Float(attribute, 1);
   ONNXCL_SUPPORTED(IsFloat(x->dtype) || factor == std::floor(factor), "a fractional ", attribute,
                    " is not supported for integers");
   return Read(x) * factor;
 }
 
-void Gemm(Context& c) {
+void Gemm(LoweringContext& c) {
   RequireRank(c.input(0), 2, "A");
   RequireRank(c.input(1), 2, "B");
   Value product = c.builder.MatMul(Operand(c, 0, "transA"), Operand(c, 1, "transB"));
@@ -35,7 +35,7 @@ void Gemm(Context& c) {
   c.Output(c.builder.Map(product->dtype, product->shape, result));
 }
 
-void FusedMatMul(Context& c) {
+void FusedMatMul(LoweringContext& c) {
   Value product = Multiply(c.builder, Operand(c, 0, "transA"), Operand(c, 1, "transB"));
   c.Output(c.builder.Map(product->dtype, Scaled(c, product, "alpha")));
 }

@@ -15,7 +15,7 @@ struct Operands {
   Value v;
 };
 
-void RefuseInput(Context& c, int index, const char* name) {
+void RefuseInput(LoweringContext& c, int index, const char* name) {
   ONNXCL_SUPPORTED(!c.has_input(index), "input ", name, " is not supported");
 }
 
@@ -47,7 +47,7 @@ Expr IsAttended(Builder& builder, const AttentionBuilder& attention, Value mask,
 }
 
 // The part that Attention and MultiHeadAttention share. The keys begin with `past` earlier ones.
-void OutputAttended(Context& c, const Operands& heads, Dim past, Value mask, Value bias) {
+void OutputAttended(LoweringContext& c, const Operands& heads, Dim past, Value mask, Value bias) {
   const AttentionBuilder attention(c.builder, heads.q, heads.k, heads.v);
   Expr score = attention.ScaledProduct(c.node.Float("scale", 0));
   if (bias != nullptr) score = score + attention.ReadBroadcast(bias);
@@ -61,7 +61,7 @@ void OutputAttended(Context& c, const Operands& heads, Dim past, Value mask, Val
   c.Output(MergeHeads(c.builder, attention.Attend(attention.Probabilities(score))));
 }
 
-void Attention(Context& c) {
+void Attention(LoweringContext& c) {
   Builder& b = c.builder;
   RequireRank(c.input(1), 2, "the weights");
   const Dim third = c.input(1)->shape[1] / 3;
@@ -90,7 +90,7 @@ Value FromPacked(Builder& builder, Value packed, int which) {
                          {shape[0], shape[1], shape[2] * shape[4]});
 }
 
-Operands MultiHeadOperands(Context& c) {
+Operands MultiHeadOperands(LoweringContext& c) {
   Builder& b = c.builder;
   Value q = c.input(0);
   if (!c.has_input(1)) return {FromPacked(b, q, 0), FromPacked(b, q, 1), FromPacked(b, q, 2)};
@@ -98,7 +98,7 @@ Operands MultiHeadOperands(Context& c) {
   return {q, c.input(1), c.input(2)};
 }
 
-void MultiHeadAttention(Context& c) {
+void MultiHeadAttention(LoweringContext& c) {
   Builder& b = c.builder;
   RefuseInput(c, 8, "past_sequence_length");
   RefuseInput(c, 9, "cache_indirection");
@@ -123,7 +123,7 @@ void MultiHeadAttention(Context& c) {
   c.Output(2, heads.v);
 }
 
-Operands GroupQueryOperands(Context& c) {
+Operands GroupQueryOperands(LoweringContext& c) {
   const Dim heads = c.node.Int("num_heads");
   const Dim key_heads = c.node.Int("kv_num_heads");
   Operands given = {c.input(0), c.optional_input(1), c.optional_input(2)};
@@ -137,7 +137,7 @@ Operands GroupQueryOperands(Context& c) {
 }
 
 // How many cached tokens each sequence has, as [batch, 1, 1, 1]. A first prompt has none.
-Value PastLengths(Context& c, Dim batch, Dim tokens, Dim total) {
+Value PastLengths(LoweringContext& c, Dim batch, Dim tokens, Dim total) {
   const Shape shape = {batch, 1, 1, 1};
   if (tokens == total) return c.builder.Full(DType::kInt32, shape, 0);
   const Expr past = Read(c.builder.Reshape(c.input(5), shape)) + 1 - ir::Size(tokens);
@@ -167,7 +167,7 @@ Value AppendToCache(Builder& builder, Value cache, Value added, Value past, Dim 
   return builder.Map(added->dtype, std::move(shape), element);
 }
 
-void RotateQueryAndKey(Context& c, Operands& heads, Value past) {
+void RotateQueryAndKey(LoweringContext& c, Operands& heads, Value past) {
   Value cos = c.input(7);
   RequireRank(cos, 2, "cos_cache");
   Expr position = Read(past) + Coordinate(2);
@@ -183,7 +183,7 @@ void RotateQueryAndKey(Context& c, Operands& heads, Value past) {
   heads.k = Rotate(c.builder, heads.k, rotation);
 }
 
-void GroupQueryAttention(Context& c) {
+void GroupQueryAttention(LoweringContext& c) {
   Builder& b = c.builder;
   RefuseInput(c, 11, "head_sink");
   RefuseInput(c, 12, "k_scale");

@@ -1,8 +1,8 @@
 #include <unordered_map>
 
+#include "frontend/host_ops/host_ops.h"
 #include "frontend/lower/common.h"
 #include "frontend/lower/families.h"
-#include "frontend/lower/host.h"
 
 namespace onnxcl::frontend {
 namespace {
@@ -38,7 +38,7 @@ Expr ReadPerFeature(Builder& builder, const Tensor& values) {
   return Read(builder.Constant(values.size() == 1 ? values.Reshaped({}) : values));
 }
 
-void LowerArrayFeatureExtractor(Context& context) {
+void LowerArrayFeatureExtractor(LoweringContext& context) {
   Builder& builder = context.builder;
   Value x = context.input(0);
   if (x->rank() < 2) x = builder.ToRank(x, 2);
@@ -50,13 +50,13 @@ void LowerArrayFeatureExtractor(Context& context) {
   context.Output(builder.Map(x->dtype, shape, ir::Fetch(x, source)));
 }
 
-void LowerBinarizer(Context& context) {
+void LowerBinarizer(LoweringContext& context) {
   const Value x = context.input(0);
   const Expr value = IsFloat(x->dtype) ? Read(x) : Cast(Read(x), kFloat);
   context.Output(context.builder.Map(x->dtype, value > context.node.Float("threshold", 0)));
 }
 
-void LowerScaler(Context& context) {
+void LowerScaler(LoweringContext& context) {
   Builder& builder = context.builder;
   const Value x = context.input(0);
   const Expr offset = ReadPerFeature(builder, FloatVector(context.node.Floats("offset", {0})));
@@ -64,7 +64,7 @@ void LowerScaler(Context& context) {
   context.Output(builder.Map(kFloat, x->shape, (Cast(Read(x), kFloat) - offset) * scale));
 }
 
-void LowerNormalizer(Context& context) {
+void LowerNormalizer(LoweringContext& context) {
   Builder& builder = context.builder;
   const std::string norm = context.node.String("norm", "MAX");
   const Expr x = Cast(Read(context.input(0)), kFloat);
@@ -75,7 +75,7 @@ void LowerNormalizer(Context& context) {
       builder.Map(kFloat, Select(Equal(total, 0), x, x / (norm == "L2" ? Sqrt(total) : total))));
 }
 
-void LowerImputer(Context& context) {
+void LowerImputer(LoweringContext& context) {
   const SourceNode& node = context.node;
   const Value input = context.input(0);
   const Expr x = Read(input);
@@ -90,7 +90,7 @@ void LowerImputer(Context& context) {
   context.Output(context.builder.Map(input->dtype, input->shape, Select(is_missing, filler, x)));
 }
 
-Value LinearScores(Context& context, Dim targets) {
+Value LinearScores(LoweringContext& context, Dim targets) {
   Builder& builder = context.builder;
   const Value x = builder.Cast(builder.ToRank(context.input(0), 2), kFloat);
   const Value weights = builder.Reshape(
@@ -100,14 +100,14 @@ Value LinearScores(Context& context, Dim targets) {
   return builder.Map(kFloat, sums->shape, Read(sums) + ReadPerFeature(builder, intercepts));
 }
 
-void LowerLinearRegressor(Context& context) {
+void LowerLinearRegressor(LoweringContext& context) {
   context.Output(TransformScores(context.builder,
                                  LinearScores(context, context.node.Int("targets", 1)),
                                  context.node.String("post_transform", "NONE")));
 }
 
 // multi_class only says how the model was trained.
-void LowerLinearClassifier(Context& context) {
+void LowerLinearClassifier(LoweringContext& context) {
   Builder& builder = context.builder;
   const std::vector<int64_t> labels = context.node.Ints("classlabels_ints");
   ONNXCL_SUPPORTED(labels.size() >= 2 && context.node.Floats("intercepts").size() == labels.size(),

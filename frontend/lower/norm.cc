@@ -28,14 +28,14 @@ Moments MomentsOf(Builder& builder, Value x, const std::vector<int>& axes, bool 
 }
 
 // Old models may give a value for each channel and place instead.
-Value PerChannel(Context& c, int index) {
+Value PerChannel(LoweringContext& c, int index) {
   Value parameter = c.input(index);
   const int rank = c.input(0)->rank();
   if (rank < 2 || (parameter->rank() > 1 && !c.node.Flag("spatial", true))) return parameter;
   return c.builder.AlongAxis(parameter, 1, rank);
 }
 
-void OutputRunningMoment(Context& c, int output, Value current) {
+void OutputRunningMoment(LoweringContext& c, int output, Value current) {
   if (!c.has_output(output)) return;
   Value before = c.input(output + 2);
   const float momentum = c.node.Float("momentum", 0.9F);
@@ -43,7 +43,7 @@ void OutputRunningMoment(Context& c, int output, Value current) {
   c.Output(output, c.builder.Map(before->dtype, Read(before) * momentum + now * (1 - momentum)));
 }
 
-void BatchNormalization(Context& c) {
+void BatchNormalization(LoweringContext& c) {
   Builder& b = c.builder;
   Value x = c.input(0);
   Moments moments = {PerChannel(c, 3), PerChannel(c, 4)};
@@ -63,14 +63,14 @@ void BatchNormalization(Context& c) {
   c.Output(ScaleAndShift(b, x, scale, shift));
 }
 
-void InstanceNormalization(Context& c) {
+void InstanceNormalization(LoweringContext& c) {
   Value x = c.input(0);
   RequireRankAtLeast(x, 3, "the input");
   Value y = c.builder.Norm(x, AxisRange(2, x->rank()), c.node.Float("epsilon", kDefaultEpsilon));
   c.Output(ScaleAndShift(c.builder, y, PerChannel(c, 1), PerChannel(c, 2)));
 }
 
-void GroupNormalization(Context& c) {
+void GroupNormalization(LoweringContext& c) {
   Builder& b = c.builder;
   Value x = c.input(0);
   RequireRankAtLeast(x, 2, "the input");
@@ -104,7 +104,7 @@ struct LayerNorm {
 
 // Sets output 0, and the statistics if they are read: the inverse deviation, after the mean if
 // `mean_output` is 1.
-void OutputLayerNorm(Context& c, const LayerNorm& norm, int mean_output) {
+void OutputLayerNorm(LoweringContext& c, const LayerNorm& norm, int mean_output) {
   Builder& b = c.builder;
   const int rank = norm.x->rank();
   const std::vector<int> axes = AxisRange(ir::NormalizeAxis(c.node.Int("axis", -1), rank), rank);
@@ -118,19 +118,19 @@ void OutputLayerNorm(Context& c, const LayerNorm& norm, int mean_output) {
   c.Output(mean_output + 1, b.Map(dtype, 1 / Sqrt(Read(moments.variance) + norm.epsilon)));
 }
 
-void LayerNormalization(Context& c) {
+void LayerNormalization(LoweringContext& c) {
   const float epsilon = c.node.Float("epsilon", kDefaultEpsilon);
   OutputLayerNorm(c, {c.input(0), c.input(1), c.optional_input(2), epsilon, true}, 1);
 }
 
-void RmsNormalization(Context& c) {
+void RmsNormalization(LoweringContext& c) {
   const float epsilon = c.node.Float("epsilon", kDefaultEpsilon);
   OutputLayerNorm(c, {c.input(0), c.input(1), nullptr, epsilon, false}, 0);
 }
 
 constexpr float kMicrosoftEpsilon = 1e-12F;
 
-void SkipLayerNormalization(Context& c) {
+void SkipLayerNormalization(LoweringContext& c) {
   const bool center = c.op_type() == "SkipLayerNormalization";
   Expr element = Read(c.input(0)) + Read(c.input(1));
   if (Value bias = c.optional_input(center ? 4 : 3)) element = element + Read(bias);
@@ -141,7 +141,7 @@ void SkipLayerNormalization(Context& c) {
   c.Output(3, sum);
 }
 
-void EmbedLayerNormalization(Context& c) {
+void EmbedLayerNormalization(LoweringContext& c) {
   Builder& b = c.builder;
   Value tokens = c.input(0);
   RequireRank(tokens, 2, "input_ids");
@@ -165,14 +165,14 @@ void EmbedLayerNormalization(Context& c) {
   c.Output(2, sum);
 }
 
-void MeanVarianceNormalization(Context& c) {
+void MeanVarianceNormalization(LoweringContext& c) {
   Value x = c.input(0);
   // The standard adds 1e-9 to the deviation.
   constexpr float kEpsilon = 1e-18F;
   c.Output(c.builder.Norm(x, NormalizeAxes(c.node.Ints("axes", {0, 2, 3}), x->rank()), kEpsilon));
 }
 
-void LpNormalization(Context& c) {
+void LpNormalization(LoweringContext& c) {
   Value x = c.input(0);
   const int64_t p = c.node.Int("p", 2);
   Value terms = c.builder.Map(ComputeType(x->dtype), p == 1 ? Abs(Read(x)) : Read(x) * Read(x));
@@ -181,7 +181,7 @@ void LpNormalization(Context& c) {
   c.Output(c.builder.Map(x->dtype, Select(Equal(sum, 0), 0, Read(x) / (p == 1 ? sum : Sqrt(sum)))));
 }
 
-void Dropout(Context& c) {
+void Dropout(LoweringContext& c) {
   Value x = c.input(0);
   if (c.has_input(2) && c.ScalarDim(2) != 0) {
     ONNXCL_SUPPORTED(c.has_input(1) && c.Pinned(1).ToDoubles() == std::vector<double>{0},

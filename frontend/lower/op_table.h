@@ -3,11 +3,11 @@
 #include <string_view>
 #include <vector>
 
-#include "frontend/lower/context.h"
+#include "frontend/lower/lowering_context.h"
 
 namespace onnxcl::frontend {
 
-using Lowering = void (*)(Context& context);
+using Lowering = void (*)(LoweringContext& context);
 // Inputs that are left out are kNone. Gives the outputs in order; extra ones are dropped.
 using HostFunction = std::vector<Datum> (*)(const SourceNode& node, Span<Datum> inputs);
 // Throws on attributes that the op can never run with.
@@ -64,7 +64,7 @@ OpRow Device(std::string_view name, int since, Lowering lower, std::string_view 
 OpRow Host(std::string_view name, int since, HostFunction run, std::string_view attributes = "");
 // For an op whose output size depends on data. Both stages see the node's inputs and attributes.
 // `first` sets `staged_count` outputs, a count among them; `second` gets them from
-// Context::staged and Context::StagedCount, and sets the op's own outputs.
+// LoweringContext::staged and LoweringContext::StagedCount, and sets the op's own outputs.
 OpRow TwoStages(std::string_view name, int since, Lowering first, int staged_count, Lowering second,
                 std::string_view attributes = "");
 

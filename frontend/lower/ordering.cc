@@ -10,7 +10,7 @@ using ir::Combine;
 using ir::Coordinate;
 
 // The result is always sorted, which `sorted` = 0 allows too.
-void LowerTopK(Context& context) {
+void LowerTopK(LoweringContext& context) {
   Builder& builder = context.builder;
   const Value x = context.input(0);
   const int axis = ir::NormalizeAxis(context.node.Int("axis", -1), x->rank());
@@ -27,7 +27,7 @@ void LowerTopK(Context& context) {
 }
 
 template <Combine kCombine>
-void LowerCumulative(Context& context) {
+void LowerCumulative(LoweringContext& context) {
   const Value x = context.input(0);
   const int axis = ir::NormalizeAxis(context.ScalarDim(1).Pin(), x->rank());
   context.Output(context.builder.Prefix(
@@ -36,7 +36,7 @@ void LowerCumulative(Context& context) {
 
 // The first stage of a compaction. Gives how many elements of the vector are not zero, and for
 // each element its place among those, or -1.
-void CountNonZero(Context& context, Value vector) {
+void CountNonZero(LoweringContext& context, Value vector) {
   Builder& builder = context.builder;
   const Expr is_kept = Cast(Read(vector), DType::kBool);
   const Value flags = builder.Map(DType::kInt32, Cast(is_kept, DType::kInt32));
@@ -47,7 +47,7 @@ void CountNonZero(Context& context, Value vector) {
 }
 
 // In the second stage: the int32 positions of the elements that were not zero.
-Value KeptPositions(Context& context) {
+Value KeptPositions(LoweringContext& context) {
   Builder& builder = context.builder;
   const Value kept = builder.Full(DType::kInt32, {context.StagedCount(0)}, 0);
   if (kept->empty()) return kept;
@@ -58,11 +58,11 @@ Value KeptPositions(Context& context) {
 
 Value Flatten(Builder& builder, Value x) { return builder.Reshape(x, {x->size()}); }
 
-void CountForNonZero(Context& context) {
+void CountForNonZero(LoweringContext& context) {
   CountNonZero(context, Flatten(context.builder, context.input(0)));
 }
 
-void LowerNonZero(Context& context) {
+void LowerNonZero(LoweringContext& context) {
   const Value x = context.input(0);
   const Value positions = KeptPositions(context);
   Expr rest = Read(positions);
@@ -81,13 +81,13 @@ struct CompressedAxis {
   int axis;
 };
 
-CompressedAxis ReadCompressedAxis(Context& context) {
+CompressedAxis ReadCompressedAxis(LoweringContext& context) {
   const Value x = context.input(0);
   if (!context.node.Has("axis")) return {Flatten(context.builder, x), 0};
   return {x, ir::NormalizeAxis(context.node.Int("axis"), x->rank())};
 }
 
-void CountForCompress(Context& context) {
+void CountForCompress(LoweringContext& context) {
   const auto [x, axis] = ReadCompressedAxis(context);
   const Value condition = context.input(1);
   RequireRank(condition, 1, "the condition");
@@ -95,7 +95,7 @@ void CountForCompress(Context& context) {
   CountNonZero(context, context.builder.SliceAxis(condition, 0, 0, count));
 }
 
-void LowerCompress(Context& context) {
+void LowerCompress(LoweringContext& context) {
   const auto [x, axis] = ReadCompressedAxis(context);
   const Value positions = KeptPositions(context);
   Shape shape = x->shape;

@@ -10,7 +10,7 @@ using ir::Combine;
 using ir::Coordinate;
 using Kind = ir::PoolOp::Kind;
 
-Value PoolOver(Context& c, Value x, Kind kind) {
+Value PoolOver(LoweringContext& c, Value x, Kind kind) {
   return c.builder.Pool(x, {kind, ReadWindow(c.node, x)}, c.node.Flag("ceil_mode"));
 }
 
@@ -54,7 +54,7 @@ Expr ToColumnMajor(Expr position, const Shape& spatial) {
   return result;
 }
 
-void MaxPool(Context& c) {
+void MaxPool(LoweringContext& c) {
   Value x = c.input(0);
   Value maxima = PoolOver(c, x, Kind::kMax);
   c.Output(maxima);
@@ -67,7 +67,7 @@ void MaxPool(Context& c) {
                             channel * ir::Size(Product(spatial)) + position));
 }
 
-void AveragePool(Context& c) {
+void AveragePool(LoweringContext& c) {
   c.Output(PoolOver(c, c.input(0),
                     c.node.Flag("count_include_pad") ? Kind::kAverageWithPads : Kind::kAverage));
 }
@@ -77,15 +77,15 @@ std::vector<int> SpatialAxes(Value x) {
   return AxisRange(2, x->rank());
 }
 
-void GlobalAveragePool(Context& c) {
+void GlobalAveragePool(LoweringContext& c) {
   c.Output(c.builder.Mean(c.input(0), SpatialAxes(c.input(0))));
 }
 
-void GlobalMaxPool(Context& c) {
+void GlobalMaxPool(LoweringContext& c) {
   c.Output(c.builder.Reduce(c.input(0), Combine::kMax, SpatialAxes(c.input(0))));
 }
 
-void LpPool(Context& c) {
+void LpPool(LoweringContext& c) {
   Value x = c.input(0);
   const double p = c.opset() < 2 ? c.node.Float("p", 2) : static_cast<double>(c.node.Int("p", 2));
   ONNXCL_REQUIRE(p > 0, "p must be positive");
@@ -95,7 +95,7 @@ void LpPool(Context& c) {
   c.Output(c.builder.Map(x->dtype, Pow(Read(sums), 1 / p)));
 }
 
-void Lrn(Context& c) {
+void Lrn(LoweringContext& c) {
   Builder& b = c.builder;
   Value x = c.input(0);
   RequireRankAtLeast(x, 2, "the input");

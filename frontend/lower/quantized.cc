@@ -41,7 +41,7 @@ Expr ReadParameter(Builder& builder, Value parameter, Value x, const ir::Quantiz
   return Cast(ir::Fetch(parameter, position), kFloat);
 }
 
-void LowerDynamicQuantizeLinear(Context& context) {
+void LowerDynamicQuantizeLinear(LoweringContext& context) {
   const Quantized y = QuantizeDynamically(context.builder, context.input(0));
   context.Output(0, y.values);
   if (context.has_output(1)) context.Output(1, y.scale);
@@ -66,12 +66,12 @@ Value IntegerMatMul(Builder& builder, Value a, Value b, Value a_zero, Value b_ze
   });
 }
 
-void LowerMatMulInteger(Context& context) {
+void LowerMatMulInteger(LoweringContext& context) {
   context.Output(IntegerMatMul(context.builder, context.input(0), context.input(1),
                                context.optional_input(2), context.optional_input(3)));
 }
 
-void LowerQLinearMatMul(Context& context) {
+void LowerQLinearMatMul(LoweringContext& context) {
   Builder& builder = context.builder;
   const IntegerProduct product =
       MultiplyQuantized(builder, ReadQuantized(context, 0), ReadQuantized(context, 3));
@@ -79,20 +79,20 @@ void LowerQLinearMatMul(Context& context) {
       Requantize(builder, Read(product.sums), product.unit, context.input(6), context.input(7)));
 }
 
-void LowerConvInteger(Context& context) {
+void LowerConvInteger(LoweringContext& context) {
   const Value x = context.input(0);
   const Value w = context.input(1);
   context.Output(context.builder.IntegerConv(
       x, w, context.optional_input(2), context.optional_input(3), ReadConv(context.node, x, w)));
 }
 
-void LowerQLinearConv(Context& context) {
+void LowerQLinearConv(LoweringContext& context) {
   context.Output(QuantizedConv(context, context.input(0)));
 }
 
 }  // namespace
 
-Quantized ReadQuantized(Context& context, int first_input) {
+Quantized ReadQuantized(LoweringContext& context, int first_input) {
   return {context.input(first_input), context.input(first_input + 1),
           context.optional_input(first_input + 2)};
 }
@@ -134,7 +134,7 @@ IntegerProduct MultiplyQuantized(Builder& builder, const Quantized& a, const Qua
   return {sums, unit};
 }
 
-void LowerQuantizeLinear(Context& context) {
+void LowerQuantizeLinear(LoweringContext& context) {
   Builder& builder = context.builder;
   const SourceNode& node = context.node;
   auto [x, scale, zero] = ReadQuantized(context, 0);
@@ -163,7 +163,7 @@ void LowerQuantizeLinear(Context& context) {
   context.Output(builder.Map(dtype, x->shape, Cast(y, dtype)));
 }
 
-void LowerDequantizeLinear(Context& context) {
+void LowerDequantizeLinear(LoweringContext& context) {
   Builder& builder = context.builder;
   auto [x, scale, zero] = ReadQuantized(context, 0);
   const DType dtype = TypeOr(context.node, "output_dtype", scale->dtype);
@@ -180,7 +180,7 @@ void LowerDequantizeLinear(Context& context) {
       builder.Map(dtype, x->shape, Cast(steps * ReadParameter(builder, scale, x, how), dtype)));
 }
 
-Value QuantizedConv(Context& context, Value x) {
+Value QuantizedConv(LoweringContext& context, Value x) {
   Builder& builder = context.builder;
   const Quantized w = ReadQuantized(context, 3);
   const Value sums = builder.IntegerConv(x, w.values, context.input(2), w.zero,

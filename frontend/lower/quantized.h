@@ -13,7 +13,7 @@ struct Quantized {
 };
 
 // From three inputs in a row.
-Quantized ReadQuantized(Context& context, int first_input);
+Quantized ReadQuantized(LoweringContext& context, int first_input);
 Value ZeroOrDefault(Builder& builder, Value zero, DType dtype);
 // To uint8, over the range of `x` and 0.
 Quantized QuantizeDynamically(Builder& builder, Value x);
@@ -27,10 +27,10 @@ struct IntegerProduct {
 };
 IntegerProduct MultiplyQuantized(Builder& builder, const Quantized& a, const Quantized& b);
 
-void LowerQuantizeLinear(Context& context);
-void LowerDequantizeLinear(Context& context);
+void LowerQuantizeLinear(LoweringContext& context);
+void LowerDequantizeLinear(LoweringContext& context);
 // `x` stands in for the first input.
-Value QuantizedConv(Context& context, Value x);
+Value QuantizedConv(LoweringContext& context, Value x);
 
 OpRows MicrosoftQuantizedOps();
 OpRows BlockQuantizedOps();

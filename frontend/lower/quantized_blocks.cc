@@ -42,7 +42,7 @@ Value UnpackRows(Builder& builder, Value bytes, int bits, Dim rows, Dim count) {
 }
 
 // As BlockQuantizedMatMul takes them: [K, N] and [blocks, N].
-Quantized ReadWeights(Context& context, int bits, Dim depth, Dim columns, Dim blocks) {
+Quantized ReadWeights(LoweringContext& context, int bits, Dim depth, Dim columns, Dim blocks) {
   Builder& builder = context.builder;
   Value zero = context.optional_input(3);
   if (zero == nullptr) {
@@ -64,7 +64,7 @@ Value ExpandWeights(Builder& builder, const Quantized& weights, const Expr& bloc
 }
 
 // accuracy_level only permits less accurate arithmetic, so it can be passed over.
-void LowerMatMulNBits(Context& context) {
+void LowerMatMulNBits(LoweringContext& context) {
   Builder& builder = context.builder;
   const SourceNode& node = context.node;
   const int bits = ReadBits(node);
@@ -88,7 +88,7 @@ void LowerMatMulNBits(Context& context) {
   context.Output(y);
 }
 
-void LowerGatherBlockQuantized(Context& context) {
+void LowerGatherBlockQuantized(LoweringContext& context) {
   Builder& builder = context.builder;
   const SourceNode& node = context.node;
   const int bits = ReadBits(node);

@@ -10,7 +10,7 @@ namespace {
 
 constexpr DType kFloat = DType::kFloat32;
 
-Value DequantizedInput(Context& context, int first_input) {
+Value DequantizedInput(LoweringContext& context, int first_input) {
   Builder& builder = context.builder;
   const auto [x, scale, zero] = ReadQuantized(context, first_input);
   return builder.Dequantize(x, builder.Reshape(scale, {}),
@@ -19,7 +19,7 @@ Value DequantizedInput(Context& context, int first_input) {
 }
 
 // The zero point follows the scale among the inputs; without it, the type is that of input 0.
-void OutputQuantized(Context& context, Value y, int scale_input) {
+void OutputQuantized(LoweringContext& context, Value y, int scale_input) {
   Builder& builder = context.builder;
   const Value zero =
       ZeroOrDefault(builder, context.optional_input(scale_input + 1), context.input(0)->dtype);
@@ -27,7 +27,8 @@ void OutputQuantized(Context& context, Value y, int scale_input) {
                                   builder.Reshape(zero, {}), {}));
 }
 
-Value InChannelsFirstOrder(Context& context, Value x, const std::function<Value(Value)>& apply) {
+Value InChannelsFirstOrder(LoweringContext& context, Value x,
+                           const std::function<Value(Value)>& apply) {
   RequireRankAtLeast(x, 3, "the input");
   if (!context.node.Flag("channels_last")) return apply(x);
   std::vector<int> to_first = AxisRange(0, x->rank());
@@ -38,30 +39,30 @@ Value InChannelsFirstOrder(Context& context, Value x, const std::function<Value(
 }
 
 template <ir::ExprOp kOp>
-void LowerQLinearBinary(Context& context) {
+void LowerQLinearBinary(LoweringContext& context) {
   const Expr y =
       ir::Apply(kOp, {Read(DequantizedInput(context, 0)), Read(DequantizedInput(context, 3))});
   OutputQuantized(context, context.builder.Map(kFloat, y), 6);
 }
 
-void LowerQLinearSigmoid(Context& context) {
+void LowerQLinearSigmoid(LoweringContext& context) {
   const Expr x = Read(DequantizedInput(context, 0));
   OutputQuantized(context, context.builder.Map(kFloat, Sigmoid(x)), 3);
 }
 
-void LowerQLinearLeakyRelu(Context& context) {
+void LowerQLinearLeakyRelu(LoweringContext& context) {
   const Expr x = Read(DequantizedInput(context, 0));
   const Expr y = Select(x < 0, x * context.node.Float("alpha", 0.01F), x);
   OutputQuantized(context, context.builder.Map(kFloat, y), 3);
 }
 
-void LowerQLinearWhere(Context& context) {
+void LowerQLinearWhere(LoweringContext& context) {
   const Expr y = Select(Read(context.input(0)), Read(DequantizedInput(context, 1)),
                         Read(DequantizedInput(context, 4)));
   OutputQuantized(context, context.builder.Map(kFloat, y), 7);
 }
 
-void LowerQLinearConcat(Context& context) {
+void LowerQLinearConcat(LoweringContext& context) {
   Builder& builder = context.builder;
   const Value scale = builder.Reshape(context.input(0), {});
   const Value zero = builder.Reshape(context.input(1), {});
@@ -74,14 +75,14 @@ void LowerQLinearConcat(Context& context) {
       builder.Concat(parts, ir::NormalizeAxis(context.node.Int("axis"), parts[0]->rank())));
 }
 
-void LowerQLinearSoftmax(Context& context) {
+void LowerQLinearSoftmax(LoweringContext& context) {
   const Value x = DequantizedInput(context, 0);
   const int axis = ir::NormalizeAxis(context.node.Int("axis", -1), x->rank());
   const int end = context.node.Int("opset") < 13 ? x->rank() : axis + 1;
   OutputQuantized(context, context.builder.Softmax(x, AxisRange(axis, end)), 3);
 }
 
-void LowerQLinearReduceMean(Context& context) {
+void LowerQLinearReduceMean(LoweringContext& context) {
   const Value x = DequantizedInput(context, 0);
   std::vector<int> axes = NormalizeAxes(context.node.Ints("axes"), x->rank());
   if (axes.empty()) axes = AxisRange(0, x->rank());
@@ -90,12 +91,12 @@ void LowerQLinearReduceMean(Context& context) {
   OutputQuantized(context, keeps_axes ? mean : DropAxes(context.builder, mean, axes), 3);
 }
 
-void LowerQLinearGlobalAveragePool(Context& context) {
+void LowerQLinearGlobalAveragePool(LoweringContext& context) {
   const auto pool = [&](Value x) { return context.builder.Mean(x, AxisRange(2, x->rank())); };
   OutputQuantized(context, InChannelsFirstOrder(context, DequantizedInput(context, 0), pool), 3);
 }
 
-void LowerQLinearAveragePool(Context& context) {
+void LowerQLinearAveragePool(LoweringContext& context) {
   const SourceNode& node = context.node;
   using Kind = ir::PoolOp::Kind;
   const Kind kind = node.Flag("count_include_pad") ? Kind::kAverageWithPads : Kind::kAverage;
@@ -105,12 +106,12 @@ void LowerQLinearAveragePool(Context& context) {
   OutputQuantized(context, InChannelsFirstOrder(context, DequantizedInput(context, 0), pool), 3);
 }
 
-void LowerQLinearConv(Context& context) {
+void LowerQLinearConv(LoweringContext& context) {
   context.Output(InChannelsFirstOrder(context, context.input(0),
                                       [&](Value x) { return QuantizedConv(context, x); }));
 }
 
-void LowerQGemm(Context& context) {
+void LowerQGemm(LoweringContext& context) {
   Builder& builder = context.builder;
   const auto operand = [&](int first_input, std::string_view transposed) {
     Quantized matrix = ReadQuantized(context, first_input);
@@ -128,19 +129,20 @@ void LowerQGemm(Context& context) {
                      : builder.Map(kFloat, Cast(sums, kFloat) * Read(unit)));
 }
 
-void OutputFloatProduct(Context& context, const Quantized& a, const Quantized& b, Value bias) {
+void OutputFloatProduct(LoweringContext& context, const Quantized& a, const Quantized& b,
+                        Value bias) {
   const IntegerProduct product = MultiplyQuantized(context.builder, a, b);
   Expr y = Cast(Read(product.sums), kFloat) * Read(product.unit);
   if (bias != nullptr) y = y + Read(bias);
   context.Output(context.builder.Map(b.scale->dtype, product.sums->shape, y));
 }
 
-void LowerDynamicQuantizeMatMul(Context& context) {
+void LowerDynamicQuantizeMatMul(LoweringContext& context) {
   OutputFloatProduct(context, QuantizeDynamically(context.builder, context.input(0)),
                      ReadQuantized(context, 1), context.optional_input(4));
 }
 
-void LowerMatMulIntegerToFloat(Context& context) {
+void LowerMatMulIntegerToFloat(LoweringContext& context) {
   OutputFloatProduct(context, {context.input(0), context.input(2), context.optional_input(4)},
                      {context.input(1), context.input(3), context.optional_input(5)},
                      context.optional_input(6));

@@ -25,7 +25,7 @@ Expr Mix(Expr x) {
 
 Expr ModelWord(int64_t value) { return ir::ElementConstant(Tensor::FromInts(kWord, {}, {value})); }
 
-Expr Key(Context& context) {
+Expr Key(LoweringContext& context) {
   if (context.node.Has("seed")) {
     return Mix(ModelWord(std::bit_cast<uint32_t>(context.node.Float("seed"))));
   }
@@ -36,7 +36,7 @@ Expr Key(Context& context) {
 }
 
 // In [0, 1). Each `stream` is independent of the others.
-Expr Uniform(Context& context, const Shape& shape, int stream = 0) {
+Expr Uniform(LoweringContext& context, const Shape& shape, int stream = 0) {
   Expr position = ir::IntConstant(DType::kInt32, 0);
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     position = position * ir::Size(shape[axis]) + ir::Coordinate(axis);
@@ -51,13 +51,13 @@ struct Target {
   Shape shape;
 };
 
-Target ReadTarget(Context& context) {
+Target ReadTarget(LoweringContext& context) {
   const SourceNode& node = context.node;
   if (!context.has_input(0)) return {node.Type("dtype", kFloat), ToShape(node.Ints("shape"))};
   return {node.Type("dtype", context.input(0)->dtype), context.input(0)->shape};
 }
 
-void LowerRandomUniform(Context& context) {
+void LowerRandomUniform(LoweringContext& context) {
   const auto [dtype, shape] = ReadTarget(context);
   const float low = context.node.Float("low", 0);
   const float high = context.node.Float("high", 1);
@@ -65,7 +65,7 @@ void LowerRandomUniform(Context& context) {
 }
 
 // By the Box-Muller transform.
-void LowerRandomNormal(Context& context) {
+void LowerRandomNormal(LoweringContext& context) {
   const auto [dtype, shape] = ReadTarget(context);
   const Expr radius = Sqrt(-2 * Log(1 - Uniform(context, shape, 0)));
   const Expr angle = 2 * std::numbers::pi * Uniform(context, shape, 1);
@@ -74,14 +74,14 @@ void LowerRandomNormal(Context& context) {
       dtype, shape, context.node.Float("mean", 0) + context.node.Float("scale", 1) * normal));
 }
 
-void LowerBernoulli(Context& context) {
+void LowerBernoulli(LoweringContext& context) {
   const auto [dtype, shape] = ReadTarget(context);
   const Expr probability = Cast(Read(context.input(0)), kFloat);
   context.Output(context.builder.Map(dtype, shape, Uniform(context, shape) < probability));
 }
 
 // A sample's class is the number of cumulative probabilities that it reaches.
-void LowerMultinomial(Context& context) {
+void LowerMultinomial(LoweringContext& context) {
   Builder& builder = context.builder;
   RequireRank(context.input(0), 2, "the input");
   const Value logits = builder.Unsqueeze(builder.Cast(context.input(0), kFloat), 1);

@@ -71,7 +71,7 @@ ir::RecurrentOp ReadOp(const SourceNode& node, Cell cell, DType dtype) {
 
 class Layer {
  public:
-  Layer(Context& context, Cell cell, Value w, Value r)
+  Layer(LoweringContext& context, Cell cell, Value w, Value r)
       : context_(context),
         builder_(context.builder),
         batch_first_(context.node.Flag("layout")),
@@ -169,7 +169,7 @@ class Layer {
     return StepsFirst(state);
   }
 
-  Context& context_;
+  LoweringContext& context_;
   Builder& builder_;
   bool batch_first_;
   Value x_;
@@ -185,7 +185,7 @@ class Layer {
 };
 
 template <Cell kCell>
-void LowerRecurrent(Context& context) {
+void LowerRecurrent(LoweringContext& context) {
   Layer(context, kCell, context.input(kW), context.input(kR)).Lower();
 }
 
@@ -195,7 +195,7 @@ void CheckRecurrent(const SourceNode& node) {
 }
 
 // The weights are expanded and the activations stay floats, which is more exact than the op asks.
-void LowerDynamicQuantizeLstm(Context& context) {
+void LowerDynamicQuantizeLstm(LoweringContext& context) {
   Builder& builder = context.builder;
   const auto expand = [&](Input index, int scale_input) {
     RequireRank(context.input(index), 3, "each of W and R");

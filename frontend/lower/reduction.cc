@@ -12,12 +12,12 @@ using Axes = std::vector<int>;
 // The reduced axes stay.
 using Reducer = Value (*)(Builder& builder, Value x, const Axes& axes);
 
-void OutputReduced(Context& c, Value reduced, const Axes& axes) {
+void OutputReduced(LoweringContext& c, Value reduced, const Axes& axes) {
   c.Output(c.node.Flag("keepdims", true) ? reduced : DropAxes(c.builder, reduced, axes));
 }
 
 template <Reducer kReducer>
-void Reduce(Context& c) {
+void Reduce(LoweringContext& c) {
   Value x = c.input(0);
   Axes axes = NormalizeAxes(c.IntsFromInputOrAttribute(1, "axes").value_or(Extents()), x->rank());
   if (axes.empty() && !c.node.Flag("noop_with_empty_axes")) axes = AxisRange(0, x->rank());
@@ -61,7 +61,7 @@ Value LogSumExp(Builder& builder, Value x, const Axes& axes) {
 }
 
 template <Combine kCombine>
-void ArgExtreme(Context& c) {
+void ArgExtreme(LoweringContext& c) {
   Value x = c.input(0);
   const Axes axes = {ir::NormalizeAxis(c.node.Int("axis", 0), x->rank())};
   const Gives gives = c.node.Flag("select_last_index") ? Gives::kLastIndex : Gives::kFirstIndex;
@@ -69,17 +69,19 @@ void ArgExtreme(Context& c) {
 }
 
 // Before opset 13, all the axes from `axis` on count as one.
-Axes SoftmaxAxes(Context& c) {
+Axes SoftmaxAxes(LoweringContext& c) {
   const int rank = c.input(0)->rank();
   const bool is_old = c.opset() < 13;
   const int axis = ir::NormalizeAxis(c.node.Int("axis", is_old && rank > 1 ? 1 : -1), rank);
   return AxisRange(axis, is_old ? rank : axis + 1);
 }
 
-void Softmax(Context& c) { c.Output(c.builder.Softmax(c.input(0), SoftmaxAxes(c))); }
-void LogSoftmax(Context& c) { c.Output(c.builder.Softmax(c.input(0), SoftmaxAxes(c), true)); }
+void Softmax(LoweringContext& c) { c.Output(c.builder.Softmax(c.input(0), SoftmaxAxes(c))); }
+void LogSoftmax(LoweringContext& c) {
+  c.Output(c.builder.Softmax(c.input(0), SoftmaxAxes(c), true));
+}
 
-void Hardmax(Context& c) {
+void Hardmax(LoweringContext& c) {
   Value x = c.input(0);
   if (x->empty()) return c.Output(x);
   const Axes axes = SoftmaxAxes(c);

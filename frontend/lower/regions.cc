@@ -21,19 +21,20 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // 0 is vertical and 1 horizontal.
 constexpr std::array<int, 2> kDirections = {0, 1};
 
-void RequireRegions(Context& context, int columns) {
+void RequireRegions(LoweringContext& context, int columns) {
   RequireRank(context.input(0), 4, "the input");
   RequireRank(context.input(1), 2, "rois");
   ONNXCL_REQUIRE(context.input(1)->shape[1] == columns, "rois must have ", columns, " columns");
 }
 
 // `count` is a formula of the region, Coordinate(0).
-Value Largest(Context& context, const Expr& count) {
+Value Largest(LoweringContext& context, const Expr& count) {
   const Value counts = context.builder.Map(DType::kInt32, {context.input(1)->shape[0]}, count);
   return context.builder.Reduce(counts, Combine::kMax, {0});
 }
 
-Value CombineSamples(Context& context, Span<int64_t> bins, const Expr& sample, Combine combine) {
+Value CombineSamples(LoweringContext& context, Span<int64_t> bins, const Expr& sample,
+                     Combine combine) {
   Builder& builder = context.builder;
   const Shape shape = {context.input(1)->shape[0], context.input(0)->shape[1], bins[0], bins[1]};
   Shape wide = shape;
@@ -44,7 +45,7 @@ Value CombineSamples(Context& context, Span<int64_t> bins, const Expr& sample, C
                          shape);
 }
 
-Expr ImageOf(Context& context, const Expr& index) {
+Expr ImageOf(LoweringContext& context, const Expr& index) {
   const Expr image = Cast(index, DType::kInt64);
   const Expr count = Size(context.input(0)->shape[0], DType::kInt64);
   return Cast(Check((image >= 0) & (image < count), image), DType::kInt32);
@@ -61,7 +62,7 @@ std::array<int64_t, 2> AlignedBins(const SourceNode& node) {
   return {node.Int("output_height", 1), node.Int("output_width", 1)};
 }
 
-AlignedSide ReadAlignedSide(Context& context, int direction) {
+AlignedSide ReadAlignedSide(LoweringContext& context, int direction) {
   const SourceNode& node = context.node;
   const std::string transformation = node.String(
       "coordinate_transformation_mode", context.opset() < 16 ? "output_half_pixel" : "half_pixel");
@@ -84,7 +85,7 @@ AlignedSide ReadAlignedSide(Context& context, int direction) {
           Cast(Select(nearest * bins < size, nearest + 1, nearest), DType::kInt32)};
 }
 
-void CountAlignedSamples(Context& context) {
+void CountAlignedSamples(LoweringContext& context) {
   RequireRegions(context, 4);
   const int64_t ratio = context.node.Int("sampling_ratio", 0);
   for (const int direction : kDirections) {
@@ -117,7 +118,7 @@ Expr LargestTerm(Value x, Span<Taps> taps) {
   return largest;
 }
 
-void LowerRoiAlign(Context& context) {
+void LowerRoiAlign(LoweringContext& context) {
   const Value x = context.input(0);
   const Value images = context.input(2);
   ONNXCL_REQUIRE(images->shape == Shape{context.input(1)->shape[0]},
@@ -158,7 +159,7 @@ struct PixelSide {
   }
 };
 
-PixelSide ReadPixelSide(Context& context, int direction) {
+PixelSide ReadPixelSide(LoweringContext& context, int direction) {
   const std::vector<int64_t> bins = context.node.Ints("pooled_shape");
   ONNXCL_REQUIRE(bins.size() == 2, "pooled_shape needs 2 elements");
   const auto corner = [&](int column) {
@@ -171,7 +172,7 @@ PixelSide ReadPixelSide(Context& context, int direction) {
           Size(context.input(0)->shape[2 + direction])};
 }
 
-void CountPixels(Context& context) {
+void CountPixels(LoweringContext& context) {
   RequireRegions(context, 5);
   for (const int direction : kDirections) {
     const PixelSide side = ReadPixelSide(context, direction);
@@ -179,7 +180,7 @@ void CountPixels(Context& context) {
   }
 }
 
-void LowerMaxRoiPool(Context& context) {
+void LowerMaxRoiPool(LoweringContext& context) {
   const Value x = context.input(0);
   const PixelSide rows = ReadPixelSide(context, 0);
   const PixelSide columns = ReadPixelSide(context, 1);

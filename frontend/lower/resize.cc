@@ -13,7 +13,7 @@ using ir::Size;
 
 class Resizer {
  public:
-  explicit Resizer(Context& context)
+  explicit Resizer(LoweringContext& context)
       : context_(context),
         node_(context.node),
         builder_(context.builder),
@@ -173,7 +173,7 @@ class Resizer {
     return y;
   }
 
-  Context& context_;
+  LoweringContext& context_;
   const SourceNode& node_;
   Builder& builder_;
   Value x_;
@@ -188,7 +188,7 @@ class Resizer {
   Shape shape_;
 };
 
-void LowerResize(Context& context) { context.Output(Resizer(context).Run()); }
+void LowerResize(LoweringContext& context) { context.Output(Resizer(context).Run()); }
 
 }  // namespace
 

@@ -42,7 +42,7 @@ Dim ScaledExtent(Dim extent, float scale, Ratio ratio) {
   return SaturateToInteger(scale * static_cast<float>(extent.Pin()), DType::kInt64);
 }
 
-std::vector<float> ReadScales(Context& context) {
+std::vector<float> ReadScales(LoweringContext& context) {
   const SourceNode& node = context.node;
   if (node.Has("scales")) return node.Floats("scales");
   if (node.Has("height_scale")) {
@@ -106,7 +106,7 @@ Expr Numerator(const Expr& coordinate, Dim extent, SourceLine line) {
 
 }  // namespace
 
-std::vector<ResizedAxis> ReadResizedAxes(Context& context) {
+std::vector<ResizedAxis> ReadResizedAxes(LoweringContext& context) {
   const Value x = context.input(0);
   std::vector<int64_t> named(x->rank());
   std::iota(named.begin(), named.end(), 0);

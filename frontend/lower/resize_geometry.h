@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "frontend/lower/context.h"
+#include "frontend/lower/lowering_context.h"
 
 // Where each element of a Resize comes from. Positions are ratios of integers, so the choice of
 // element does not depend on how a device rounds its divisions.
@@ -30,7 +30,7 @@ struct SourceLine {
 };
 
 // The axes that a Resize or Upsample node names, in its order.
-std::vector<ResizedAxis> ReadResizedAxes(Context& context);
+std::vector<ResizedAxis> ReadResizedAxes(LoweringContext& context);
 // For every coordinate_transformation_mode but tf_crop_and_resize.
 SourceLine SourceOf(const ResizedAxis& axis, const std::string& transformation);
 

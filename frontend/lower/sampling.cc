@@ -48,7 +48,7 @@ Taps GridTaps(const SourceNode& node, const Expr& normalized, Dim extent) {
   return taps;
 }
 
-void LowerGridSample(Context& context) {
+void LowerGridSample(LoweringContext& context) {
   const Value x = context.input(0);
   const Value grid = context.input(1);
   RequireRankAtLeast(x, 3, "the input");
@@ -74,7 +74,7 @@ void LowerGridSample(Context& context) {
   context.Output(context.builder.Map(x->dtype, shape, Interpolate(x, taps)));
 }
 
-void LowerAffineGrid(Context& context) {
+void LowerAffineGrid(LoweringContext& context) {
   const Value theta = context.input(0);
   Shape shape = context.Dims(1);
   const int spatial = static_cast<int>(shape.size()) - 2;
@@ -110,7 +110,7 @@ Dim WindowPlaces(const ir::Window& window, int i, Dim extent) {
 }
 
 // The samples [N, C, taps, places...] that the weights of a DeformConv multiply.
-Value DeformedColumns(Context& context, const ir::Window& window) {
+Value DeformedColumns(LoweringContext& context, const ir::Window& window) {
   const Value x = context.input(0);
   const Value offsets = context.input(2);
   const int spatial = x->rank() - 2;
@@ -150,7 +150,7 @@ Value DeformedColumns(Context& context, const ir::Window& window) {
   return context.builder.Map(x->dtype, shape, sample);
 }
 
-void LowerDeformConv(Context& context) {
+void LowerDeformConv(LoweringContext& context) {
   Builder& builder = context.builder;
   const Value x = context.input(0);
   const Value w = context.input(1);
@@ -171,7 +171,7 @@ void LowerDeformConv(Context& context) {
 }
 
 // Each pixel sums, over the taps of the block, the column that put that tap on it.
-void LowerCol2Im(Context& context) {
+void LowerCol2Im(LoweringContext& context) {
   Builder& builder = context.builder;
   const Value columns = context.input(0);
   RequireRank(columns, 3, "the input");

@@ -18,7 +18,7 @@ Combine ReadReduction(const SourceNode& node) {
 }
 
 // Scatters input 2 into input 0, each element to the coordinates `target`.
-void OutputScattered(Context& context, Span<Expr> target) {
+void OutputScattered(LoweringContext& context, Span<Expr> target) {
   const Value data = context.input(0);
   const Value updates = context.input(2);
   ONNXCL_REQUIRE(updates->empty() || !data->empty(), "cannot scatter into an empty tensor");
@@ -30,7 +30,7 @@ void OutputScattered(Context& context, Span<Expr> target) {
   context.Output(context.builder.Scatter(data, positions, updates, ReadReduction(context.node)));
 }
 
-void LowerScatterElements(Context& context) {
+void LowerScatterElements(LoweringContext& context) {
   const Value data = context.input(0);
   const Value indices = context.input(1);
   const int axis = ir::NormalizeAxis(context.node.Int("axis", 0), data->rank());
@@ -45,7 +45,7 @@ void LowerScatterElements(Context& context) {
   OutputScattered(context, target);
 }
 
-void LowerScatterND(Context& context) {
+void LowerScatterND(LoweringContext& context) {
   const Value data = context.input(0);
   const Value indices = context.input(1);
   RequireRankAtLeast(indices, 1, "indices");
@@ -69,7 +69,7 @@ void LowerScatterND(Context& context) {
 }
 
 // The updates are one run along the axis, so each element of the result can find its own source.
-void LowerTensorScatter(Context& context) {
+void LowerTensorScatter(LoweringContext& context) {
   Builder& builder = context.builder;
   const Value cache = context.input(0);
   const Value update = context.input(1);
@@ -113,7 +113,7 @@ Shape UnpooledShape(const SourceNode& node, Value x) {
 }
 
 // Indices count in the output's shape, as they did in the MaxPool that made them.
-void LowerMaxUnpool(Context& context) {
+void LowerMaxUnpool(LoweringContext& context) {
   Builder& builder = context.builder;
   const Value x = context.input(0);
   const Value indices = context.input(1);

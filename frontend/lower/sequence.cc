@@ -58,7 +58,7 @@ std::vector<Datum> At(const SourceNode&, Span<Datum> inputs) {
   return {items[Position(Operand(inputs, 1, Datum::Kind::kTensor).tensor, items.size())]};
 }
 
-void LowerAt(Context& c) {
+void LowerAt(LoweringContext& c) {
   const std::vector<Value> items = c.sequence_input(0);
   c.Output(items[Position(c.Pinned(1), items.size())]);
 }
@@ -67,7 +67,7 @@ std::vector<Datum> Length(const SourceNode&, Span<Datum> inputs) {
   return {Tensor::FromInts(DType::kInt64, {}, {std::ssize(Items(inputs))})};
 }
 
-void LowerLength(Context& c) {
+void LowerLength(LoweringContext& c) {
   c.Output(c.builder.Scalar(DType::kInt64, static_cast<double>(c.sequence_input(0).size())));
 }
 

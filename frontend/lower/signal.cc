@@ -2,9 +2,9 @@
 #include <cmath>
 #include <numbers>
 
+#include "frontend/host_ops/host_ops.h"
 #include "frontend/lower/common.h"
 #include "frontend/lower/families.h"
-#include "frontend/lower/host.h"
 #include "frontend/lower/interpolation.h"
 #include "runtime/base/tensor_limits.h"
 
@@ -113,7 +113,7 @@ Value FoldInMirrorImage(Builder& builder, Value spectrum, Dim length) {
                      Select(is_own_image, Read(spectrum), Read(spectrum) * 2));
 }
 
-void LowerDft(Context& context) {
+void LowerDft(LoweringContext& context) {
   Builder& builder = context.builder;
   const Value x = context.input(0);
   RequireRankAtLeast(x, 2, "the input");
@@ -142,7 +142,7 @@ void LowerDft(Context& context) {
   context.Output(builder.SwapAxes(builder.Reshape(y, shape), axis, last));
 }
 
-void LowerStft(Context& context) {
+void LowerStft(LoweringContext& context) {
   Builder& builder = context.builder;
   Value signal = context.input(0);
   // PyTorch's exporter leaves out the axis of the parts.
@@ -171,7 +171,7 @@ void LowerStft(Context& context) {
 }
 
 // The sum of coefficients[k] cos(2π k n / period).
-void OutputCosineWindow(Context& context, Span<double> coefficients) {
+void OutputCosineWindow(LoweringContext& context, Span<double> coefficients) {
   const DType dtype = context.node.Type("output_datatype", DType::kFloat32);
   const DType real = RealType(dtype);
   const Dim size = context.ScalarDim(0);
@@ -183,18 +183,22 @@ void OutputCosineWindow(Context& context, Span<double> coefficients) {
   context.Output(context.builder.Map(dtype, {size}, Cast(sum, dtype)));
 }
 
-void LowerHannWindow(Context& context) { OutputCosineWindow(context, {0.5, -0.5}); }
-void LowerHammingWindow(Context& context) { OutputCosineWindow(context, {25.0 / 46, -21.0 / 46}); }
-void LowerBlackmanWindow(Context& context) { OutputCosineWindow(context, {0.42, -0.5, 0.08}); }
+void LowerHannWindow(LoweringContext& context) { OutputCosineWindow(context, {0.5, -0.5}); }
+void LowerHammingWindow(LoweringContext& context) {
+  OutputCosineWindow(context, {25.0 / 46, -21.0 / 46});
+}
+void LowerBlackmanWindow(LoweringContext& context) {
+  OutputCosineWindow(context, {0.42, -0.5, 0.08});
+}
 
-double PinnedScalar(Context& context, int index) {
+double PinnedScalar(LoweringContext& context, int index) {
   const Tensor tensor = context.Pinned(index);
   ONNXCL_REQUIRE(tensor.size() == 1, "input ", index, " must be a scalar");
   return tensor.GetDouble(0);
 }
 
 // The spectrogram bins at the corners of the triangles. These are sizes, so the host finds them.
-Tensor MelCorners(Context& context, int64_t count, int64_t length) {
+Tensor MelCorners(LoweringContext& context, int64_t count, int64_t length) {
   const auto to_mel = [](double hertz) { return 2595 * std::log10(1 + hertz / 700); };
   const double sample_rate = PinnedScalar(context, 2);
   const double low = to_mel(PinnedScalar(context, 3));
@@ -207,7 +211,7 @@ Tensor MelCorners(Context& context, int64_t count, int64_t length) {
   return corners;
 }
 
-void LowerMelWeightMatrix(Context& context) {
+void LowerMelWeightMatrix(LoweringContext& context) {
   Builder& builder = context.builder;
   const int64_t bands = context.ScalarDim(0).Pin();
   const int64_t length = context.ScalarDim(1).Pin();

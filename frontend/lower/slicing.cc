@@ -6,7 +6,7 @@
 namespace onnxcl::frontend {
 namespace {
 
-void Concat(Context& c) {
+void Concat(LoweringContext& c) {
   const std::vector<Value> parts = c.inputs();
   const int64_t axis = c.opset() < 4 ? c.node.Int("axis", 1) : c.node.Int("axis");
   c.Output(c.builder.Concat(parts, ir::NormalizeAxis(axis, parts[0]->rank())));
@@ -25,7 +25,7 @@ std::vector<Value> SplitAlong(Builder& builder, Value x, int axis, Span<Dim> siz
   return parts;
 }
 
-void Split(Context& c) {
+void Split(LoweringContext& c) {
   Value x = c.input(0);
   const int axis = ir::NormalizeAxis(c.node.Int("axis", 0), x->rank());
   const int count = c.output_count();
@@ -42,7 +42,7 @@ void Split(Context& c) {
   for (int i = 0; i < count; ++i) c.Output(i, parts[i]);
 }
 
-void SplitToSequence(Context& c) {
+void SplitToSequence(LoweringContext& c) {
   Value x = c.input(0);
   const int axis = ir::NormalizeAxis(c.node.Int("axis", 0), x->rank());
   if (c.has_input(1) && c.input(1)->rank() > 0) {
@@ -61,7 +61,7 @@ void SplitToSequence(Context& c) {
   c.OutputSequence(0, std::move(parts));
 }
 
-void ConcatFromSequence(Context& c) {
+void ConcatFromSequence(LoweringContext& c) {
   std::vector<Value> parts = c.sequence_input(0);
   ONNXCL_REQUIRE(!parts.empty(), "the sequence is empty");
   const bool stacks = c.node.Flag("new_axis");
@@ -90,7 +90,7 @@ Dim SliceBound(Dim given, Dim extent, Dim lowest, Dim highest) {
   return given < lowest - extent ? lowest : given + extent;
 }
 
-void Slice(Context& c) {
+void Slice(LoweringContext& c) {
   Value x = c.input(0);
   const bool is_old = c.opset() < 10;
   const std::vector<Dim> starts = is_old ? ToShape(c.node.Ints("starts")) : c.Dims(1);
@@ -176,7 +176,7 @@ PadMode ReadPadMode(const SourceNode& node) {
   return PadMode::kConstant;
 }
 
-void Pad(Context& c) {
+void Pad(LoweringContext& c) {
   Value x = c.input(0);
   const std::vector<Dim> pads =
       c.opset() < 11 ? ToShape(c.node.Ints(c.opset() < 2 ? "paddings" : "pads")) : c.Dims(1);
@@ -192,7 +192,7 @@ void Pad(Context& c) {
 }
 
 // Withdrawn from the standard, but in models converted from Core ML.
-void Crop(Context& c) {
+void Crop(LoweringContext& c) {
   Value x = c.input(0);
   RequireRank(x, 4, "the input");
   const Shape border = ToShape(c.node.Ints("border"));
@@ -206,7 +206,7 @@ void Crop(Context& c) {
                            {x->shape[0], x->shape[1], size[0], size[1]}));
 }
 
-void CenterCropPad(Context& c) {
+void CenterCropPad(LoweringContext& c) {
   Value x = c.input(0);
   const std::vector<Dim> sizes = c.Dims(1);
   std::optional<std::vector<int64_t>> axes;

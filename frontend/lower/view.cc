@@ -6,7 +6,7 @@
 namespace onnxcl::frontend {
 namespace {
 
-void Reshape(Context& c) {
+void Reshape(LoweringContext& c) {
   Value x = c.input(0);
   Shape shape = c.opset() < 5 ? ToShape(c.node.Ints("shape")) : c.Dims(1);
   const bool zero_copies = !c.node.Flag("allowzero");
@@ -34,7 +34,7 @@ void Reshape(Context& c) {
   c.Output(c.builder.Reshape(x, std::move(shape)));
 }
 
-void Flatten(Context& c) {
+void Flatten(LoweringContext& c) {
   Value x = c.input(0);
   const int64_t given = c.node.Int("axis", 1);
   const int axis = given == x->rank() ? x->rank() : ir::NormalizeAxis(given, x->rank());
@@ -42,7 +42,7 @@ void Flatten(Context& c) {
       x, {Product(SubShape(x->shape, 0, axis)), Product(SubShape(x->shape, axis, x->rank()))}));
 }
 
-void Squeeze(Context& c) {
+void Squeeze(LoweringContext& c) {
   Value x = c.input(0);
   std::vector<int64_t> axes = c.IntsFromInputOrAttribute(1, "axes").value_or(Extents());
   if (axes.empty()) {
@@ -53,7 +53,7 @@ void Squeeze(Context& c) {
   c.Output(DropAxes(c.builder, x, NormalizeAxes(axes, x->rank())));
 }
 
-void Unsqueeze(Context& c) {
+void Unsqueeze(LoweringContext& c) {
   Value x = c.input(0);
   const auto axes = c.IntsFromInputOrAttribute(1, "axes");
   ONNXCL_REQUIRE(axes, "axes are missing");
@@ -64,7 +64,7 @@ void Unsqueeze(Context& c) {
   c.Output(c.builder.Reshape(x, std::move(shape)));
 }
 
-void Transpose(Context& c) {
+void Transpose(LoweringContext& c) {
   Value x = c.input(0);
   std::vector<int> permutation;
   for (const int64_t axis : c.node.Ints("perm")) {
@@ -77,12 +77,12 @@ void Transpose(Context& c) {
   c.Output(c.builder.Transpose(x, std::move(permutation)));
 }
 
-void Expand(Context& c) {
+void Expand(LoweringContext& c) {
   Value x = c.input(0);
   c.Output(c.builder.Broadcast(x, ir::BroadcastShapes(x->shape, c.Dims(1))));
 }
 
-void Tile(Context& c) {
+void Tile(LoweringContext& c) {
   Value x = c.input(0);
   if (c.input_count() < 3) return c.Output(c.builder.Tile(x, c.Dims(1)));
   // Before opset 6: a count and an axis.
@@ -91,13 +91,13 @@ void Tile(Context& c) {
   c.Output(c.builder.Tile(x, repeats));
 }
 
-Dim BlockSize(Context& c) {
+Dim BlockSize(LoweringContext& c) {
   RequireRank(c.input(0), 4, "the input");
   ONNXCL_REQUIRE(c.node.Int("blocksize") > 0, "blocksize must be positive");
   return c.node.Int("blocksize");
 }
 
-void DepthToSpace(Context& c) {
+void DepthToSpace(LoweringContext& c) {
   const Dim block = BlockSize(c);
   const std::string mode = c.node.String("mode", "DCR");
   Builder& b = c.builder;
@@ -112,7 +112,7 @@ void DepthToSpace(Context& c) {
   c.Output(b.Reshape(moved, {in[0], channels, in[2] * block, in[3] * block}));
 }
 
-void SpaceToDepth(Context& c) {
+void SpaceToDepth(LoweringContext& c) {
   const Dim block = BlockSize(c);
   Builder& b = c.builder;
   const Shape& in = c.input(0)->shape;

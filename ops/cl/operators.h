@@ -1,19 +1,19 @@
 #pragma once
 
-#include "ops/cl/context.h"
+#include "ops/cl/emit_context.h"
 
 // The launches for each primitive.
 namespace onnxcl::ops {
 
-void EmitAttention(const Context& context, const Site& site);
-void EmitConv(const Context& context, const Site& site);
-void EmitMatMul(const Context& context, const Site& site);
-void EmitNormalization(const Context& context, const Site& site);
-void EmitPool(const Context& context, const Site& site);
-void EmitPrefix(const Context& context, const Site& site);
-void EmitRecurrent(const Context& context, const Site& site);
-void EmitReduce(const Context& context, const Site& site);
-void EmitScatter(const Context& context, const Site& site);
-void EmitSort(const Context& context, const Site& site);
+void EmitAttention(const EmitContext& context, const Site& site);
+void EmitConv(const EmitContext& context, const Site& site);
+void EmitMatMul(const EmitContext& context, const Site& site);
+void EmitNormalization(const EmitContext& context, const Site& site);
+void EmitPool(const EmitContext& context, const Site& site);
+void EmitPrefix(const EmitContext& context, const Site& site);
+void EmitRecurrent(const EmitContext& context, const Site& site);
+void EmitReduce(const EmitContext& context, const Site& site);
+void EmitScatter(const EmitContext& context, const Site& site);
+void EmitSort(const EmitContext& context, const Site& site);
 
 }  // namespace onnxcl::ops

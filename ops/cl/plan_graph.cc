@@ -1,6 +1,6 @@
 #include "ops/cl/plan_graph.h"
 
-#include "ops/cl/map.h"
+#include "ops/cl/elementwise/map.h"
 #include "ops/cl/operators.h"
 #include "runtime/base/error.h"
 
@@ -22,7 +22,7 @@ class ClOperators : public planner::Operators {
 
   void Emit(const Site& site, planner::PlanBuilder& plan) override {
     const ir::Node& node = site.node;
-    const Context context{options_, target_, code_, plan, &node};
+    const EmitContext context{options_, target_, code_, plan, &node};
     if (const auto* map = node.As<ir::MapOp>())
       return EmitMap(context, {map->expr, site.inputs}, site.output);
     if (node.Is<ir::ConvOp>()) return EmitConv(context, site);

@@ -76,7 +76,7 @@ string Narrowing(DType narrow, const string& x, int width) {
   });
 }
 
-// The macros are in common.cl.
+// The macros are in include/common.cl.
 string IntegerMacro(const char* name, const ir::ExprNode& node, const string& a, const string& b,
                     int width) {
   return StrCat(name, IsSignedInteger(node.dtype) ? "_SIGNED(" : "_UNSIGNED(",
@@ -219,8 +219,8 @@ string Operation(const ir::ExprNode& node, const std::vector<string>& operands, 
   return StrCat(ir::Name(node.op), "(", absl::StrJoin(operands, ", "), ")");
 }
 
-string RoughQuotient(const string& a, const string& b, int width) {
-  return StrCat("ROUGH_QUOTIENT(", Suffix(width), ", ", a, ", ", b, ")");
+string TwoUlpQuotient(const string& a, const string& b, int width) {
+  return StrCat("TWO_ULP_QUOTIENT(", Suffix(width), ", ", a, ", ", b, ")");
 }
 
 bool IsByte(DType dtype) { return dtype == DType::kInt8 || dtype == DType::kUInt8; }

@@ -24,7 +24,7 @@ std::string Splat(DType dtype, const std::string& scalar, int width);
 std::string Operation(const ir::ExprNode& node, const std::vector<std::string>& operands,
                       int width);
 // A float32 division that may be 2 ulp off.
-std::string RoughQuotient(const std::string& a, const std::string& b, int width);
+std::string TwoUlpQuotient(const std::string& a, const std::string& b, int width);
 bool IsByte(DType dtype);
 
 // Consecutive elements from pointer[index]. Packed types come one at a time.

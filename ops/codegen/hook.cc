@@ -6,7 +6,7 @@
 #include "absl/strings/substitute.h"
 #include "ops/codegen/c_text.h"
 #include "ops/codegen/index_space.h"
-#include "ops/codegen/rough_division.h"
+#include "ops/codegen/two_ulp_division.h"
 #include "runtime/base/error.h"
 #include "runtime/planner/operand.h"
 
@@ -42,8 +42,8 @@ class BodyWriter {
         formula_(formula),
         output_(output),
         access_(access),
-        rough_(
-            RoughDivisions(formula.expr, output != nullptr && output->dtype == DType::kFloat16)) {
+        two_ulp_divisions_(
+            TwoUlpDivisions(formula.expr, output != nullptr && output->dtype == DType::kFloat16)) {
     const IndexSpace space(formula, output, access.domain);
     for (const Axes& group : access.groups) groups_.push_back(space.Merge(group));
   }
@@ -276,15 +276,16 @@ class BodyWriter {
     if (node.op == ExprOp::kErf) kernel_.Define("USES_ERF", 1);
     const int width = varies ? width_ : 1;
     return Declare(node.dtype, varies,
-                   rough_.contains(&node) ? RoughQuotient(operands[0], operands[1], width)
-                                          : Operation(node, operands, width));
+                   two_ulp_divisions_.contains(&node)
+                       ? TwoUlpQuotient(operands[0], operands[1], width)
+                       : Operation(node, operands, width));
   }
 
   Kernel& kernel_;
   const Formula& formula_;
   const Operand* output_;
   const Access& access_;
-  std::unordered_set<const ExprNode*> rough_;
+  std::unordered_set<const ExprNode*> two_ulp_divisions_;
   std::vector<std::vector<Run>> groups_;
   std::map<string, string> arguments_;
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "cl_kernels/templates.h"
 #include "ops/codegen/c_text.h"
 #include "ops/codegen/hook.h"
@@ -61,7 +62,7 @@ void Kernel::NoteType(DType dtype) {
   if (dtype == DType::kFloat64) Define("USES_DOUBLE", 1);
   if (dtype == DType::kFloat16) Define("USES_HALF", 1);
   if (IsByte(dtype)) Define("USES_BYTES", 1);
-  if (!HasVectorAccess(dtype)) Define("USES_RARE_TYPES", 1);
+  if (!HasVectorAccess(dtype)) Define("USES_BIT_CODED_TYPES", 1);
 }
 
 void Kernel::DeclareNumber(const string& type, const string& name) {
@@ -179,7 +180,8 @@ void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
     attribute = StrCat("/* ", register_limit_, " registers */");
     absl::StrAppend(&options, " -cl-nv-maxrregcount=", register_limit_);
   }
-  Define("KERNEL", StrCat("__kernel ", attribute, " void run_", name_, "(",
+  const string function = "run_" + absl::StrReplaceAll(name_, {{"/", "_"}});
+  Define("KERNEL", StrCat("__kernel ", attribute, " void ", function, "(",
                           absl::StrJoin(signature_, ", "), ")"));
   Define("BIND_ARGUMENTS", bindings_);
   Define("PARAMETERS", absl::StrJoin(parameters_, ", "));
@@ -191,11 +193,11 @@ void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
   auto& program = environment_.programs[text + hooks_];
   if (program == nullptr) {
     std::set<string> included;
-    AppendTemplate("common.cl", included, text);
+    AppendTemplate("include/common.cl", included, text);
     text += hooks_;
     AppendTemplate(name_ + ".cl", included, text);
     program = std::make_shared<const ocl::ProgramSource>(
-        ocl::ProgramSource{"run_" + name_, text, options, edit_binary_});
+        ocl::ProgramSource{function, text, options, edit_binary_});
   }
   launch_.program = program;
   launch_.groups = groups;

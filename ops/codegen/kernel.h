@@ -40,7 +40,7 @@ struct Access {
 // every argument by declaring PARAMETERS and being passed ARGUMENTS.
 class Kernel {
  public:
-  // `name` is the file's, without ".cl".
+  // `name` is the file's path in cl_kernels, without ".cl".
   Kernel(CodeEnvironment& environment, planner::PlanBuilder& plan, std::string name);
 
   void Define(const std::string& name, const std::string& value);

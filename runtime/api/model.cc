@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <atomic>
 
-#include "frontend/program.h"
-#include "ops/host/evaluate.h"
+#include "ops/reference/evaluate.h"
 #include "runtime/api/run_backend.h"
 #include "runtime/base/error.h"
+#include "runtime/interpreter/model_program.h"
 
 namespace onnxcl {
 namespace {
@@ -54,20 +54,20 @@ class BusyScope {
 }  // namespace
 
 ModelInfo InspectModel(const ModelSource& source, const Limits& limits) {
-  return frontend::Program::Load(source, limits, host::Evaluate)->info();
+  return interpreter::ModelProgram::Load(source, limits, reference::Evaluate)->info();
 }
 
 struct Model::State {
   std::shared_ptr<ocl::Device> device;
-  api::Compiler compiler;
-  std::unique_ptr<frontend::Program> program;
+  compiler::Compiler compiler;
+  std::unique_ptr<interpreter::ModelProgram> program;
 };
 
 std::shared_ptr<Model> Model::Load(const ModelSource& source, std::shared_ptr<ocl::Device> device,
                                    const ModelOptions& options) {
-  api::Compiler compiler(device.get(), options);
-  auto program = frontend::Program::Load(source, options.limits, host::Evaluate);
-  api::RefuseUnsupported(program->info());
+  compiler::Compiler compiler(device.get(), options);
+  auto program = interpreter::ModelProgram::Load(source, options.limits, reference::Evaluate);
+  RefuseUnsupported(program->info());
   program->RequireNodes(options.fp32_nodes);
   return std::shared_ptr<Model>(new Model(
       std::make_unique<State>(State{std::move(device), std::move(compiler), std::move(program)})));
@@ -82,7 +82,7 @@ Model::~Model() {
 const ModelInfo& Model::info() const { return state_->program->info(); }
 const std::shared_ptr<ocl::Device>& Model::device() const { return state_->device; }
 
-struct Context::State {
+struct RunContext::State {
   // Calls body(backend) as one run.
   template <typename Body>
   auto Run(const RunOptions& options, Body body) {
@@ -100,7 +100,7 @@ struct Context::State {
   std::unique_ptr<executor::Executor> executor;
 };
 
-Context::Context(std::shared_ptr<Model> model) : state_(std::make_unique<State>()) {
+RunContext::RunContext(std::shared_ptr<Model> model) : state_(std::make_unique<State>()) {
   if (model->device() != nullptr) {
     state_->executor = std::make_unique<executor::Executor>(
         *model->device(), model->state_->compiler.options(), state_->cancelled);
@@ -108,10 +108,10 @@ Context::Context(std::shared_ptr<Model> model) : state_(std::make_unique<State>(
   state_->model = std::move(model);
 }
 
-Context::~Context() = default;
+RunContext::~RunContext() = default;
 
-std::vector<Datum> Context::Run(Span<Datum> inputs, const RunOptions& options) {
-  const frontend::Program& program = *state_->model->state_->program;
+std::vector<Datum> RunContext::Run(Span<Datum> inputs, const RunOptions& options) {
+  const interpreter::ModelProgram& program = *state_->model->state_->program;
   const std::vector<bool> to_host = OutputsForHost(program.info(), options);
   return state_->Run(options, [&](api::RunBackend& backend) {
     std::vector<Datum> outputs = program.Run(inputs, to_host, backend);
@@ -123,13 +123,13 @@ std::vector<Datum> Context::Run(Span<Datum> inputs, const RunOptions& options) {
   });
 }
 
-void Context::Cancel() { state_->cancelled = true; }
+void RunContext::Cancel() { state_->cancelled = true; }
 
-Tensor Context::ToDevice(const Tensor& tensor) {
+Tensor RunContext::ToDevice(const Tensor& tensor) {
   return state_->Run({}, [&](api::RunBackend& backend) { return backend.ToDevice(tensor); });
 }
 
-Tensor Context::ToHost(const Tensor& tensor) {
+Tensor RunContext::ToHost(const Tensor& tensor) {
   return state_->Run({}, [&](api::RunBackend& backend) { return backend.ToHost(tensor); });
 }
 

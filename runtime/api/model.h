@@ -29,17 +29,17 @@ class Model {
   struct State;
 
  private:
-  friend class Context;
+  friend class RunContext;
   explicit Model(std::unique_ptr<State> state);
 
   std::unique_ptr<State> state_;
 };
 
 // One run at a time of a model: its queue, arena and kernel objects. Use one for each thread.
-class Context {
+class RunContext {
  public:
-  explicit Context(std::shared_ptr<Model> model);
-  ~Context();
+  explicit RunContext(std::shared_ptr<Model> model);
+  ~RunContext();
 
   // One datum for each of info().inputs, on the host or the device. The first run with new ranks
   // or a new class of sizes compiles. All device work has ended when this returns.

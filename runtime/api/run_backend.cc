@@ -1,12 +1,12 @@
 #include "runtime/api/run_backend.h"
 
-#include "ops/host/reference_backend.h"
+#include "ops/reference/reference_backend.h"
 #include "runtime/base/error.h"
 
 namespace onnxcl::api {
 
-RunBackend::RunBackend(Compiler& compiler, executor::Executor* executor, const RunOptions& options,
-                       const std::atomic<bool>& cancelled)
+RunBackend::RunBackend(compiler::Compiler& compiler, executor::Executor* executor,
+                       const RunOptions& options, const std::atomic<bool>& cancelled)
     : compiler_(compiler), executor_(executor), cancelled_(cancelled), recorder_(options.report) {
   if (executor_ != nullptr) executor_->Begin(options, recorder_);
 }
@@ -25,20 +25,21 @@ std::shared_ptr<const ir::Executable> RunBackend::Compile(std::unique_ptr<ir::Gr
 std::vector<Tensor> RunBackend::Run(const std::shared_ptr<const ir::Executable>& executable,
                                     const ir::GraphRun& run) {
   CheckCancelled();
-  const auto& graph = static_cast<const CompiledGraph&>(*executable);
+  const auto& graph = static_cast<const compiler::CompiledGraph&>(*executable);
   std::vector<Tensor> outputs =
       graph.plan != nullptr ? executor_->Run(graph.plan, run) : RunOnHost(graph, run);
   resumed_ = Clock::now();
   return outputs;
 }
 
-std::vector<Tensor> RunBackend::RunOnHost(const CompiledGraph& graph, const ir::GraphRun& run) {
+std::vector<Tensor> RunBackend::RunOnHost(const compiler::CompiledGraph& graph,
+                                          const ir::GraphRun& run) {
   std::vector<Tensor> inputs;
   for (const Tensor& input : run.inputs) inputs.push_back(ToHost(input));
   for (const auto& origin : graph.host_nodes) NoteHostNode(*origin);
   ir::GraphRun host_run = run;
   host_run.inputs = inputs;
-  return host::ReferenceBackend().Run(graph.reference, host_run);
+  return reference::ReferenceBackend().Run(graph.reference, host_run);
 }
 
 Tensor RunBackend::ToHost(const Tensor& tensor) {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <chrono>
 
-#include "runtime/api/compiler.h"
+#include "runtime/compiler/compiler.h"
 #include "runtime/executor/executor.h"
 
 namespace onnxcl::api {
@@ -13,7 +13,7 @@ namespace onnxcl::api {
 class RunBackend : public ir::Backend {
  public:
   // `executor` is null if there is no device.
-  RunBackend(Compiler& compiler, executor::Executor* executor, const RunOptions& options,
+  RunBackend(compiler::Compiler& compiler, executor::Executor* executor, const RunOptions& options,
              const std::atomic<bool>& cancelled);
   ~RunBackend() override;
   RunBackend(const RunBackend&) = delete;
@@ -33,9 +33,9 @@ class RunBackend : public ir::Backend {
  private:
   using Clock = std::chrono::steady_clock;
 
-  std::vector<Tensor> RunOnHost(const CompiledGraph& graph, const ir::GraphRun& run);
+  std::vector<Tensor> RunOnHost(const compiler::CompiledGraph& graph, const ir::GraphRun& run);
 
-  Compiler& compiler_;
+  compiler::Compiler& compiler_;
   executor::Executor* executor_;
   const std::atomic<bool>& cancelled_;
   executor::Recorder recorder_;

@@ -1,13 +1,13 @@
 #include "runtime/api/tune_model.h"
 
-#include "frontend/program.h"
-#include "ops/host/evaluate.h"
-#include "runtime/api/compiler.h"
+#include "ops/reference/evaluate.h"
 #include "runtime/base/error.h"
+#include "runtime/compiler/compiler.h"
+#include "runtime/compiler/device_plan.h"
+#include "runtime/compiler/tuning_file.h"
 #include "runtime/executor/plan_runner.h"
+#include "runtime/interpreter/model_program.h"
 #include "runtime/passes/optimize.h"
-#include "runtime/tuning/device_plan.h"
-#include "runtime/tuning/tuning_file.h"
 
 namespace onnxcl {
 namespace {
@@ -16,14 +16,14 @@ namespace {
 class RecordingBackend : public ir::Backend {
  public:
   RecordingBackend(const ocl::Device& device, const ModelOptions& options,
-                   tuning::FeatureProbes& probes)
+                   compiler::FeatureProbes& probes)
       : device_(device), options_(options), probes_(probes) {}
 
   std::shared_ptr<const ir::Executable> Compile(std::unique_ptr<ir::Graph> graph) override {
     passes::Optimize(*graph, options_);
     auto compiled = std::make_shared<Compiled>();
-    if (api::RunsOnDevice(*graph, device_.info())) {
-      compiled->plan = tuning::PlanForDevice(
+    if (compiler::RunsOnDevice(*graph, device_.info())) {
+      compiled->plan = compiler::PlanForDevice(
           device_, *graph, {.device = device_.info(), .model = options_}, {}, &probes_);
     }
     compiled->graph = std::move(graph);
@@ -33,7 +33,8 @@ class RecordingBackend : public ir::Backend {
   std::vector<Tensor> Run(const std::shared_ptr<const ir::Executable>& executable,
                           const ir::GraphRun& run) override {
     const auto& compiled = static_cast<const Compiled&>(*executable);
-    if (compiled.plan == nullptr) return host::EvaluateGraph(*compiled.graph, run.inputs, run.dims);
+    if (compiled.plan == nullptr)
+      return reference::EvaluateGraph(*compiled.graph, run.inputs, run.dims);
     const auto [place, is_new] = places_.try_emplace(compiled.graph.get(), graphs_.size());
     if (is_new) graphs_.push_back({compiled.graph, {run.inputs.begin(), run.inputs.end()}});
     ++graphs_[place->second].runs;
@@ -56,7 +57,7 @@ class RecordingBackend : public ir::Backend {
 
   const ocl::Device& device_;
   const ModelOptions& options_;
-  tuning::FeatureProbes& probes_;
+  compiler::FeatureProbes& probes_;
   std::vector<tuning::RecordedGraph> graphs_;
   std::map<const ir::Graph*, size_t> places_;
 };
@@ -66,12 +67,12 @@ class RecordingBackend : public ir::Backend {
 tuning::TuneReport TuneModel(const ModelSource& source, const ocl::Device& device,
                              const ModelOptions& model, Span<Datum> inputs,
                              const tuning::TuneOptions& options) {
-  const auto program = frontend::Program::Load(source, model.limits, host::Evaluate);
+  const auto program = interpreter::ModelProgram::Load(source, model.limits, reference::Evaluate);
   program->RequireNodes(model.fp32_nodes);
-  api::RefuseUnsupported(program->info());
+  RefuseUnsupported(program->info());
   // A file that cannot be written should not show only after the search.
-  tuning::SaveTunedChoices(device, model, {});
-  tuning::FeatureProbes probes(device);
+  compiler::SaveTunedChoices(device, model, {});
+  compiler::FeatureProbes probes(device);
   RecordingBackend backend(device, model, probes);
   program->Run(inputs, std::vector<bool>(program->info().outputs.size(), true), backend);
   return tuning::Tune(device, model, probes, backend.graphs(), options);

@@ -46,7 +46,8 @@ Binder::Binder(const planner::Plan& plan, const ocl::DeviceInfo& device, bool re
   for (int step = 0; step < plan.launches.size(); ++step) {
     for (const int storage : StoragesOf(plan.launches[step])) use(storage, step);
   }
-  for (const planner::Tap& tap : plan.taps) use(tap.operand.storage, tap.after_launch);
+  for (const planner::Watchpoint& watchpoint : plan.watchpoints)
+    use(watchpoint.operand.storage, watchpoint.after_launch);
 }
 
 const Binding& Binder::Bind(Span<int64_t> dims) {

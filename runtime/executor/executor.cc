@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "runtime/base/error.h"
-#include "runtime/executor/taps.h"
+#include "runtime/executor/operand_copy.h"
 
 namespace onnxcl::executor {
 namespace {
@@ -29,7 +29,7 @@ struct Executor::Instance {
       : owner(shared),
         binder(shared->plan(), device, reuse_memory),
         locations(shared->plan().storages.size()),
-        taps(shared->plan().launches.size()) {
+        watchpoints(shared->plan().launches.size()) {
     const Plan& plan = shared->plan();
     for (int i = 0; i < plan.storages.size(); ++i) {
       if (plan.storages[i].kind == Storage::Kind::kInput) inputs.push_back(i);
@@ -37,9 +37,9 @@ struct Executor::Instance {
       if (plan.storages[i].kind == Storage::Kind::kFault) faults.push_back(i);
       if (plan.storages[i].kind == Storage::Kind::kCounters) counters.push_back(i);
     }
-    for (const planner::Tap& tap : plan.taps) {
-      ONNXCL_ASSERT(tap.after_launch >= 0 && tap.after_launch < taps.size());
-      taps[tap.after_launch].push_back(&tap);
+    for (const planner::Watchpoint& watchpoint : plan.watchpoints) {
+      ONNXCL_ASSERT(watchpoint.after_launch >= 0 && watchpoint.after_launch < watchpoints.size());
+      watchpoints[watchpoint.after_launch].push_back(&watchpoint);
     }
   }
 
@@ -52,8 +52,8 @@ struct Executor::Instance {
   std::vector<int> counters;
   std::vector<Location> locations;
   // By launch.
-  std::vector<std::vector<const planner::Tap*>> taps;
-  std::vector<Kernel> kernels;
+  std::vector<std::vector<const planner::Watchpoint*>> watchpoints;
+  std::vector<BoundKernel> kernels;
   bool loaded = false;
 };
 
@@ -244,20 +244,22 @@ void Executor::EnqueueLaunches(Instance& instance, const Plan& plan, Span<int64_
     ++launches_since_wait_;
     if (flush_interval_ > 0 && launches_since_wait_ % flush_interval_ == 0) stream_.queue().Flush();
     if (!options_->observe) continue;
-    for (const planner::Tap* tap : instance.taps[i]) Observe(instance, plan, *tap, dims);
+    for (const planner::Watchpoint* watchpoint : instance.watchpoints[i])
+      Observe(instance, plan, *watchpoint, dims);
   }
 }
 
-void Executor::Observe(const Instance& instance, const Plan& plan, const planner::Tap& tap,
-                       Span<int64_t> dims) {
+void Executor::Observe(const Instance& instance, const Plan& plan,
+                       const planner::Watchpoint& watchpoint, Span<int64_t> dims) {
   // Inputs and weights are no layer's result, and must not be written.
-  const Storage::Kind kind = plan.storages[tap.operand.storage].kind;
+  const Storage::Kind kind = plan.storages[watchpoint.operand.storage].kind;
   if (kind != Storage::Kind::kTemporary && kind != Storage::Kind::kOutput) return;
-  OperandCopy copy(stream_.queue(), tap.operand, instance.locations[tap.operand.storage], dims);
+  OperandCopy copy(stream_.queue(), watchpoint.operand,
+                   instance.locations[watchpoint.operand.storage], dims);
   const std::optional<Tensor> replacement =
-      options_->observe({.name = tap.name,
+      options_->observe({.name = watchpoint.name,
                          .step = recorder_->steps() - 1,
-                         .nodes = NamesOf(plan.launches[tap.after_launch].origins),
+                         .nodes = NamesOf(plan.launches[watchpoint.after_launch].origins),
                          .tensor = copy.Gather()});
   if (replacement) copy.Replace(*replacement);
 }

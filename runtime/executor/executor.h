@@ -48,8 +48,8 @@ class Executor {
   Buffers LocateOutputs(Instance& instance, const planner::Plan& plan, Span<int64_t> dims);
   void LocateZeroedWords(Instance& instance);
   void EnqueueLaunches(Instance& instance, const planner::Plan& plan, Span<int64_t> dims);
-  void Observe(const Instance& instance, const planner::Plan& plan, const planner::Tap& tap,
-               Span<int64_t> dims);
+  void Observe(const Instance& instance, const planner::Plan& plan,
+               const planner::Watchpoint& watchpoint, Span<int64_t> dims);
   void Wait();
 
   const ocl::Device& device_;

@@ -42,7 +42,7 @@ class PlanRunner::State {
     }
     auto program = programs.begin();
     for (const Launch& launch : plan_->launches) kernels_.emplace_back(launch, **program++);
-    std::vector<Kernel> preparation;
+    std::vector<BoundKernel> preparation;
     for (const Launch& launch : plan_->preparation) preparation.emplace_back(launch, **program++);
     Execute(plan_->preparation, preparation);
     CheckFault(plan_->preparation);
@@ -115,7 +115,8 @@ class PlanRunner::State {
     }
   }
 
-  std::vector<ocl::Owned<cl_event>> Execute(Span<Launch> launches, std::vector<Kernel>& kernels) {
+  std::vector<ocl::Owned<cl_event>> Execute(Span<Launch> launches,
+                                            std::vector<BoundKernel>& kernels) {
     for (const Launch& launch : launches) CheckArgumentRanges(launch, dims_);
     std::vector<ocl::Owned<cl_event>> events(launches.size());
     for (size_t i = 0; i < launches.size(); ++i) {
@@ -193,7 +194,7 @@ class PlanRunner::State {
   std::vector<int64_t> dims_;
   Buffers buffers_;
   std::vector<Location> locations_;
-  std::vector<Kernel> kernels_;
+  std::vector<BoundKernel> kernels_;
   bool has_run_ = false;
   ocl::Queue queue_;
 };

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "runtime/base/error.h"
-#include "runtime/executor/kernel.h"
+#include "runtime/executor/bound_kernel.h"
 
 namespace onnxcl::executor {
 namespace {

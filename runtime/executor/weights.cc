@@ -166,7 +166,7 @@ class WeightStore::Loader {
       locations_[storage].buffer = buffers_[storage].get();
     }
     if (HasWork(launch, dims_)) {
-      Kernel kernel(launch, store_.device_.programs().Get(*launch.program));
+      BoundKernel kernel(launch, store_.device_.programs().Get(*launch.program));
       kernel.Enqueue(queue_, locations_, dims_);
       // So that the sources below are really freed before the next are allocated.
       queue_.Finish();

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "runtime/executor/kernel.h"
+#include "runtime/executor/bound_kernel.h"
 
 namespace onnxcl::executor {
 

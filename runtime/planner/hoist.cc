@@ -84,8 +84,10 @@ void HoistConstantLaunches(Plan& plan) {
     plan.preparation.push_back(std::move(launch));
   }
   plan.launches = std::move(kept);
-  for (Tap& tap : plan.taps) tap.after_launch = new_position[tap.after_launch];
-  std::erase_if(plan.taps, [](const Tap& tap) { return tap.after_launch < 0; });
+  for (Watchpoint& watchpoint : plan.watchpoints)
+    watchpoint.after_launch = new_position[watchpoint.after_launch];
+  std::erase_if(plan.watchpoints,
+                [](const Watchpoint& watchpoint) { return watchpoint.after_launch < 0; });
 }
 
 }  // namespace onnxcl::planner

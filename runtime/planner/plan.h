@@ -95,7 +95,7 @@ struct Launch {
 };
 
 // An ONNX tensor that is in memory once `after_launch` has run.
-struct Tap {
+struct Watchpoint {
   int after_launch;
   std::string name;
   Operand operand;
@@ -116,7 +116,7 @@ struct Plan {
   // They name only kUploaded and kPrepared storages, and each writes exactly one.
   std::vector<Launch> preparation;
   std::vector<Launch> launches;
-  std::vector<Tap> taps;
+  std::vector<Watchpoint> watchpoints;
 };
 
 }  // namespace onnxcl::planner

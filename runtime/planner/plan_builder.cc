@@ -77,8 +77,8 @@ void PlanBuilder::Add(Launch launch) {
   plan_.launches.push_back(std::move(launch));
 }
 
-void PlanBuilder::AddTap(const std::string& name, const Operand& operand) {
-  plan_.taps.push_back({launch_count() - 1, name, operand});
+void PlanBuilder::AddWatchpoint(const std::string& name, const Operand& operand) {
+  plan_.watchpoints.push_back({launch_count() - 1, name, operand});
 }
 
 std::shared_ptr<const Plan> PlanBuilder::Finish() && {

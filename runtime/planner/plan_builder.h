@@ -28,7 +28,7 @@ class PlanBuilder {
   void set_origins(ir::Origins origins) { origins_ = std::move(origins); }
   void Add(Launch launch);
   // Notes that the last launch completed the tensor `name`.
-  void AddTap(const std::string& name, const Operand& operand);
+  void AddWatchpoint(const std::string& name, const Operand& operand);
   int launch_count() const { return static_cast<int>(plan_.launches.size()); }
 
   std::shared_ptr<const Plan> Finish() &&;

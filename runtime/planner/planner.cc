@@ -62,7 +62,7 @@ class Planner {
       operators_.Emit(site, plan_);
     }
     if (!node->name.empty() && plan_.launch_count() > launches_before) {
-      plan_.AddTap(node->name, site.output);
+      plan_.AddWatchpoint(node->name, site.output);
     }
   }
 

@@ -1,1 +1,1 @@
-onnxcl_library(tuning DEPS onnxcl_ops onnxcl_host onnxcl_executor onnxcl_passes)
+onnxcl_library(tuning DEPS onnxcl_compiler)

@@ -13,7 +13,7 @@ using planner::Argument;
 using planner::Launch;
 using planner::Plan;
 using planner::Storage;
-using planner::Tap;
+using planner::Watchpoint;
 
 Span<Launch> Launches(const Plan& plan, LaunchRange range) {
   return Span<Launch>(plan.launches).subspan(range.begin, range.end - range.begin);
@@ -39,9 +39,9 @@ std::set<int> Inherited(const Plan& plan, LaunchRange range) {
 
 // Empty if no node lies in the storage.
 std::string NameOf(const Plan& plan, int storage) {
-  const auto tap =
-      std::ranges::find(plan.taps, storage, [](const Tap& t) { return t.operand.storage; });
-  return tap == plan.taps.end() ? "" : tap->name;
+  const auto watchpoint = std::ranges::find(plan.watchpoints, storage,
+                                            [](const Watchpoint& t) { return t.operand.storage; });
+  return watchpoint == plan.watchpoints.end() ? "" : watchpoint->name;
 }
 
 // The plan's inputs become uploads, and its outputs temporaries.
@@ -92,15 +92,16 @@ void DropUnusedStorages(Plan& plan) {
     }
   }
   plan.storages = std::move(kept);
-  plan.taps.clear();
+  plan.watchpoints.clear();
 }
 
 }  // namespace
 
 LaunchRange LaunchesOf(const Plan& plan, const std::string& node) {
-  const auto tap = std::ranges::find(plan.taps, node, &Tap::name);
-  if (tap == plan.taps.end()) return {};
-  return {tap == plan.taps.begin() ? 0 : std::prev(tap)->after_launch + 1, tap->after_launch + 1};
+  const auto watchpoint = std::ranges::find(plan.watchpoints, node, &Watchpoint::name);
+  if (watchpoint == plan.watchpoints.end()) return {};
+  return {watchpoint == plan.watchpoints.begin() ? 0 : std::prev(watchpoint)->after_launch + 1,
+          watchpoint->after_launch + 1};
 }
 
 Captures Capture(const ocl::Device& device, const Plan& plan, Span<Tensor> inputs,
@@ -123,7 +124,8 @@ Excerpt MakeExcerpt(const Plan& plan, const std::string& node, Span<Tensor> inpu
                     const Captures& captures) {
   const LaunchRange range = LaunchesOf(plan, node);
   ONNXCL_ASSERT(range.end > range.begin);
-  const planner::Operand& result = std::ranges::find(plan.taps, node, &Tap::name)->operand;
+  const planner::Operand& result =
+      std::ranges::find(plan.watchpoints, node, &Watchpoint::name)->operand;
   const std::set<int> inherited = Inherited(plan, range);
   const bool stands_alone = std::ranges::all_of(inherited, [&](int storage) {
     return storage != result.storage && captures.contains(NameOf(plan, storage));

@@ -8,7 +8,7 @@
 #include "runtime/planner/plan.h"
 
 // One node's launches, cut out of a plan to run by themselves on the data and layout that they have
-// in the whole. Every node of the graph must have a name of its own, and so a Tap.
+// in the whole. Every node of the graph must have a name of its own, and so a Watchpoint.
 namespace onnxcl::tuning {
 
 struct LaunchRange {

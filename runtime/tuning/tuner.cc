@@ -6,11 +6,11 @@
 
 #include "absl/strings/str_format.h"
 #include "runtime/base/error.h"
+#include "runtime/base/parallel.h"
+#include "runtime/compiler/problem.h"
+#include "runtime/compiler/tuning_file.h"
 #include "runtime/executor/plan_runner.h"
 #include "runtime/executor/shared_plan.h"
-#include "runtime/tuning/parallel.h"
-#include "runtime/tuning/problem.h"
-#include "runtime/tuning/tuning_file.h"
 
 namespace onnxcl::tuning {
 namespace {
@@ -44,7 +44,7 @@ struct Job {
 
 // Two right kernels differ more than each does from the exact result, and real sums are long.
 double AllowedDifference(DType dtype, Precision precision) {
-  if (IsFloat(dtype)) return std::max(2 * AllowedError(dtype, precision), 2e-4);
+  if (IsFloat(dtype)) return std::max(2 * compiler::AllowedError(dtype, precision), 2e-4);
   return IsInteger(dtype) && Bits(dtype) <= 16 ? 1 : 0;
 }
 
@@ -53,14 +53,14 @@ class Tuner {
   Tuner(const ocl::Device& device, const ModelOptions& model, const TuneOptions& options)
       : device_(device), model_(model), options_(options) {}
 
-  TuneReport Run(FeatureProbes& probes, Span<RecordedGraph> graphs) {
+  TuneReport Run(compiler::FeatureProbes& probes, Span<RecordedGraph> graphs) {
     TuneReport report;
     for (const RecordedGraph& graph : graphs) {
       Workload& workload = workloads_.emplace_back(device_, probes, model_, graph);
       report.default_ms += workload.milliseconds();
       AddSubjects(workload);
     }
-    for (const auto& [key, tuned] : LoadTunedChoices(device_, model_)) {
+    for (const auto& [key, tuned] : compiler::LoadTunedChoices(device_, model_)) {
       if (!subjects_.contains(key)) continue;
       subjects_[key].earlier_result = tuned.choice;
       subjects_[key].is_in_file = true;
@@ -130,7 +130,7 @@ class Tuner {
     ForEachInParallel(jobs.size(), [&](size_t i) {
       Attempt(jobs[i], [&] { executor::BuildPrograms(device_, *jobs[i].excerpt.plan); });
     });
-    TunedChoices results;
+    compiler::TunedChoices results;
     for (const Job& job : jobs) {
       Attempt(job, [&] { Measure(job); });
       const Search& search = job.subject->search;
@@ -139,7 +139,7 @@ class Tuner {
         results[search.key] = ResultOf(search);
       }
     }
-    if (!results.empty()) SaveTunedChoices(device_, model_, results);
+    if (!results.empty()) compiler::SaveTunedChoices(device_, model_, results);
     return !jobs.empty();
   }
 
@@ -211,7 +211,8 @@ class Tuner {
     };
     const auto plan = workload->Plan({{{site->node, site->key}, choice}});
     const Tensor expected = output(workload->CutDefault(site->node));
-    const double difference = LargestError(output(workload->Cut(*plan, site->node)), expected);
+    const double difference =
+        compiler::LargestError(output(workload->Cut(*plan, site->node)), expected);
     if (difference <= AllowedDifference(expected.dtype(), model_.precision)) return;
     device_.Log(
         LogLevel::kWarning,
@@ -219,7 +220,7 @@ class Tuner {
     Fail(ErrorKind::kInternal, "its output differs from the default's by ", difference);
   }
 
-  static TunedChoice ResultOf(const Search& search) {
+  static compiler::TunedChoice ResultOf(const Search& search) {
     const Trial& best = search.trials[search.best];
     return {best.choice, absl::StrFormat("%.4g ms, default %.4g ms", best.milliseconds.value_or(0),
                                          search.trials.front().milliseconds.value_or(0))};
@@ -248,8 +249,9 @@ class Tuner {
 
 }  // namespace
 
-TuneReport Tune(const ocl::Device& device, const ModelOptions& model, FeatureProbes& probes,
-                Span<RecordedGraph> graphs, const TuneOptions& options) {
+TuneReport Tune(const ocl::Device& device, const ModelOptions& model,
+                compiler::FeatureProbes& probes, Span<RecordedGraph> graphs,
+                const TuneOptions& options) {
   return Tuner(device, model, options).Run(probes, graphs);
 }
 

@@ -24,7 +24,8 @@ struct TuneReport {
 };
 
 // Times the graphs' candidate kernels. Results go into the tuning file as they are found.
-TuneReport Tune(const ocl::Device& device, const ModelOptions& model, FeatureProbes& probes,
-                Span<RecordedGraph> graphs, const TuneOptions& options);
+TuneReport Tune(const ocl::Device& device, const ModelOptions& model,
+                compiler::FeatureProbes& probes, Span<RecordedGraph> graphs,
+                const TuneOptions& options);
 
 }  // namespace onnxcl::tuning

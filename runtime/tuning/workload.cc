@@ -5,13 +5,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "runtime/base/digest.h"
+#include "runtime/compiler/device_plan.h"
 #include "runtime/executor/plan_runner.h"
-#include "runtime/tuning/device_plan.h"
 
 namespace onnxcl::tuning {
 
-Workload::Workload(const ocl::Device& device, FeatureProbes& probes, const ModelOptions& options,
-                   const RecordedGraph& recorded)
+Workload::Workload(const ocl::Device& device, compiler::FeatureProbes& probes,
+                   const ModelOptions& options, const RecordedGraph& recorded)
     : device_(device),
       probes_(probes),
       options_{.device = device.info(), .model = options},
@@ -22,7 +22,7 @@ Workload::Workload(const ocl::Device& device, FeatureProbes& probes, const Model
     NoteSite(decision);
     return std::nullopt;
   };
-  default_plan_ = PlanForDevice(device, *recorded.graph, watching, {}, &probes);
+  default_plan_ = compiler::PlanForDevice(device, *recorded.graph, watching, {}, &probes);
   TimeSites();
 }
 

@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/compiler/probes.h"
 #include "runtime/planner/selection.h"
 #include "runtime/tuning/excerpt.h"
-#include "runtime/tuning/probes.h"
 
 namespace onnxcl::tuning {
 
@@ -39,7 +39,7 @@ class Workload {
   using Overrides = std::map<std::pair<std::string, std::string>, planner::Choice>;
 
   // Renames the graph's nodes. All the arguments must outlive this.
-  Workload(const ocl::Device& device, FeatureProbes& probes, const ModelOptions& options,
+  Workload(const ocl::Device& device, compiler::FeatureProbes& probes, const ModelOptions& options,
            const RecordedGraph& recorded);
 
   const std::vector<Site>& sites() const { return sites_; }
@@ -56,7 +56,7 @@ class Workload {
   void TimeSites();
 
   const ocl::Device& device_;
-  FeatureProbes& probes_;
+  compiler::FeatureProbes& probes_;
   ops::PlanOptions options_;
   const RecordedGraph& recorded_;
   std::shared_ptr<const planner::Plan> default_plan_;

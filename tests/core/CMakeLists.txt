@@ -1,1 +1,1 @@
-onnxcl_test(core DEPS onnxcl_ops onnxcl_host onnxcl_passes)
+onnxcl_test(core DEPS onnxcl_ops onnxcl_reference onnxcl_passes)

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/cl/plan_graph.h"
-#include "ops/host/evaluate.h"
+#include "ops/reference/evaluate.h"
 #include "runtime/ir/builder.h"
 #include "runtime/passes/optimize.h"
 
@@ -46,7 +46,7 @@ class PlanTest : public testing::Test {
     return names;
   }
 
-  ir::Graph graph_{host::Evaluate};
+  ir::Graph graph_{reference::Evaluate};
   ir::Builder builder_{graph_};
   ops::PlanOptions options_;
   std::shared_ptr<const planner::Plan> plan_;

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/host/evaluate.h"
+#include "ops/reference/evaluate.h"
 #include "runtime/base/error.h"
 #include "runtime/base/narrow_float.h"
 #include "runtime/ir/builder.h"
@@ -51,7 +51,7 @@ TEST(Dim, SaturatesInsteadOfWrapping) {
 }
 
 TEST(ShapeValues, KeepsAScaledSizeSymbolic) {
-  ir::Graph graph(host::Evaluate);
+  ir::Graph graph(reference::Evaluate);
   ir::Builder builder(graph);
   ir::Value size = builder.FromDims({graph.symbols()->NewSymbol(11, "height")});
   ir::Value scaled =

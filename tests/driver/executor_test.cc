@@ -263,7 +263,7 @@ TEST_F(ExecutorTest, ObservesAndReplacesAStridedLayer) {
   Harness harness(Open());
   Sums sums = Affine(6);
   const int doubled = sums.plan().launches[0].arguments[2].storage;
-  sums.plan().taps = {{0, "doubled", {doubled, DType::kFloat32, {2, 2}, {-1, 3}, 2}}};
+  sums.plan().watchpoints = {{0, "doubled", {doubled, DType::kFloat32, {2, 2}, {-1, 3}, 2}}};
   const auto observe = [](const LayerOutput& layer) {
     EXPECT_EQ(layer.name, "doubled");
     EXPECT_EQ(layer.step, 0);

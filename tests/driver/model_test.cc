@@ -36,7 +36,7 @@ ModelSource Perceptron() {
 
 Tensor RunOnce(const ModelSource& source, std::shared_ptr<ocl::Device> device, const Tensor& x,
                const RunOptions& options = {}) {
-  return Context(Model::Load(source, std::move(device))).Run({x}, options)[0].tensor;
+  return RunContext(Model::Load(source, std::move(device))).Run({x}, options)[0].tensor;
 }
 
 void ExpectClose(const Tensor& actual, const Tensor& expected) {
@@ -61,7 +61,7 @@ class ModelTest : public ShimTest {
   // Opens a device, loads and runs twice, the second time with staging and a profile. A failure is
   // followed by another run on the same context, which must work unless the device is lost.
   void Exercise(const std::string& cache_dir, const Tensor& x, const Tensor& expected) {
-    Context context(Model::Load(Perceptron(), Open({.cache_dir = cache_dir})));
+    RunContext context(Model::Load(Perceptron(), Open({.cache_dir = cache_dir})));
     try {
       ExpectClose(context.Run({x})[0].tensor, expected);
       RunReport report;
@@ -126,7 +126,7 @@ class ModelTest : public ShimTest {
 };
 
 TEST_F(ModelTest, ASteadyRunAllocatesAndBuildsNothingAndWaitsOnce) {
-  Context context(Model::Load(Perceptron(), Open()));
+  RunContext context(Model::Load(Perceptron(), Open()));
   context.Run({Random({9, 32})});
   context.Run({Random({7, 32})});
   for (const int64_t rows : {9, 7}) {
@@ -146,7 +146,7 @@ TEST_F(ModelTest, EightThreadsAgreeAndShareTheWeights) {
   const auto model = Model::Load(Perceptron(), Open());
   const Tensor x = Random({9, 32});
   const auto run = [&] {
-    Context context(model);
+    RunContext context(model);
     std::vector<std::vector<double>> results;
     results.reserve(20);
     for (int i = 0; i < 20; ++i) results.push_back(context.Run({x})[0].tensor.ToDoubles());
@@ -163,7 +163,7 @@ TEST_F(ModelTest, EightThreadsAgreeAndShareTheWeights) {
 
 TEST_F(ModelTest, DeviceTensorsAreNotCopied) {
   const auto model = Model::Load(Perceptron(), Open());
-  Context context(model);
+  RunContext context(model);
   const Tensor x = Random({9, 32});
   const Tensor expected = context.Run({x})[0].tensor;
   const Tensor resident = context.ToDevice(x);
@@ -178,7 +178,7 @@ TEST_F(ModelTest, DeviceTensorsAreNotCopied) {
 }
 
 TEST_F(ModelTest, CancellingEndsOnlyTheRunInProgress) {
-  Context context(Model::Load(Perceptron(), Open()));
+  RunContext context(Model::Load(Perceptron(), Open()));
   const Tensor x = Random({9, 32});
   const auto cancel = [&](const LayerOutput&) {
     context.Cancel();
@@ -195,7 +195,7 @@ TEST_F(ModelTest, AnIndexOutOfRangeNamesItsNode) {
                                  .Node("Gather", {"table", "ids"}, "lookup")
                                  .Output("lookup")
                                  .Source();
-  Context context(Model::Load(source, Open()));
+  RunContext context(Model::Load(source, Open()));
   EXPECT_TRUE(Fails(ErrorKind::kInvalidInput, "'lookup' (Gather): index out of range", [&] {
     context.Run({Tensor::FromInts(DType::kInt64, {2}, {1, 10})});
   }));
@@ -243,7 +243,7 @@ TEST_F(ModelTest, DISABLED_SurvivesTheFailureOfEachCall) {
 }
 
 TEST_F(ModelTest, DISABLED_TenThousandRunsOverAHundredSizesStayFlat) {
-  Context context(Model::Load(Perceptron(), Open()));
+  RunContext context(Model::Load(Perceptron(), Open()));
   ExpectFlat(200, 10'000, [&](int i) {
     context.Run({Tensor(DType::kFloat32, {1 + i % 100, 32})});
   });

@@ -1,1 +1,1 @@
-onnxcl_test(frontend DEPS onnxcl_frontend onnxcl_host onnxcl_schema)
+onnxcl_test(frontend DEPS onnxcl_interpreter onnxcl_reference onnxcl_schema)

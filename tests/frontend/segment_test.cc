@@ -1,19 +1,19 @@
-// What the frontend asks of a backend: how often it compiles, and what it keeps for itself.
+// What the interpreter asks of a backend: how often it compiles, and what it keeps for itself.
 
 #include <gtest/gtest.h>
 
 #include <atomic>
 #include <thread>
 
-#include "frontend/program.h"
 #include "onnxcl_schema.pb.h"
-#include "ops/host/evaluate.h"
-#include "ops/host/reference_backend.h"
+#include "ops/reference/evaluate.h"
+#include "ops/reference/reference_backend.h"
+#include "runtime/interpreter/model_program.h"
 
-namespace onnxcl::frontend {
+namespace onnxcl::interpreter {
 namespace {
 
-class CountingBackend : public host::ReferenceBackend {
+class CountingBackend : public reference::ReferenceBackend {
  public:
   std::shared_ptr<const ir::Executable> Compile(std::unique_ptr<ir::Graph> graph) override {
     ++compiles;
@@ -56,7 +56,7 @@ class SegmentTest : public testing::Test {
   void Load() {
     bytes_ = model_.SerializeAsString();
     const Bytes bytes = {reinterpret_cast<const std::byte*>(bytes_.data()), bytes_.size()};
-    program_ = Program::Load({.bytes = bytes}, {}, host::Evaluate);
+    program_ = ModelProgram::Load({.bytes = bytes}, {}, reference::Evaluate);
   }
 
   // The first `ones` elements are 1, the others 0.
@@ -68,7 +68,7 @@ class SegmentTest : public testing::Test {
 
   pb::ModelProto model_;
   std::string bytes_;
-  std::unique_ptr<Program> program_;
+  std::unique_ptr<ModelProgram> program_;
   CountingBackend backend_;
 };
 
@@ -145,4 +145,4 @@ TEST_F(SegmentTest, ThreadsShareOneCompilation) {
 }
 
 }  // namespace
-}  // namespace onnxcl::frontend
+}  // namespace onnxcl::interpreter

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "frontend/program.h"
 #include "ops/cl/plan_graph.h"
-#include "ops/cl/target.h"
-#include "ops/host/evaluate.h"
+#include "ops/cl/targets/target.h"
+#include "ops/reference/evaluate.h"
+#include "runtime/interpreter/model_program.h"
 #include "runtime/passes/optimize.h"
 #include "tests/fuzz/absent_device.h"
 #include "tests/fuzz/fuzzer.h"
@@ -74,8 +74,8 @@ ModelOptions OptionsFor(size_t size) {
 
 void ImportAndPlan(const Bytes& bytes) {
   const auto no_file = [](const std::string& /*location*/) { return Bytes(); };
-  const auto program =
-      frontend::Program::Load({.bytes = bytes, .read_external = no_file}, kLimits, host::Evaluate);
+  const auto program = interpreter::ModelProgram::Load({.bytes = bytes, .read_external = no_file},
+                                                       kLimits, reference::Evaluate);
   const ModelInfo& info = program->info();
   if (!info.unsupported.empty()) return;
   std::vector<Datum> inputs;

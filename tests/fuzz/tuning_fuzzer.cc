@@ -1,8 +1,8 @@
 // Tuning files: whatever is read must survive being written, and must be safe to plan with.
 
 #include "ops/cl/plan_graph.h"
-#include "runtime/tuning/problem.h"
-#include "runtime/tuning/tuning_file.h"
+#include "runtime/compiler/problem.h"
+#include "runtime/compiler/tuning_file.h"
 #include "tests/fuzz/absent_device.h"
 #include "tests/fuzz/fuzzer.h"
 
@@ -10,13 +10,13 @@ namespace onnxcl::fuzz {
 namespace {
 
 void PlanWith(const planner::Choice& choice, DType dtype) {
-  const auto build = [dtype](tuning::Sketch& s) {
+  const auto build = [dtype](compiler::Sketch& s) {
     ir::Value x = s.Input(dtype, {1, 16, 5, 5});
     ir::Value w = s.Input(dtype, {16, 16, 3, 3});
     return IsFloat(dtype) ? s.Conv(x, w, {}) : s.IntegerConv(x, w, nullptr, nullptr, {});
   };
   const auto chooser = [&](const planner::Decision& /*decision*/) { return choice; };
-  ops::PlanGraph(*tuning::Instance({"", build}).graph,
+  ops::PlanGraph(*compiler::Instance({"", build}).graph,
                  {.device = AbsentDevice(), .chooser = chooser});
 }
 
@@ -25,10 +25,10 @@ void PlanWith(const planner::Choice& choice, DType dtype) {
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace onnxcl;
-  tuning::TuningFile file;
-  if (!fuzz::Accepts([&] { file = tuning::ParseTuningFile(fuzz::AsText(data, size)); })) return 0;
-  const std::string text = tuning::FormatTuningFile(file);
-  fuzz::Expect(tuning::FormatTuningFile(tuning::ParseTuningFile(text)) == text);
+  compiler::TuningFile file;
+  if (!fuzz::Accepts([&] { file = compiler::ParseTuningFile(fuzz::AsText(data, size)); })) return 0;
+  const std::string text = compiler::FormatTuningFile(file);
+  fuzz::Expect(compiler::FormatTuningFile(compiler::ParseTuningFile(text)) == text);
   if (file.empty() || file.begin()->second.empty()) return 0;
   constexpr DType kTypes[] = {DType::kFloat32, DType::kFloat16, DType::kInt8};
   fuzz::PlanWith(file.begin()->second.begin()->second.choice, kTypes[size % std::size(kTypes)]);

@@ -5,12 +5,12 @@
 #include <filesystem>
 #include <limits>
 
+#include "runtime/base/parallel.h"
+#include "runtime/compiler/device_plan.h"
+#include "runtime/compiler/probes.h"
+#include "runtime/compiler/problem.h"
+#include "runtime/compiler/tuning_file.h"
 #include "runtime/executor/plan_runner.h"
-#include "runtime/tuning/device_plan.h"
-#include "runtime/tuning/parallel.h"
-#include "runtime/tuning/probes.h"
-#include "runtime/tuning/problem.h"
-#include "runtime/tuning/tuning_file.h"
 
 namespace onnxcl::tuning {
 namespace {
@@ -36,18 +36,18 @@ class ProbesTest : public testing::Test {
         {.selector = "portable computing language", .cache_dir = cache_, .log = log});
     ops::PlanOptions options{.device = device->info(), .model = {.forced_variants = {choice}}};
     options.device.extensions += " " + extension;
-    const Instance instance({"", [](Sketch& s) {
-                               ir::Value a = s.RandomInput(DType::kUInt8, {9, 40});
-                               ir::Value b = s.RandomInput(DType::kInt8, {40, 7});
-                               return s.IntegerMatMul(a, b, nullptr, nullptr);
-                             }});
-    FeatureProbes probes(*device);
-    const auto plan = PlanForDevice(*device, *instance.graph, options, {}, &probes);
+    const compiler::Instance instance({"", [](compiler::Sketch& s) {
+                                         ir::Value a = s.RandomInput(DType::kUInt8, {9, 40});
+                                         ir::Value b = s.RandomInput(DType::kInt8, {40, 7});
+                                         return s.IntegerMatMul(a, b, nullptr, nullptr);
+                                       }});
+    compiler::FeatureProbes probes(*device);
+    const auto plan = compiler::PlanForDevice(*device, *instance.graph, options, {}, &probes);
     programs_for_planning_ =
         device->statistics().programs_built + device->statistics().programs_from_cache;
     const Tensor result = executor::PlanRunner(*device, plan, instance.inputs).Run().front();
-    EXPECT_EQ(LargestError(result, instance.Reference()), 0);
-    return Uses(*plan, planner::Choice::Parse(choice));
+    EXPECT_EQ(compiler::LargestError(result, instance.Reference()), 0);
+    return compiler::Uses(*plan, planner::Choice::Parse(choice));
   }
 
   bool Warned(const std::string& text) const { return warnings_.find(text) != std::string::npos; }
@@ -93,9 +93,10 @@ TEST(FeaturesTest, EveryExerciseCanBePlanned) {
     earlier.insert(feature.name);
     const auto probe = [&](const std::string& name) { return earlier.contains(name); };
     for (const ops::Feature::Exercise& exercise : feature.exercises) {
-      const auto plan = ops::PlanGraph(*Instance(SmallProduct(exercise)).graph,
+      const auto plan = ops::PlanGraph(*compiler::Instance(compiler::SmallGemm(exercise)).graph,
                                        {device, {.forced_variants = {exercise.choice}}, probe});
-      EXPECT_TRUE(Uses(*plan, planner::Choice::Parse(exercise.choice))) << exercise.choice;
+      EXPECT_TRUE(compiler::Uses(*plan, planner::Choice::Parse(exercise.choice)))
+          << exercise.choice;
     }
   }
 }
@@ -106,12 +107,12 @@ TEST_F(TuningFileTest, WritersKeepEachOthersResults) {
   constexpr int kResults = 40;
   const auto device = ocl::Device::Open({.cache_dir = cache_});
   const ModelOptions another = {.target = "H100"};
-  SaveTunedChoices(*device, another, {{"key", {{"future", {{"a", 1}}}, "a remark"}}});
+  compiler::SaveTunedChoices(*device, another, {{"key", {{"future", {{"a", 1}}}, "a remark"}}});
   ForEachInParallel(kResults, [&](size_t i) {
-    SaveTunedChoices(*device, {}, {{"key" + std::to_string(i), {{"native"}}}});
+    compiler::SaveTunedChoices(*device, {}, {{"key" + std::to_string(i), {{"native"}}}});
   });
-  EXPECT_EQ(LoadTunedChoices(*device, {}).size(), kResults);
-  const TunedChoice kept = LoadTunedChoices(*device, another).at("key");
+  EXPECT_EQ(compiler::LoadTunedChoices(*device, {}).size(), kResults);
+  const compiler::TunedChoice kept = compiler::LoadTunedChoices(*device, another).at("key");
   EXPECT_EQ(kept.choice.ToString(), "future:a=1");
   EXPECT_EQ(kept.remark, "a remark");
 }
@@ -121,12 +122,12 @@ TEST(LargestErrorTest, SeesOneBadElement) {
     return Tensor::FromDoubles(DType::kFloat32, {3}, {1, -1, last});
   };
   const double nan = std::numeric_limits<double>::quiet_NaN();
-  EXPECT_EQ(LargestError(floats(1.5), floats(1)), 0.25);
-  EXPECT_EQ(LargestError(floats(nan), floats(nan)), 0);
-  EXPECT_GT(LargestError(floats(nan), floats(1)), 1e300);
+  EXPECT_EQ(compiler::LargestError(floats(1.5), floats(1)), 0.25);
+  EXPECT_EQ(compiler::LargestError(floats(nan), floats(nan)), 0);
+  EXPECT_GT(compiler::LargestError(floats(nan), floats(1)), 1e300);
   constexpr int64_t kHuge = int64_t{1} << 60;
-  EXPECT_EQ(LargestError(Tensor::FromInts(DType::kInt64, {1}, {kHuge}),
-                         Tensor::FromInts(DType::kInt64, {1}, {kHuge + 1})),
+  EXPECT_EQ(compiler::LargestError(Tensor::FromInts(DType::kInt64, {1}, {kHuge}),
+                                   Tensor::FromInts(DType::kInt64, {1}, {kHuge + 1})),
             1);
 }
 

@@ -1,1 +1,1 @@
-onnxcl_test(passes DEPS onnxcl_passes onnxcl_host)
+onnxcl_test(passes DEPS onnxcl_passes onnxcl_reference)

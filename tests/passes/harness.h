@@ -7,7 +7,7 @@
 #include <functional>
 #include <random>
 
-#include "ops/host/evaluate.h"
+#include "ops/reference/evaluate.h"
 #include "runtime/ir/builder.h"
 #include "runtime/passes/optimize.h"
 
@@ -43,7 +43,7 @@ class PassTest : public testing::Test {
 
   std::vector<Tensor> Evaluate() {
     const std::vector<int64_t> dims = graph.symbols()->Evaluate(graph.symbols()->hints()).value();
-    return host::EvaluateGraph(graph, inputs_, dims);
+    return reference::EvaluateGraph(graph, inputs_, dims);
   }
 
   // `tolerance` is relative to each float output's largest element, and in steps for integers.
@@ -84,7 +84,7 @@ class PassTest : public testing::Test {
 
   std::string Listing() { return ir::ToString(graph); }
 
-  ir::Graph graph{host::Evaluate};
+  ir::Graph graph{reference::Evaluate};
   ir::Builder b{graph};
   ModelOptions options;
 

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "ops/cl/product_reshaped.h"
-#include "ops/cl/target.h"
+#include "ops/cl/gemm/reshaped.h"
+#include "ops/cl/targets/target.h"
 #include "runtime/executor/plan_runner.h"
 
 namespace onnxcl::ops {

@@ -46,7 +46,7 @@ Measurements Measure(Session& session, const Inputs& inputs, const Arguments& ar
   result.first_run_ms = first_run.Milliseconds();
   result.compile_ms = first.compile_ms;
 
-  Context& context = session.context();
+  RunContext& context = session.context();
   for (int i = 0; i < arguments.warmup; ++i) context.Run(inputs.values);
   const int64_t allocations = Allocations(session);
   result.run_ms.resize(arguments.runs);

@@ -1,4 +1,4 @@
-#include "runtime/tuning/selftest.h"
+#include "runtime/selftest/selftest.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -12,7 +12,7 @@
 namespace onnxcl::cli {
 namespace {
 
-using tuning::CaseResult;
+using selftest::CaseResult;
 
 // A failure shows the kernels' parameters too.
 void PrintCase(const CaseResult& result) {
@@ -47,12 +47,12 @@ ExitStatus SelfTestCommand(const Arguments& arguments) {
   Json cases = Json::Array();
   int passed = 0;
   int failed = 0;
-  tuning::SelfTest(device, {arguments.model_options, arguments.filters, arguments.thorough},
-                   [&](const CaseResult& result) {
-                     ++(result.failure.empty() ? passed : failed);
-                     cases.Append(CaseJson(result));
-                     if (!arguments.json) PrintCase(result);
-                   });
+  selftest::SelfTest(device, {arguments.model_options, arguments.filters, arguments.thorough},
+                     [&](const CaseResult& result) {
+                       ++(result.failure.empty() ? passed : failed);
+                       cases.Append(CaseJson(result));
+                       if (!arguments.json) PrintCase(result);
+                     });
   if (passed + failed == 0) {
     Fail(ErrorKind::kInvalidInput, "no case matches --filter and --variant on this device");
   }

@@ -37,7 +37,7 @@ Session::Session(const Arguments& arguments) : path_(ModelPath(arguments.model))
   const Stopwatch loading;
   model_ = Concerning(
       path_, [&] { return Model::Load({.path = path_}, device, arguments.model_options); });
-  context_ = std::make_unique<Context>(model_);
+  context_ = std::make_unique<RunContext>(model_);
   load_ms_ = loading.Milliseconds();
 }
 

@@ -49,7 +49,7 @@ class Session {
   const ModelInfo& info() const { return model_->info(); }
   const std::shared_ptr<ocl::Device>& device() const { return model_->device(); }
   std::string device_name() const { return DeviceName(device().get()); }
-  Context& context() { return *context_; }
+  RunContext& context() { return *context_; }
   double open_ms() const { return open_ms_; }
   double load_ms() const { return load_ms_; }
 
@@ -59,7 +59,7 @@ class Session {
  private:
   std::string path_;
   std::shared_ptr<Model> model_;
-  std::unique_ptr<Context> context_;
+  std::unique_ptr<RunContext> context_;
   double open_ms_ = 0;
   double load_ms_ = 0;
 };

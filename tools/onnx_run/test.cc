@@ -60,7 +60,7 @@ std::string FindModel(const std::string& folder) {
 }
 
 void CheckDataSet(const std::string& set, const ModelInfo& model, const FolderSettings& settings,
-                  Context& context, CaseResult& result) {
+                  RunContext& context, CaseResult& result) {
   const std::vector<Datum> inputs = ReadDataSet(set, "input", model.inputs);
   const std::vector<Datum> wanted = ReadDataSet(set, "output", model.outputs);
   RunReport report;
@@ -89,7 +89,7 @@ CaseResult RunCase(const std::string& folder, const std::shared_ptr<ocl::Device>
     if (!tolerance.empty()) settings = {.tolerance = tolerance, .flags = settings.flags};
     const std::shared_ptr<Model> model = Model::Load(
         {.path = FindModel(folder)}, device, WithFlags(arguments.model_options, settings.flags));
-    Context context(model);
+    RunContext context(model);
     for (const std::string& set : DataSets(folder)) {
       CheckDataSet(set, model->info(), settings, context, result);
     }

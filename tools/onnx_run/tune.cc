@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "runtime/api/tune_model.h"
-#include "runtime/tuning/tuning_file.h"
+#include "runtime/compiler/tuning_file.h"
 #include "tools/onnx_run/commands.h"
 #include "tools/onnx_run/console.h"
 #include "tools/onnx_run/session.h"
@@ -87,7 +87,7 @@ ExitStatus TuneCommand(const Arguments& arguments) {
     return TuneModel(source, *device, model, inputs.values, options);
   });
 
-  const std::string file = tuning::TuningFilePath(*device, model);
+  const std::string file = compiler::TuningFilePath(*device, model);
   if (!arguments.json) {
     PrintReport(report, file);
     return kSuccess;

@@ -69,6 +69,6 @@ struct onnxcl_context {
       : model(loaded), context(loaded) {}
 
   std::shared_ptr<onnxcl::Model> model;
-  onnxcl::Context context;
+  onnxcl::RunContext context;
   std::optional<onnxcl_run_report> report;
 };

@@ -59,7 +59,7 @@ class LayerAnalysis {
   }
 
  private:
-  struct Tap {
+  struct WatchedLayer {
     size_t reference_index;
     // Index in Comparison::layers, if onnxruntime has the tensor too.
     std::optional<size_t> layer;
@@ -85,19 +85,19 @@ class LayerAnalysis {
     });
     // A name that comes again is in a loop's body, whose tensors onnxruntime does not give.
     std::erase_if(names, [&](const std::string& name) { return counts[name] > 1; });
-    for (size_t i = 0; i < names.size(); ++i) taps_[names[i]] = {i};
+    for (size_t i = 0; i < names.size(); ++i) watched_[names[i]] = {i};
     facts_ = reference_.ComputeLayers(set_, names);
   }
 
   std::optional<Tensor> Wanted(const LayerOutput& layer) const {
-    const auto tap = taps_.find(layer.name);
-    return tap == taps_.end() ? std::nullopt : reference_.Layer(tap->second.reference_index);
+    const auto tap = watched_.find(layer.name);
+    return tap == watched_.end() ? std::nullopt : reference_.Layer(tap->second.reference_index);
   }
 
   void MeasureAccumulated() {
     Observe("comparing layers", [&](const LayerOutput& layer) {
       if (const std::optional<Tensor> wanted = Wanted(layer)) {
-        Tap& tap = taps_.at(layer.name);
+        WatchedLayer& tap = watched_.at(layer.name);
         tap.layer = result_.layers.size();
         result_.layers.push_back({.name = layer.name,
                                   .nodes = layer.nodes,
@@ -113,8 +113,8 @@ class LayerAnalysis {
   void MeasureIsolated() {
     Observe("comparing layers in isolation", [&](const LayerOutput& output) {
       std::optional<Tensor> wanted = Wanted(output);
-      if (!wanted || !taps_.at(output.name).layer) return std::optional<Tensor>();
-      const Suspect suspect = {*taps_.at(output.name).layer, output.tensor, *wanted};
+      if (!wanted || !watched_.at(output.name).layer) return std::optional<Tensor>();
+      const Suspect suspect = {*watched_.at(output.name).layer, output.tensor, *wanted};
       LayerComparison& layer = result_.layers[suspect.layer];
       layer.isolated = Measure(output.tensor, *wanted);
       layer.diverges = !IsWithin(layer.isolated, layer.step, result_.layer_bound);
@@ -142,7 +142,7 @@ class LayerAnalysis {
         if (launch < launch_of_layer_[i])
           unobserved.insert(unobserved.end(), nodes.begin(), nodes.end());
       }
-      AddFeedingNodes(unobserved, facts_[taps_.at(layer.name).reference_index].nodes, layer);
+      AddFeedingNodes(unobserved, facts_[watched_.at(layer.name).reference_index].nodes, layer);
     }
   }
 
@@ -200,7 +200,7 @@ class LayerAnalysis {
   Reference& reference_;
   Comparison& result_;
 
-  std::map<std::string, Tap> taps_;
+  std::map<std::string, WatchedLayer> watched_;
   std::vector<LayerFacts> facts_;
   std::vector<int64_t> launch_of_layer_;
   // The first layer past the bound in isolation, and in the real run.

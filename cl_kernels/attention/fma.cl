@@ -1,0 +1,137 @@
+// Attention on floats, without storing the scores. A work-group takes its queries through all keys,
+// KEYS at a step, and rescales its sums whenever a row's largest score grows. Eight work-items
+// share ROWS queries, in the order that include/gemm/tile_step_fma.cl explains.
+
+#include "include/stage_rows.cl"
+
+#define THREAD ((uint)get_local_id(0))
+#define PART (THREAD / 2 % 8)
+#define ROW_OF(i) (THREAD / 32 * 4 * ROWS + (i)*4 + THREAD / 16 % 2 * 2 + THREAD % 2)
+#define QUERIES (GROUP_SIZE / 8 * ROWS)
+#define OWN_KEYS (KEYS / 8)
+#define OWN_VALUES (VALUE_CHUNKS / 8)
+// In chunks. These spread what a warp touches at once over all memory banks.
+#define PITCH (DEPTH_CHUNKS | 1)
+#define WEIGHT_PITCH (KEYS / 4 + 2)
+#define EACH(i, count) UNROLL for (int i = 0; i < (count); ++i)
+
+INLINE void copy_keys(PARAMETERS, __local uint4* tile, int batch, int first) {
+  copy_rows(tile, KEYS, DEPTH_CHUNKS, PITCH, k + k_batch(batch), k_pitch, first, keys,
+            DEPTH_CHUNKS);
+  COMMIT_COPIES;
+}
+
+INLINE void multiply_keys(float scores[ROWS][OWN_KEYS], __local const uint4* query_tile,
+                          __local const uint4* key_tile) {
+  EACH(i, ROWS) EACH(j, OWN_KEYS) scores[i][j] = 0;
+  _Pragma("unroll 2") for (int chunk = 0; chunk < DEPTH_CHUNKS; ++chunk) {
+    float4 x[ROWS];
+    EACH(i, ROWS) x[i] = as_float4(query_tile[(ROW_OF(0) + i * 4) * PITCH + chunk]);
+    EACH(j, OWN_KEYS) {
+      const float4 y = as_float4(key_tile[(PART + j * 8) * PITCH + chunk]);
+      EACH(i, ROWS) {
+        const float sum = fma(x[i].y, y.y, fma(x[i].x, y.x, scores[i][j]));
+        scores[i][j] = fma(x[i].w, y.w, fma(x[i].z, y.z, sum));
+      }
+    }
+  }
+}
+
+INLINE void multiply_values(float4 sums[ROWS][OWN_VALUES], __local const float4* weight_tile,
+                            __local const uint4* value_tile, int key_count) {
+  _Pragma("unroll 2") for (int chunk = 0; chunk * 4 < key_count; ++chunk) {
+    float weights[ROWS][4];
+    EACH(i, ROWS) {
+      const float4 four = weight_tile[(ROW_OF(0) + i * 4) * WEIGHT_PITCH + chunk];
+      SPREAD4(weights[i], four);
+    }
+    EACH(key, 4) EACH(j, OWN_VALUES) {
+      const float4 y = as_float4(value_tile[(chunk * 4 + key) * VALUE_CHUNKS + j * 8 + PART]);
+      EACH(i, ROWS) sums[i][j] = fma((float4)weights[i][key], y, sums[i][j]);
+    }
+  }
+}
+
+KERNEL {
+  BIND_ARGUMENTS;
+  __local uint4 query_tile[QUERIES * PITCH];
+  __local uint4 key_tile[KEYS * PITCH];
+  __local uint4 value_tile[KEYS * VALUE_CHUNKS];
+  __local float4 weight_tile[QUERIES * WEIGHT_PITCH];
+  // A number from each of a query's work-items.
+  __local float4 parts[QUERIES][2];
+  int batch = get_group_id(0);
+  TAKE_DIGIT(tile, batch, query_tiles);
+  const int first_query = tile * QUERIES;
+  const bool warp_has_queries = first_query + (int)(THREAD / 32 * 4 * ROWS) < queries;
+  copy_rows(query_tile, QUERIES, DEPTH_CHUNKS, PITCH, q + q_batch(batch), q_pitch, first_query,
+            queries, DEPTH_CHUNKS);
+  copy_keys(ARGUMENTS, key_tile, batch, 0);
+
+  float4 sums[ROWS][OWN_VALUES];
+  float largest[ROWS];
+  float total[ROWS];
+  EACH(i, ROWS) {
+    EACH(j, OWN_VALUES) sums[i][j] = 0;
+    largest[i] = -INFINITY;
+    total[i] = 0;
+  }
+  NO_UNROLL for (int first = 0; first < keys; first += KEYS) {
+    AWAIT_COPIES(0);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    copy_rows(value_tile, KEYS, VALUE_CHUNKS, VALUE_CHUNKS, v + v_batch(batch), v_pitch, first,
+              keys, (columns + 3) / 4);
+    COMMIT_COPIES;
+    float scores[ROWS][OWN_KEYS];
+    if (warp_has_queries) {
+      multiply_keys(scores, query_tile, key_tile);
+      EACH(i, ROWS) {
+        const int query = min(first_query + (int)ROW_OF(i), queries - 1);
+        float top = largest[i];
+        EACH(j, OWN_KEYS) {
+          const int key = first + j * 8 + PART;
+          const float x = score(batch, query, min(key, keys - 1), scores[i][j], 1, 0);
+          scores[i][j] = key < keys ? x : -INFINITY;
+          top = fmax(top, scores[i][j]);
+        }
+        ((__local float*)parts[ROW_OF(i)])[PART] = top;
+      }
+    }
+    AWAIT_COPIES(0);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (first + KEYS < keys) copy_keys(ARGUMENTS, key_tile, batch, first + KEYS);
+    if (warp_has_queries) {
+      EACH(i, ROWS) {
+        const float4 tops = fmax(parts[ROW_OF(i)][0], parts[ROW_OF(i)][1]);
+        const float top = fmax(fmax(tops.x, tops.y), fmax(tops.z, tops.w));
+        const float shift = top == -INFINITY ? 0 : top;
+        const float rescale = exp(largest[i] - shift);
+        largest[i] = top;
+        total[i] *= rescale;
+        EACH(j, OWN_VALUES) sums[i][j] *= rescale;
+        EACH(j, OWN_KEYS) {
+          const float weight = exp(scores[i][j] - shift);
+          total[i] += weight;
+          ((__local float*)(weight_tile + ROW_OF(i) * WEIGHT_PITCH))[j * 8 + PART] = weight;
+        }
+      }
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (warp_has_queries) multiply_values(sums, weight_tile, value_tile, min(KEYS, keys - first));
+  }
+
+  EACH(i, ROWS)((__local float*)parts[ROW_OF(i)])[PART] = total[i];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  EACH(i, ROWS) {
+    const int query = first_query + ROW_OF(i);
+    const float4 totals = parts[ROW_OF(i)][0] + parts[ROW_OF(i)][1];
+    const float whole = (totals.x + totals.y) + (totals.z + totals.w);
+    const float scale = 1 / whole;
+    EACH(j, OWN_VALUES) {
+      const int column = (j * 8 + PART) * 4;
+      const float4 result = NAN_IS_ZERO && !(whole > 0) ? (float4)0 : sums[i][j] * scale;
+      if (query < queries && column < columns)
+        store(batch, query, column, result, columns - column);
+    }
+  }
+}

@@ -1,0 +1,107 @@
+// A matrix product on cl_arm_matrix_multiply. Sixteen neighbouring work-items, the lanes of a team,
+// multiply two 4 x 4 matrices of floats or of byte quads in one instruction. Lane 4r + c holds
+// element [r][c] of both operands and of the sum. Here it has M0 x N0 sums, one for each
+// instruction of a step. No lane may skip an instruction.
+
+#include "include/gemm/right.cl"
+
+#if K0 == 4
+#include "include/gemm/byte_quads.cl"
+#define LeftElement LeftQuad
+#define RightElement RightQuad
+#define LEFT_ELEMENT(tile, i) left_quad(&tile[i], 0)
+#define RIGHT_ELEMENT(tile, j) right_quad(tile, 0, j)
+#define ELEMENT_PRODUCT(a, b) plain_dot(a, b)
+#else
+#define LeftElement float
+#define RightElement float
+#define LEFT_ELEMENT(tile, i) tile[i].lanes[0]
+#define RIGHT_ELEMENT(tile, j) tile[0].lanes[j]
+#define ELEMENT_PRODUCT(a, b) ((a) * (b))
+#endif
+
+// One lane's operands for a step. The last of `right` is all ones, and gives the rows' sums.
+typedef struct {
+  LeftElement left[M0];
+  RightElement right[N0 + 1];
+} Operands;
+
+#if IN_HARDWARE
+#pragma OPENCL EXTENSION cl_arm_matrix_multiply : enable
+#define SHARE_OPERANDS(own)
+#define MATRIX_MULTIPLY(own, i, j, sum) \
+  (SUM) arm_matrix_multiply(own.left[i], own.right[j], (INSTRUCTION_SUM)(sum))
+#else
+// The software form reads the other lanes' operands from local memory.
+#define SHARE_OPERANDS(own)              \
+  barrier(CLK_LOCAL_MEM_FENCE);          \
+  share(&own, &shared[get_local_id(0)]); \
+  barrier(CLK_LOCAL_MEM_FENCE)
+#define MATRIX_MULTIPLY(own, i, j, sum) \
+  multiply_lanes(shared + get_local_id(0) / 16 * 16, r, c, i, j, sum)
+
+INLINE void share(const Operands* own, __local Operands* to) {
+  EACH(i, M0) to->left[i] = own->left[i];
+  EACH(j, N0 + 1) to->right[j] = own->right[j];
+}
+
+INLINE SUM multiply_lanes(__local const Operands* team, int r, int c, int i, int j, SUM sum) {
+  NO_UNROLL for (int p = 0; p < 4; ++p) {
+    sum += ELEMENT_PRODUCT(team[4 * r + p].left[i], team[4 * p + c].right[j]);
+  }
+  return sum;
+}
+#endif
+
+// How many of the K0 channels from k on exist.
+#define CHANNELS_FROM(k) (HAS_TAIL ? channels - (k) : K0)
+
+KERNEL {
+  BIND_ARGUMENTS;
+#if !IN_HARDWARE
+  __local Operands shared[GROUP_SIZE];
+#endif
+  const int r = get_local_id(0) / 4 % 4;
+  const int c = get_local_id(0) % 4;
+  const int team = get_global_id(0) / 16;
+  // Teams and lanes outside the matrix work on its edge, and store nothing.
+  int batch = min(team, teams - 1);
+  TAKE_DIGIT(team_column, batch, team_columns);
+  TAKE_DIGIT(team_row, batch, team_rows);
+  const int first_row = (4 * team_row + r) * M0;
+  const int column_block = 4 * team_column + c;
+
+  Left left;
+  Right right;
+  Sums sums[M0];
+  int row_sums[M0];
+  open_left(ARGUMENTS, &left, batch, first_row);
+  open_right(ARGUMENTS, &right, batch, min(column_block, (columns - 1) / N0));
+  clear_sums(sums);
+  EACH(i, M0) row_sums[i] = 0;
+  NO_UNROLL for (int tap = 0; tap < TAPS; ++tap) {
+    seek_left(ARGUMENTS, &left, tap);
+    NO_UNROLL for (int k = 0; k < channels; k += 4 * K0) {
+      LeftRun left_tile[M0];
+      RightRow right_tile[K0];
+      load_left(ARGUMENTS, &left, k + c * K0, CHANNELS_FROM(k + c * K0), left_tile);
+      load_right(ARGUMENTS, &right, k + r * K0, CHANNELS_FROM(k + r * K0), right_tile);
+      Operands own;
+      EACH(i, M0) own.left[i] = LEFT_ELEMENT(left_tile, i);
+      EACH(j, N0) own.right[j] = RIGHT_ELEMENT(right_tile, j);
+      own.right[N0] = (RightElement)(1);
+      SHARE_OPERANDS(own);
+      EACH(i, M0) {
+        EACH(j, N0) sums[i].lanes[j] = MATRIX_MULTIPLY(own, i, j, sums[i].lanes[j]);
+#if FLIPS_B
+        row_sums[i] = MATRIX_MULTIPLY(own, i, N0, row_sums[i]);
+#endif
+      }
+    }
+    advance_right_tap(ARGUMENTS, &right);
+  }
+#if FLIPS_B
+  undo_flip(row_sums, sums);
+#endif
+  if (team < teams) store_sums(ARGUMENTS, sums, batch, first_row, column_block * N0);
+}

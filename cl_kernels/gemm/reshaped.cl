@@ -1,0 +1,51 @@
+// A matrix product of two operands that gemm/reshape_blocks.cl has laid out: `a` in blocks of M0
+// rows, V0 to a stack, and `b` in blocks of N0 columns, H0 to a stack. Every block is whole.
+
+#include "include/gemm/block_layout.cl"
+#include "include/gemm/left.cl"
+
+// Fills tile[height][K0] with one vector load for each piece of the block.
+#if TRANSPOSE
+#define LOAD_BLOCK(Value, tile, start, height, stack, interleave)                     \
+  EACH(c, K0) {                                                                       \
+    Value piece[height];                                                              \
+    LOAD_PIECE(height, piece, start + within_block(0, c, height, stack, interleave)); \
+    EACH(i, height) tile[i][c] = piece[i];                                            \
+  }
+#else
+#define LOAD_BLOCK(Value, tile, start, height, stack, interleave) \
+  EACH(i, height) LOAD_PIECE(K0, tile[i], start + within_block(i, 0, height, stack, interleave))
+#endif
+#if IS_HALF
+#define LOAD_PIECE(size, to, from) \
+  VSTORE(size, JOIN(vload_half, size)(0, (__global const half*)(from)), to)
+#else
+#define LOAD_PIECE(size, to, from) VSTORE(size, VLOAD(size, from), to)
+#endif
+
+KERNEL {
+  BIND_ARGUMENTS;
+  int batch = get_global_id(0);
+  if (batch >= items) return;
+  TAKE_DIGIT(column_block, batch, column_blocks);
+  TAKE_DIGIT(row_block, batch, row_blocks);
+  __global const A_STORED* left =
+      a + a_batch(batch) + block_start(row_block, 0, steps, M0, V0, LHS_INTERLEAVE);
+  __global const B_STORED* right =
+      b + b_batch(batch) + block_start(column_block, 0, steps, N0, H0, RHS_INTERLEAVE);
+
+  Sums sums[M0];
+  clear_sums(sums);
+  NO_UNROLL for (int step = 0; step < steps; ++step) {
+    A_VALUE left_tile[M0][K0];
+    B_VALUE right_tile[N0][K0];
+    LOAD_BLOCK(A_VALUE, left_tile, left, M0, V0, LHS_INTERLEAVE);
+    LOAD_BLOCK(B_VALUE, right_tile, right, N0, H0, RHS_INTERLEAVE);
+    EACH(c, K0) {
+      EACH(i, M0) EACH(j, N0) sums[i].lanes[j] += (SUM)left_tile[i][c] * (SUM)right_tile[j][c];
+    }
+    left += M0 * K0 * V0;
+    right += N0 * K0 * H0;
+  }
+  store_sums(ARGUMENTS, sums, batch, row_block * M0, column_block * N0);
+}

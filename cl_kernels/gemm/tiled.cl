@@ -1,0 +1,212 @@
+// A matrix product through a pipeline of local-memory tiles, for desktop GPUs. A work-group makes
+// TILE_M x TILE_N results, CHUNKS 16-byte chunks of K at a step, while later steps' tiles arrive.
+// Rows and columns past the edge repeat the last ones, so that most stores need no branches.
+
+#include "include/gemm/locate_rows.cl"
+#include "nvidia/async_copy.cl"
+
+#define FORM_FMA 0
+#define FORM_MMA 1
+#define FORM_WGMMA 2
+
+#define THREAD ((uint)get_local_id(0))
+#define LANE (THREAD % 32)
+#define WARP_M (THREAD / 32 % WARPS_M)
+#define WARP_N (THREAD / 32 / WARPS_M % WARPS_N)
+#define PER_CHUNK (16 / ELEMENT_BYTES)
+#define ROWS_PER_PASS (GROUP_SIZE / CHUNKS)
+#define A_PASSES (TILE_M / ROWS_PER_PASS)
+#define B_PASSES (TILE_N / ROWS_PER_PASS)
+#define STAGE_CHUNKS ((TILE_M + TILE_N) * CHUNKS)
+#define AHEAD (STAGES - 1 - MULTIPLIES_IN_FLIGHT)
+
+#if FORM == FORM_FMA
+#include "include/gemm/tile_step_fma.cl"
+#else
+#include "nvidia/tile_step_mma.cl"
+#endif
+#ifndef PUBLISH_TILES
+#define PUBLISH_TILES(stage)
+#define AWAIT_MULTIPLIES(pending)
+#define SETTLE(sum)
+#endif
+
+#define FOR_EACH_VECTOR \
+  UNROLL for (int i = 0; i < ROWS; ++i) UNROLL for (int j = 0; j < COLUMNS; ++j)
+#define FOR_EACH_SUM FOR_EACH_VECTOR UNROLL for (int e = 0; e < WIDTH; ++e)
+
+INLINE int clamp_column(PARAMETERS, int column) {
+  return min(column & -WIDTH, (columns - 1) & -WIDTH) + (column & (WIDTH - 1));
+}
+
+// What a work-item copies at each step.
+typedef struct {
+  __global const A_STORED* matrix;
+  __global const B_STORED* weights;
+  Row own_rows[A_PASSES];
+  int own_columns[B_PASSES];
+  uint padding_word;
+} Sources;
+
+INLINE void find_sources(PARAMETERS, Sources* from, int batch, int first_row, int first_column) {
+  from->matrix = a + a_batch(batch);
+#if HAS_PADDING_VALUE
+  from->padding_word = (uchar)*padding * 0x01010101u;
+#endif
+  // Outside the loop, or NVIDIA's compiler leaves that rolled and `from` in memory.
+  const int row = first_row + THREAD / CHUNKS;
+  UNROLL for (int i = 0; i < A_PASSES; ++i) {
+    from->own_rows[i] = locate_row(ARGUMENTS, min(row + i * ROWS_PER_PASS, rows - 1));
+  }
+#if FORM == FORM_FMA
+  from->weights =
+      b + b_batch(batch) + clamp_column(ARGUMENTS, first_column + THREAD % (TILE_N / 4) * 4);
+#else
+  from->weights = b + b_batch(batch);
+  const int column = first_column + COLUMN_IN_TILE_ROW(THREAD / CHUNKS);
+  UNROLL for (int i = 0; i < B_PASSES; ++i) {
+    const int own = column + COLUMN_IN_TILE_ROW(i * ROWS_PER_PASS);
+    from->own_columns[i] = min(clamp_column(ARGUMENTS, own), columns - 1) * b_pitch;
+  }
+#endif
+}
+
+INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4* stage) {
+  const bool in_depth = step * CHUNKS + THREAD % CHUNKS < depth_chunks;
+  const int chunk = in_depth || ROWS_FROM != INDIRECT ? step * CHUNKS + THREAD % CHUNKS : 0;
+  const int index = ROWS_FROM == DENSE || ROWS_FROM == STRIDED ? 0 : QUOTIENT(chunk, tap_chunks);
+  const Tap tap = locate_tap(ARGUMENTS, index);
+  __global const A_STORED* channel = from->matrix + (chunk - index * tap_chunks) * PER_CHUNK;
+  __local uint4* mine = stage + SWIZZLED(THREAD / CHUNKS, THREAD % CHUNKS, CHUNKS);
+  UNROLL for (int i = 0; i < A_PASSES; ++i) {
+    int offset;
+    const bool inside = locate_run(ARGUMENTS, from->own_rows[i], tap, &offset);
+#if HAS_PADDING_VALUE
+    COPY_OR_FILL_CHUNK(A_CACHE, mine + i * GROUP_SIZE, channel, offset, inside && in_depth,
+                       from->padding_word);
+#else
+    COPY_CHUNK(A_CACHE, mine + i * GROUP_SIZE, channel, offset, inside && in_depth);
+#endif
+  }
+  UNROLL for (int i = 0; i < B_PASSES; ++i) {
+#if FORM == FORM_FMA
+    const int k = step * CHUNKS * 4 + THREAD / (TILE_N / 4) + i * (GROUP_SIZE * 4 / TILE_N);
+    COPY_CHUNK(B_CACHE, stage + TILE_M * CHUNKS + THREAD + i * GROUP_SIZE, from->weights,
+               k * b_pitch, k < depth_chunks * 4);
+#else
+    COPY_CHUNK(B_CACHE, mine + TILE_M * CHUNKS + i * GROUP_SIZE, from->weights + chunk * PER_CHUNK,
+               from->own_columns[i], in_depth);
+#endif
+  }
+}
+
+#ifdef HAS_COMMON_EPILOGUE
+INLINE void store_common(PARAMETERS, int row, int column, SUM_V sums) {
+  if (has_bias) sums += load_bias(row, column, WIDTH, 0);
+  if (has_residual) sums += load_residual(row, column, WIDTH, 0);
+  store(row, column, sums, WIDTH);
+}
+#define STORE_SUMS(batch, row, column, sums) store_common(ARGUMENTS, row, column, sums)
+#endif
+
+#if SPLITS_DEPTH
+#define SUM4 JOIN(SUM, 4)
+#define PARTIAL(part, i, j, e)                                                       \
+  ((__global SUM4*)partials)[((((tile)*splits + (part)) * ROWS + i) * COLUMNS + j) * \
+                                 (WIDTH / 4 * GROUP_SIZE) +                          \
+                             (e) / 4 * GROUP_SIZE + THREAD]
+
+// How many parts had finished before this one. The last puts the counter back to 0.
+INLINE int count_finished(__global int* counter, int parts) {
+  int before;
+#if HAS_PTX
+  asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+               : "=r"(before)
+               : "l"((ulong)counter), "r"(parts - 1)
+               : "memory");
+#else
+  mem_fence(CLK_GLOBAL_MEM_FENCE);
+  before = atomic_inc(counter);
+  if (before == parts - 1) atomic_xchg(counter, 0);
+  mem_fence(CLK_GLOBAL_MEM_FENCE);
+#endif
+  return before;
+}
+
+// Several work-groups share a tile's K. Each saves its sums; the last to finish adds them all, in a
+// fixed order, and is the only one for which this returns true.
+INLINE bool gather_splits(PARAMETERS, SUM sums[ROWS][COLUMNS][WIDTH], int tile, int split,
+                          __local int* finished) {
+  FOR_EACH_VECTOR UNROLL for (int e = 0; e < WIDTH; e += 4) {
+    PARTIAL(split, i, j, e) = (SUM4)(GATHER4(sums[i][j] + e));
+  }
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+  if (THREAD == 0) *finished = count_finished(counters + tile, splits) + 1;
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+  if (*finished != splits) return false;
+  FOR_EACH_SUM sums[i][j][e] = 0;
+  _Pragma("unroll 2") for (int part = 0; part < splits; ++part) {
+    FOR_EACH_VECTOR UNROLL for (int e = 0; e < WIDTH; e += 4) {
+      const SUM4 total = (SUM4)(GATHER4(sums[i][j] + e)) + PARTIAL(part, i, j, e);
+      SPREAD4(sums[i][j] + e, total);
+    }
+  }
+  return true;
+}
+#endif
+
+KERNEL {
+  BIND_ARGUMENTS;
+  __local uint4 stages[STAGES * STAGE_CHUNKS] __attribute__((aligned(TILE_ALIGNMENT)));
+  int batch = get_group_id(0);
+#if SPLITS_DEPTH
+  TAKE_DIGIT(split, batch, splits);
+  const int tile = batch;
+#else
+  const int split = 0;
+#endif
+  TAKE_DIGIT(column_tile, batch, column_tiles);
+  TAKE_DIGIT(row_tile, batch, row_tiles);
+  Sources from;
+  find_sources(ARGUMENTS, &from, batch, row_tile * TILE_M, column_tile * TILE_N);
+
+  const int first_step = split * split_steps;
+  const int steps = min(split_steps, (depth_chunks + CHUNKS - 1) / CHUNKS - first_step);
+  NO_UNROLL for (int step = 0; step < AHEAD; ++step) {
+    if (step < steps) copy_tiles(ARGUMENTS, &from, first_step + step, stages + step * STAGE_CHUNKS);
+    COMMIT_COPIES;
+  }
+  SUM sums[ROWS][COLUMNS][WIDTH];
+  FOR_EACH_SUM sums[i][j][e] = 0;
+  int ready = 0;
+  int vacant = AHEAD * STAGE_CHUNKS;
+  NO_UNROLL for (int step = 0; step < steps; ++step) {
+    AWAIT_COPIES(AHEAD - 1);
+    PUBLISH_TILES(stages + ready);
+    barrier(CLK_LOCAL_MEM_FENCE);
+#if FORM == FORM_WGMMA
+    multiply_tiles(sums, stages + ready, stages + ready + TILE_M * CHUNKS);
+#endif
+    if (step + AHEAD < steps)
+      copy_tiles(ARGUMENTS, &from, first_step + step + AHEAD, stages + vacant);
+    COMMIT_COPIES;
+#if FORM != FORM_WGMMA
+    multiply_tiles(sums, stages + ready, stages + ready + TILE_M * CHUNKS);
+#endif
+    AWAIT_MULTIPLIES(MULTIPLIES_IN_FLIGHT);
+    ready = ready == (STAGES - 1) * STAGE_CHUNKS ? 0 : ready + STAGE_CHUNKS;
+    vacant = vacant == (STAGES - 1) * STAGE_CHUNKS ? 0 : vacant + STAGE_CHUNKS;
+  }
+  AWAIT_MULTIPLIES(0);
+  FOR_EACH_SUM SETTLE(sums[i][j][e]);
+
+#if SPLITS_DEPTH
+  if (splits > 1 && !gather_splits(ARGUMENTS, sums, tile, split, (__local int*)stages)) return;
+#endif
+  FOR_EACH_VECTOR {
+    if (HAS_RAGGED_COLUMNS && column_tile * TILE_N + COLUMN_OF(j) >= columns) continue;
+    const int row = min((int)(row_tile * TILE_M + ROW_OF(i)), rows - 1);
+    const int column = clamp_column(ARGUMENTS, column_tile * TILE_N + COLUMN_OF(j));
+    STORE_SUMS(batch, row, column, (SUM_V)(JOIN(GATHER, WIDTH)(sums[i][j])));
+  }
+}

@@ -1,0 +1,62 @@
+// The four-byte dot products of each vendor. Without IN_HARDWARE, a software form takes the same
+// operands.
+
+#include "include/gemm/byte_quads.cl"
+
+#define DOT_KHRONOS 1
+#define DOT_ARM 2
+#define DOT_QUALCOMM 3
+#define DOT_DP4A 4
+
+#if A_SIGNED && QUAD_B_SIGNED
+#define BY_SIGNS(ss, su, us, uu) ss
+#elif A_SIGNED
+#define BY_SIGNS(ss, su, us, uu) su
+#elif QUAD_B_SIGNED
+#define BY_SIGNS(ss, su, us, uu) us
+#else
+#define BY_SIGNS(ss, su, us, uu) uu
+#endif
+
+#if DOT == DOT_ARM && A_SIGNED != QUAD_B_SIGNED || DOT == DOT_QUALCOMM && QUAD_B_SIGNED
+#error The instruction has no form for these signs.
+#endif
+
+#if !IN_HARDWARE
+INLINE int add_dot(LeftQuad a, RightQuad b, int sum) { return sum + plain_dot(a, b); }
+#elif DOT == DOT_KHRONOS
+INLINE int add_dot(LeftQuad a, RightQuad b, int sum) {
+  return sum + (int)BY_SIGNS(dot_4x8packed_ss_int, dot_4x8packed_su_int, dot_4x8packed_us_int,
+                             dot_4x8packed_uu_uint)(as_uint(a), as_uint(b));
+}
+#elif DOT == DOT_ARM && defined(cl_arm_integer_dot_product_accumulate_int8)
+#pragma OPENCL EXTENSION cl_arm_integer_dot_product_accumulate_int8 : enable
+INLINE int add_dot(LeftQuad a, RightQuad b, int sum) {
+  return arm_dot_acc(a, b, (BY_SIGNS(int, int, uint, uint))sum);
+}
+#elif DOT == DOT_ARM
+#pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
+INLINE int add_dot(LeftQuad a, RightQuad b, int sum) { return sum + (int)arm_dot(a, b); }
+#elif DOT == DOT_QUALCOMM
+#pragma OPENCL EXTENSION cl_qcom_dot_product8 : enable
+INLINE int add_dot(LeftQuad a, RightQuad b, int sum) {
+  return BY_SIGNS(, qcom_dot8_acc, , qcom_udot8_acc)(as_uint(a), as_uint(b), sum);
+}
+#else
+INLINE int add_dot(LeftQuad a, RightQuad b, int sum) {
+  asm("dp4a." BY_SIGNS("s32.s32", "s32.u32", "u32.s32", "u32.u32") " %0, %1, %2, %0;"
+      : "+r"(sum)
+      : "r"(as_uint(a)), "r"(as_uint(b)));
+  return sum;
+}
+#endif
+
+INLINE void multiply_quads(const LeftRun* left, const RightRow* right, Sums* sums, int* row_sums) {
+  EACH(quad, K0 / 4) {
+    EACH(i, M0) {
+      const LeftQuad a = left_quad(&left[i], 4 * quad);
+      EACH(j, N0) sums[i].lanes[j] = add_dot(a, right_quad(right, 4 * quad, j), sums[i].lanes[j]);
+      if (FLIPS_B) row_sums[i] = add_dot(a, (RightQuad)(1), row_sums[i]);
+    }
+  }
+}

@@ -1,0 +1,88 @@
+// Shared by kernels that combine the elements of rows. LANES work-items share a row, and a
+// work-group holds several. With ALONG_ROW, vectors and neighbouring work-items run along a row;
+// otherwise they run across neighbouring rows, whichever is contiguous in memory.
+
+#define ROWS_PER_GROUP (GROUP_SIZE / LANES)
+#if ALONG_ROW
+#define LANE ((int)get_local_id(0) % LANES)
+#define ROW_IN_GROUP ((int)get_local_id(0) / LANES)
+#define LANE_SPACING 1
+#define ROW_WIDTH 1
+#define STEP_WIDTH WIDTH
+#define LOAD(row, at, fill) load(row, at, length - (at), fill)
+#else
+#define LANE ((int)get_local_id(0) / ROWS_PER_GROUP)
+#define ROW_IN_GROUP ((int)get_local_id(0) % ROWS_PER_GROUP)
+#define LANE_SPACING ROWS_PER_GROUP
+#define ROW_WIDTH WIDTH
+#define STEP_WIDTH 1
+#define LOAD(row, at, fill) load(at, row, rows - (row), fill)
+#endif
+#define STEP (LANES * STEP_WIDTH)
+
+#include "include/combine.cl"
+
+// Defines ROW name(T_V, scratch), which combines a vector's lanes if they belong to one row, then
+// the work-items of the row. Every work-item of the group must call it.
+#if ALONG_ROW
+#define ROW T
+#define FOLD_VECTOR(op, v) \
+  T lanes[WIDTH];          \
+  VSTORE(WIDTH, v, lanes); \
+  ROW total = lanes[0];    \
+  UNROLL for (int i = 1; i < WIDTH; ++i) total = op(total, lanes[i])
+#else
+#define ROW T_V
+#define FOLD_VECTOR(op, v) ROW total = v
+#endif
+
+#if LANES == 1
+#define FOLD_LANES(op)
+#elif HAS_PTX && ALONG_ROW && IS_FLOAT32
+#define FOLD_LANES(op)                                                       \
+  UNROLL for (int mask = min(LANES, 32) / 2; mask > 0; mask /= 2) {          \
+    const float other = shuffle_xor(total, mask);                            \
+    total = op(total, other);                                                \
+  }                                                                          \
+  if (LANES > 32) {                                                          \
+    barrier(CLK_LOCAL_MEM_FENCE);                                            \
+    if (LANE % 32 == 0) scratch[get_local_id(0) / 32] = total;               \
+    barrier(CLK_LOCAL_MEM_FENCE);                                            \
+    __local const ROW* warps = scratch + ROW_IN_GROUP * (LANES / 32);        \
+    total = warps[0];                                                        \
+    UNROLL for (int i = 1; i < LANES / 32; ++i) total = op(total, warps[i]); \
+  }
+#else
+#define FOLD_LANES(op)                                             \
+  __local ROW* mine = scratch + get_local_id(0);                   \
+  barrier(CLK_LOCAL_MEM_FENCE);                                    \
+  *mine = total;                                                   \
+  for (int span = LANES / 2; span > 0; span /= 2) {                \
+    barrier(CLK_LOCAL_MEM_FENCE);                                  \
+    if (LANE < span) *mine = op(*mine, mine[span * LANE_SPACING]); \
+  }                                                                \
+  barrier(CLK_LOCAL_MEM_FENCE);                                    \
+  total = mine[-LANE * LANE_SPACING];
+#endif
+
+#define DEFINE_ROW_FOLD(name, op)                \
+  INLINE ROW name(T_V x, __local ROW* scratch) { \
+    FOLD_VECTOR(op, x);                          \
+    FOLD_LANES(op);                              \
+    return total;                                \
+  }
+#define SCRATCH_SIZE (LANES == 1 ? 1 : GROUP_SIZE)
+
+// Combines `term`, which may use `at`, over this work-item's share of [begin, end). Going in blocks
+// keeps the rounding of long sums small.
+#define ACCUMULATE(total, op, identity, begin, end, term)                             \
+  T_V total = (T_V)(identity);                                                        \
+  for (int block = (begin) + LANE * STEP_WIDTH; block < (end); block += 128 * STEP) { \
+    T_V partial = (T_V)(identity);                                                    \
+    const int block_end = min(block + 128 * STEP, end);                               \
+    for (int at = block; at < block_end; at += STEP) {                                \
+      const T_V next = term;                                                          \
+      partial = op(partial, next);                                                    \
+    }                                                                                 \
+    total = op(total, partial);                                                       \
+  }

@@ -1,0 +1,19 @@
+// Sum, product, minimum or maximum of each row. A long row may be cut into parts, which a second
+// launch combines.
+
+#include "include/row_reduction.cl"
+
+DEFINE_ROW_FOLD(fold, COMBINE)
+
+KERNEL {
+  BIND_ARGUMENTS;
+  __local ROW scratch[SCRATCH_SIZE];
+  int group = get_group_id(0);
+  TAKE_DIGIT(part, group, parts);
+  const int row = (group * ROWS_PER_GROUP + ROW_IN_GROUP) * ROW_WIDTH;
+  const int begin = part * part_length;
+  const int end = row < rows ? min(begin + part_length, length) : 0;
+  ACCUMULATE(mine, COMBINE, IDENTITY, begin, end, LOAD(row, at, IDENTITY));
+  const ROW total = fold(mine, scratch);
+  if (LANE == 0 && row < rows) store(part, row, total, rows - row);
+}

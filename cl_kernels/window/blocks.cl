@@ -1,0 +1,68 @@
+// Pooling, depthwise convolution, and the gather that ends a transposed convolution. A work-item
+// makes WIDTH channels of PIXELS neighbouring output pixels.
+
+#include "include/window_taps.cl"
+
+// Four pixels need a whole row of taps at once, and have no registers for more.
+#if PIXELS == 4
+#define ROW_LOOP NO_UNROLL
+#define COLUMN_LOOP UNROLL
+#else
+#define ROW_LOOP TAP_LOOP
+#define COLUMN_LOOP TAP_LOOP
+#endif
+
+KERNEL {
+  BIND_ARGUMENTS;
+  int image = get_global_id(0);
+  if (image >= items) return;
+  TAKE_DIGIT(vector, image, channel_vectors);
+  TAKE_DIGIT(block, image, row_blocks);
+  TAKE_DIGIT(oh, image, out_h);
+#if HAS_DEPTH
+  TAKE_DIGIT(od, image, out_d);
+#else
+  const int od = 0;
+#endif
+  const int channel = vector * WIDTH;
+  const int count = channels - channel;
+
+  SUM_V sums[PIXELS];
+  UNROLL for (int p = 0; p < PIXELS; ++p) sums[p] = (SUM_V)(IDENTITY);
+  TAP_LOOP for (int kd = 0; kd < SIZE_D; ++kd) {
+    const int d = HAS_DEPTH ? source(od, kd, STRIDE_D, DILATION_D, pad_d, in_d) : 0;
+    ROW_LOOP for (int kh = 0; kh < SIZE_H; ++kh) {
+      const int h = source(oh, kh, STRIDE_H, DILATION_H, pad_h, in_h);
+      COLUMN_LOOP for (int kw = 0; kw < SIZE_W; ++kw) {
+        const int tap = (kd * SIZE_H + kh) * SIZE_W + kw;
+#if WEIGHTED
+        const SUM_V weight = load_weight(tap, channel, count, 0);
+#endif
+        UNROLL for (int p = 0; p < PIXELS; ++p) {
+          const int w = source(block * PIXELS + p, kw, STRIDE_W, DILATION_W, pad_w, in_w);
+          const bool inside = (d | h | w) >= 0;
+#if TRANSPOSED
+          if (!inside) continue;
+#endif
+          // Loading always, from a safe place, lets a window's loads be in flight together.
+          const SUM_V loaded = load(image, max(d, 0), max(h, 0), max(w, 0), tap, channel, count, 0);
+          const SUM_V x = inside ? loaded : (SUM_V)(IDENTITY);
+#if WEIGHTED
+          sums[p] += x * weight;
+#else
+          sums[p] = COMBINE(sums[p], x);
+#endif
+        }
+      }
+    }
+  }
+
+  UNROLL for (int p = 0; p < PIXELS; ++p) {
+    const int ow = block * PIXELS + p;
+    if (PIXELS > 1 && ow >= out_w) break;
+#if AVERAGES
+    sums[p] /= (SUM)(COUNTED(od, D, d) * COUNTED(oh, H, h) * COUNTED(ow, W, w));
+#endif
+    store(image, od, oh, ow, channel, sums[p], count);
+  }
+}

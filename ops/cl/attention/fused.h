@@ -1,0 +1,20 @@
+#pragma once
+
+#include "ops/cl/emit_context.h"
+
+// Attention in one launch that never stores the scores.
+namespace onnxcl::ops {
+
+inline constexpr char kTensorCoreAttention[] = "attention_mma";
+inline constexpr char kFloatAttention[] = "attention_fma";
+
+Shape ScoreShape(const Site& site);
+// Makes a score of the product of a query and a key, which is its Result.
+Formula Score(const Site& site);
+
+// Each gives the legal choices of its variant, best first.
+std::vector<Choice> TensorCoreAttentionChoices(const EmitContext& context, const Site& site);
+std::vector<Choice> FloatAttentionChoices(const EmitContext& context, const Site& site);
+void EmitFusedAttention(const EmitContext& context, const Site& site, const Choice& choice);
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ops/cl/plan_graph.h"
+#include "ops/cl/targets/target.h"
+#include "ops/codegen/kernel.h"
+#include "runtime/planner/operand.h"
+
+namespace onnxcl::ops {
+
+using planner::Choice;
+using planner::Site;
+
+// The kernels that could serve one problem.
+struct Alternatives {
+  std::string key;
+  Choice preferred;
+  std::function<std::vector<Choice>()> candidates;
+  // Fills in the parameters that a choice leaves out. Empty if it is not legal for the problem.
+  std::function<std::optional<Choice>(const Choice&)> complete;
+};
+
+// What operators work with while they plan one node.
+struct EmitContext {
+  const PlanOptions& options;
+  const Target& target;
+  CodeEnvironment& code;
+  planner::PlanBuilder& plan;
+  // Null in a plain copy.
+  const ir::Node* node;
+
+  Kernel NewKernel(const std::string& name) const { return {code, plan, name}; }
+  // A forced variant, else the chooser's answer, else the preferred one.
+  Choice Choose(const Alternatives& alternatives) const;
+  // Asks PlanOptions::probe.
+  bool Works(const std::string& feature) const;
+  // The largest power of two up to `wanted` that the target allows as a work-group size.
+  int GroupSize(int64_t wanted) const;
+  // Launches a kernel whose work-items are independent, and gives it their number as `items`.
+  void LaunchItems(Kernel& kernel, const Choice& choice, Dim items) const;
+  // How many elements of `bits` each, out of `extent` neighbours, a work-item should take at once.
+  int VectorWidth(Dim extent, int bits) const;
+};
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ops/cl/gemm/gemm.h"
+
+namespace onnxcl::ops {
+
+// Defines STORE_SUMS(batch, row, column, sums) for `width` columns.
+void AddEpilogue(Kernel& kernel, const Gemm& gemm, int width);
+// The same in one text for every product that at most adds a bias, adds a residual and clamps, so
+// that such layers share a program. False, with nothing added, for any other product.
+bool AddCommonEpilogue(Kernel& kernel, const Gemm& gemm, int width);
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,87 @@
+// Turns a window's last axis of taps into more channels, for images that have only a few.
+
+#include "ops/cl/elementwise/map.h"
+#include "ops/cl/gemm/variant.h"
+
+namespace onnxcl::ops {
+namespace {
+
+// A copy of `a` in `shape`, from coordinates `at`, of which the last spatial one may be padding.
+Operand GatherInput(const EmitContext& context, const Gemm& gemm, const std::vector<ir::Expr>& at,
+                    const ir::Expr& is_wanted, const Shape& shape) {
+  const int axis = gemm.a.rank() - 2;
+  ir::Expr inside = (at[axis] >= 0) & (at[axis] < ir::Size(gemm.a.shape[axis]));
+  if (!is_wanted.empty()) inside = inside & is_wanted;
+  Formula gather;
+  const ir::Expr outside = gemm.padding ? gather.Read(*gemm.padding) : ir::Expr(0);
+  gather.expr = ir::Select(inside, gather.Fetch(gemm.a, at), outside);
+  return Materialize(context, gather, gemm.a.dtype, shape);
+}
+
+// Makes the weights and the window match an input that is folded already.
+void FoldWeights(const EmitContext& context, Gemm& gemm) {
+  ir::Window& window = *gemm.window;
+  Shape shape = gemm.b.shape;
+  shape.end()[-3] = 1;
+  shape.end()[-2] *= window.size.back();
+  gemm.b = planner::Reshaped(Pack(context, gemm.b, gemm.b.dtype, gemm.b.shape), shape).value();
+  if (!Same(shape.end()[-2], gemm.channels())) {
+    shape.end()[-2] = gemm.channels();
+    gemm.b = Pack(context, gemm.b, gemm.b.dtype, shape);
+  }
+  window.size.back() = window.strides.back() = window.dilations.back() = 1;
+  window.pads_begin.back() = window.pads_end.back() = 0;
+}
+
+// Tiles hold whole chunks of channels, so each output pixel gets its own copy of its taps.
+void FoldIntoChunks(const EmitContext& context, Gemm& gemm) {
+  const ir::Window& window = *gemm.window;
+  const int64_t per_chunk = 128 / Bits(gemm.a.dtype);
+  const int64_t channels = gemm.channels().hint();
+  const int64_t taps = window.size.back();
+  const int64_t folded = RoundUp(channels * taps, per_chunk).hint();
+  if (4 * folded > 3 * taps * RoundUp(channels, per_chunk).hint()) return;
+
+  const int axis = gemm.a.rank() - 2;
+  std::vector<ir::Expr> at = ir::Coordinates(gemm.a.rank());
+  const ir::Expr element = at.back();
+  at[axis] = at[axis] * ir::Size(window.strides.back()) - ir::Size(window.pads_begin.back()) +
+             element / channels * ir::Size(window.dilations.back());
+  at.back() = element % channels;
+  Shape shape = gemm.a.shape;
+  shape[axis] = gemm.output.shape[gemm.row_axes.back()];
+  shape.back() = folded;
+  gemm.a = GatherInput(context, gemm, at, element < channels * taps, shape);
+  FoldWeights(context, gemm);
+}
+
+// A CPU needs no alignment, so neighbouring pixels can overlap in one padded copy.
+void FoldByOverlap(const EmitContext& context, Gemm& gemm) {
+  const ir::Window& window = *gemm.window;
+  const Dim channels = gemm.channels();
+  const int64_t taps = window.size.back();
+  if (channels > 4 || taps < 3 || window.dilations.back() != 1) return;
+
+  const int axis = gemm.a.rank() - 2;
+  const Dim pixels = gemm.output.shape[gemm.row_axes.back()];
+  std::vector<ir::Expr> at = ir::Coordinates(gemm.a.rank());
+  at[axis] = at[axis] - ir::Size(window.pads_begin.back());
+  Shape shape = gemm.a.shape;
+  shape[axis] = (pixels - 1) * window.strides.back() + taps;
+  gemm.a = GatherInput(context, gemm, at, {}, shape);
+  gemm.a.shape[axis] = pixels;
+  gemm.a.strides[axis] = channels * window.strides.back();
+  gemm.a.shape.back() = channels * taps;
+  gemm.a.strides.back() = 1;
+  FoldWeights(context, gemm);
+}
+
+}  // namespace
+
+void FoldTapsIntoChannels(const EmitContext& context, Gemm& gemm) {
+  if (!gemm.window || !gemm.channels().is_constant() || Product(gemm.a.shape).hint() == 0) return;
+  if (context.target.family == Family::kNvidia) FoldIntoChunks(context, gemm);
+  if (context.target.is_cpu()) FoldByOverlap(context, gemm);
+}
+
+}  // namespace onnxcl::ops

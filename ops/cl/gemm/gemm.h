@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+
+#include "ops/cl/emit_context.h"
+
+namespace onnxcl::ops {
+
+// A batch of matrix products: the one problem that MatMul, convolution and attention come down to.
+// Both operands are floats of one type, integers of one type, or 8-bit integers of either sign.
+struct Gemm {
+  // [batch..., rows..., channels]. With a window, the rows are the input's [N, spatial...].
+  Operand a;
+  // [batch..., taps..., channels, columns], with one axis of taps for each of the window's.
+  Operand b;
+  // Both operands have the whole batch shape, with strides of 0 where they are broadcast.
+  int batch_rank = 0;
+  std::optional<ir::Window> window;
+  // One element: what `a` reads as outside the image, if not 0.
+  std::optional<Operand> padding;
+  bool allow_tf32 = false;
+
+  Formula epilogue;
+  Operand output;
+  // Axes of the output. With `grouped`, the batches are stretches of the column axis instead.
+  Axes batch_axes;
+  Axes row_axes;
+  Axes column_axes;
+  bool grouped = false;
+
+  Dim batches() const { return Product(Span<Dim>(a.shape).first(batch_rank)); }
+  Dim rows() const { return Product(planner::Pick(output.shape, row_axes)); }
+  Dim columns() const { return b.shape.back(); }
+  Dim channels() const { return a.shape.back(); }
+  int64_t taps() const { return window ? ElementCount(window->size) : 1; }
+  DType sum_type() const {
+    return Bits(a.dtype) == 8 && IsInteger(a.dtype) ? DType::kInt32 : ComputeType(a.dtype);
+  }
+};
+
+// The product of a [..., M, K] and b [..., K, N], whose batch axes broadcast to the output's.
+Gemm DenseGemm(const Operand& a, const Operand& b, Formula epilogue, const Operand& output);
+
+// Chooses a variant and emits it.
+void EmitGemm(const EmitContext& context, Gemm gemm);
+// The same for the sum of (a - a_zero)(b - b_zero). Zero points are formulas over the output's
+// shape, empty if they are 0.
+void EmitIntegerGemm(const EmitContext& context, Gemm gemm, const Formula& a_zero,
+                     const Formula& b_zero);
+// A zero point's formula, empty if it is a constant of zeros.
+Formula ZeroPoint(ir::Value value, const Operand& operand);
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,205 @@
+// Products in registers: MatMul, and indirect and direct convolution.
+
+#include <algorithm>
+
+#include "ops/cl/gemm/default_blocks.h"
+
+namespace onnxcl::ops {
+namespace {
+
+enum class Rows { kDense, kIndirect, kDirect };
+
+// The values of the parameter "dot", as in include/gemm/integer_dot.cl.
+enum Dot : int { kPlain, kKhronos, kArm, kQualcomm, kDp4a };
+constexpr const char* kDotFeatures[] = {"", "dot_khr", "dot_arm", "dot_qcom", "dot_dp4a"};
+
+constexpr const char* VariantName(Rows rows, bool integer) {
+  if (rows == Rows::kDense) return integer ? "native_quantized" : "native_float";
+  if (rows == Rows::kDirect) return integer ? "direct_conv_quantized" : "direct_conv_float";
+  return integer ? "indirect_conv_quantized" : "indirect_conv_float";
+}
+
+bool Serves(Rows rows, bool integer, const Gemm& gemm) {
+  return integer == IsInteger(gemm.a.dtype) &&
+         (rows == Rows::kDense
+              ? !gemm.window
+              : gemm.window && (rows == Rows::kIndirect || AllowsDirectRows(gemm)));
+}
+
+bool AllowsDot(const EmitContext& context, const Gemm& gemm, int dot) {
+  if (dot == kPlain) return true;
+  if (dot < 0 || dot > kDp4a || !IsQuantized(gemm)) return false;
+  // Qualcomm's instructions saturate, so no sum may come near 2^31.
+  if (dot == kQualcomm && gemm.channels() * gemm.taps() > 32768) return false;
+  return SupportOf(context, kDotFeatures[dot]) != Support::kBroken;
+}
+
+// Those that take mixed signs come first.
+int PreferredDot(const EmitContext& context, const Gemm& gemm) {
+  if (!IsQuantized(gemm)) return kPlain;
+  for (const int dot : {kDp4a, kKhronos, kArm, kQualcomm}) {
+    if (TargetHas(context, kDotFeatures[dot]) && AllowsDot(context, gemm, dot)) return dot;
+  }
+  return kPlain;
+}
+
+bool PrefersPacked(const EmitContext& context, const Gemm& gemm) {
+  if (gemm.b.is_constant || !AllowsRightInPlace(gemm)) return true;
+  // A CPU transposes slowly in registers, and would do so again for every block of rows.
+  return context.target.is_cpu() && RightRunsAlongChannels(gemm) && SizeOr(gemm.rows(), 16) >= 16 &&
+         !Same(gemm.columns(), 1);
+}
+
+bool IsLegal(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
+  const Blocks blocks = Blocks::Of(choice);
+  const int dot = choice.parameters.contains("dot") ? choice["dot"] : kPlain;
+  return blocks.m0 >= 1 && blocks.m0 <= 8 &&
+         (IsBlockSide(blocks.n0) || IsOneOf(blocks.n0, {24, 32})) && IsBlockSide(blocks.k0) &&
+         context.GroupSize(choice["group"]) == choice["group"] &&
+         (choice["packed"] != 0 || AllowsRightInPlace(gemm)) &&
+         (dot == kPlain || blocks.k0 % 4 == 0) && AllowsDot(context, gemm, dot);
+}
+
+std::optional<Choice> CompleteNative(const EmitContext& context, const Gemm& gemm, const char* name,
+                                     const Choice& given) {
+  const auto [blocks, image] = DefaultsForNative(context, gemm);
+  Choice defaults{name,
+                  {{"m0", blocks.m0},
+                   {"n0", blocks.n0},
+                   {"k0", blocks.k0},
+                   {"group", context.GroupSize(context.target.is_cpu() ? 1 : 64)},
+                   {"packed", PrefersPacked(context, gemm) ? 1 : 0}}};
+  const auto given_or = [&](const char* parameter, int otherwise) {
+    return given.parameters.contains(parameter) ? given[parameter] : otherwise;
+  };
+  const bool k0_is_quads = given_or("k0", 4) % 4 == 0;
+  if (IsInteger(gemm.a.dtype)) {
+    defaults.parameters["dot"] = k0_is_quads ? PreferredDot(context, gemm) : kPlain;
+  } else {
+    defaults.parameters["image"] = image ? 1 : 0;
+  }
+  const char* needs_quads = IsInteger(gemm.a.dtype) ? "dot" : "image";
+  if (given_or(needs_quads, defaults[needs_quads]) != 0) {
+    defaults.parameters["k0"] = std::max(blocks.k0, 4);
+  }
+  std::optional<Choice> choice = Overridden(defaults, given);
+  if (!choice || !IsLegal(context, gemm, *choice)) return std::nullopt;
+  if (choice->parameters.contains("image") &&
+      ((*choice)["packed"] == 0 || !AllowsImage(context, gemm, (*choice)["k0"]))) {
+    choice->parameters["image"] = 0;
+  }
+  return choice;
+}
+
+std::vector<Choice> NativeCandidates(const EmitContext& context, const Gemm& gemm,
+                                     const char* name) {
+  std::vector<Choice> choices = {{name}};
+  const auto vary = [&](const char* parameter, std::initializer_list<int> values) {
+    for (const int value : values) choices.push_back({name, {{parameter, value}}});
+  };
+  if (context.target.is_cpu()) {
+    for (const auto& [m0, n0] : {std::pair{6, 16}, {5, 16}, {4, 24}, {8, 8}, {3, 32}, {6, 32}}) {
+      choices.push_back({name, {{"m0", m0}, {"n0", n0}}});
+    }
+  } else {
+    for (const int m0 : {1, 2, 4, 6, 8}) {
+      for (const int n0 : {4, 8}) choices.push_back({name, {{"m0", m0}, {"n0", n0}}});
+    }
+    vary("k0", {4, 8, 16});
+    vary("group", {16, 32, 128, 256});
+    vary("image", {0, 1});
+  }
+  vary("packed", {0, 1});
+  vary("dot", {kPlain});
+  for (const int dot : {kKhronos, kArm, kQualcomm, kDp4a}) {
+    if (IsQuantized(gemm) && TargetHas(context, kDotFeatures[dot])) vary("dot", {dot});
+  }
+  return choices;
+}
+
+// How many blocks of rows meet one block of columns before the next. On a CPU, either all of b or
+// a band of `a` should stay in the second-level cache.
+Dim BandBlocks(const EmitContext& context, const Gemm& gemm, int m0) {
+  constexpr int64_t kCachedBytes = 192 << 10;
+  const int64_t run_bytes = std::max<int64_t>(ByteSize(gemm.a.dtype, gemm.channels().hint()), 1);
+  if (!context.target.is_cpu() || run_bytes * gemm.taps() * gemm.columns().hint() <= kCachedBytes) {
+    return 1;
+  }
+  // Neighbouring rows share most of their taps.
+  const int64_t row_bytes = run_bytes * (gemm.taps() > 9 ? 4 : gemm.taps() > 1 ? 2 : 1);
+  const int64_t most = std::clamp<int64_t>(kCachedBytes / (row_bytes * m0), 12, 48);
+  if (!gemm.rows().is_constant()) return most;
+  const Dim blocks = std::max<int64_t>(CeilDiv(gemm.rows(), m0).hint(), 1);
+  return CeilDiv(blocks, CeilDiv(blocks, most));
+}
+
+void DefineDot(const EmitContext& context, Kernel& kernel, const Gemm& gemm, int dot) {
+  kernel.Define("DOT", dot);
+  if (dot == kPlain) return;
+  const bool b_signed = IsSignedInteger(gemm.b.dtype);
+  DefineSigns(
+      kernel, gemm,
+      (dot == kArm && b_signed != IsSignedInteger(gemm.a.dtype)) || (dot == kQualcomm && b_signed));
+  const bool in_hardware = SupportOf(context, kDotFeatures[dot]) == Support::kHardware &&
+                           (dot != kDp4a || context.code.ptx);
+  kernel.Define("IN_HARDWARE", in_hardware ? 1 : 0);
+}
+
+void EmitNative(const EmitContext& context, const Gemm& gemm, const Choice& choice, bool indirect) {
+  const Blocks blocks = Blocks::Of(choice);
+  const bool integer = IsInteger(gemm.a.dtype);
+  const int dot = integer ? choice["dot"] : kPlain;
+  RightLayout layout = dot == kPlain ? RightLayout::kPanels : RightLayout::kRuns;
+  if (!integer && choice["image"] != 0) layout = RightLayout::kImage;
+  if (choice["packed"] == 0) layout = RightLayout::kInPlace;
+
+  Kernel kernel = RegisterKernel(context, "gemm/native", gemm, blocks, indirect);
+  AddRight(context, kernel, gemm, blocks, layout);
+  DefineDot(context, kernel, gemm, dot);
+  kernel.Define("STEP_LOOP", blocks.k0 == 1 ? "_Pragma(\"unroll 4\")" : "NO_UNROLL");
+  const Dim band_blocks = BandBlocks(context, gemm, blocks.m0);
+  const Dim bands = CeilDiv(CeilDiv(gemm.rows(), blocks.m0), band_blocks);
+  const Dim column_blocks = CeilDiv(gemm.columns(), blocks.n0);
+  const Dim items = gemm.batches() * bands * column_blocks * band_blocks;
+  kernel.Divisor("band_blocks", band_blocks);
+  kernel.Divisor("column_blocks", column_blocks);
+  kernel.Divisor("bands", bands);
+  kernel.Int("items", items);
+  kernel.Launch(choice, CeilDiv(items, choice["group"]), choice["group"]);
+}
+
+template <Rows rows, bool integer>
+constexpr GemmVariant Variant() {
+  constexpr const char* kName = VariantName(rows, integer);
+  return {
+      kName,
+      [](const EmitContext& context, const Gemm& gemm, const Choice& given) {
+        return Serves(rows, integer, gemm) ? CompleteNative(context, gemm, kName, given)
+                                           : std::nullopt;
+      },
+      [](const EmitContext& context, const Gemm& gemm) {
+        return Serves(rows, integer, gemm) ? NativeCandidates(context, gemm, kName)
+                                           : std::vector<Choice>();
+      },
+      [](const EmitContext& context, const Gemm& gemm, const Choice& choice) {
+        EmitNative(context, gemm, choice, rows == Rows::kIndirect);
+      },
+  };
+}
+
+}  // namespace
+
+const GemmVariant kNativeFloatGemm = Variant<Rows::kDense, false>();
+const GemmVariant kNativeQuantizedGemm = Variant<Rows::kDense, true>();
+const GemmVariant kIndirectFloatGemm = Variant<Rows::kIndirect, false>();
+const GemmVariant kIndirectQuantizedGemm = Variant<Rows::kIndirect, true>();
+const GemmVariant kDirectFloatGemm = Variant<Rows::kDirect, false>();
+const GemmVariant kDirectQuantizedGemm = Variant<Rows::kDirect, true>();
+
+Choice NativeChoice(const EmitContext& context, const Gemm& gemm) {
+  const Rows of_window = PrefersIndirect(gemm) ? Rows::kIndirect : Rows::kDirect;
+  const char* name = VariantName(gemm.window ? of_window : Rows::kDense, IsInteger(gemm.a.dtype));
+  return CompleteNative(context, gemm, name, {}).value();
+}
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "ops/cl/gemm/variant.h"
+
+// What the variants share that keep their tiles in registers: see include/gemm/left.cl and
+// include/gemm/right.cl.
+namespace onnxcl::ops {
+
+// A work-item makes m0 x n0 results, k0 channels at a step.
+struct Blocks {
+  int m0;
+  int n0;
+  int k0;
+
+  static Blocks Of(const Choice& choice) { return {choice["m0"], choice["n0"], choice["k0"]}; }
+};
+
+enum class RightLayout {
+  kInPlace,
+  // [batch..., columns / n0, taps..., channels, n0]
+  kPanels,
+  // [batch..., columns, taps..., channels]
+  kRuns,
+  // kRuns, seen as an image.
+  kImage,
+};
+
+// How an optional instruction would run.
+enum class Support { kBroken, kSoftware, kHardware };
+
+// Where the device lacks a feature, its software form serves.
+Support SupportOf(const EmitContext& context, const std::string& feature);
+// Whether defaults should use the feature.
+bool TargetHas(const EmitContext& context, const std::string& feature);
+
+bool IsOneOf(int value, std::initializer_list<int> allowed);
+bool IsBlockSide(int side);
+bool IsQuantized(const Gemm& gemm);
+bool IsSingleOrHalf(const Gemm& gemm);
+// Whether b's neighbours in memory are channels, or else columns.
+bool RightRunsAlongChannels(const Gemm& gemm);
+bool AllowsRightInPlace(const Gemm& gemm);
+// Whether b can be an image that is read `k0` channels at a time.
+bool AllowsImage(const EmitContext& context, const Gemm& gemm, int k0);
+
+// A GemmKernel with all that include/gemm/left.cl needs. Without `aligns_steps`, a step may start
+// at any channel.
+Kernel RegisterKernel(const EmitContext& context, const char* name, const Gemm& gemm, Blocks blocks,
+                      bool indirect, bool aligns_steps = true);
+// Adds all that include/gemm/right.cl needs.
+void AddRight(const EmitContext& context, Kernel& kernel, const Gemm& gemm, Blocks blocks,
+              RightLayout layout);
+// Adds all that include/gemm/byte_quads.cl needs.
+void DefineSigns(Kernel& kernel, const Gemm& gemm, bool flips_b);
+// Whether the choice's "group" and "slices" suit include/gemm/slices.cl on the target.
+bool AllowsSlices(const EmitContext& context, const Choice& choice, Blocks blocks);
+// Adds all that include/gemm/slices.cl needs, and launches.
+void LaunchSlices(Kernel& kernel, const Gemm& gemm, const Choice& choice,
+                  bool slices_are_neighbours);
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,115 @@
+#include <algorithm>
+
+#include "ops/cl/elementwise/map.h"
+#include "ops/cl/gemm/tile_choice.h"
+#include "ops/cl/gemm/variant.h"
+#include "ops/cl/nvidia/tensor_cores.h"
+
+namespace onnxcl::ops {
+namespace {
+
+// Plain arithmetic reads b with its columns contiguous; tensor cores read it with K contiguous.
+void AddWeights(const EmitContext& context, Kernel& kernel, const Gemm& gemm, TileForm form) {
+  const int batch_rank = gemm.batch_rank;
+  const int rank = gemm.b.rank();
+  const bool has_taps = rank - batch_rank > 2;
+  Axes order = planner::AxisRange(0, rank);
+  if (form != TileForm::kFma) std::rotate(order.begin() + batch_rank, order.end() - 1, order.end());
+  const Operand b = InChunks(context, planner::Transposed(gemm.b, order),
+                             form == TileForm::kFma ? rank - 2 : rank - 1, batch_rank, has_taps);
+  AddRightOperand(kernel, b, batch_rank);
+  kernel.Int("b_pitch", b.strides[form == TileForm::kFma ? rank - 2 : batch_rank]);
+}
+
+template <TileForm form>
+std::optional<Choice> Complete(const EmitContext& context, const Gemm& gemm, const Choice& given) {
+  return CompleteTiled(form, context, gemm, given);
+}
+
+template <TileForm form>
+std::vector<Choice> Candidates(const EmitContext& context, const Gemm& gemm) {
+  return TiledCandidates(form, context, gemm);
+}
+
+void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choice choice) {
+  const Operand a = InChunks(context, gemm.a, gemm.a.rank() - 1, gemm.batch_rank, false);
+  const Dim row_tiles = CeilDiv(gemm.rows(), choice["m"]);
+  const bool is_tall = row_tiles.hint() > 4 * context.target.limits.compute_units;
+  // Small layers come in many kinds, and take longer to build than thousands of runs.
+  const bool is_general = context.target.family == Family::kNvidia && !is_tall &&
+                          choice["m"] * choice["n"] <= 64 * 64 && !gemm.output.is_constant;
+  Kernel kernel = GemmKernel(context, "gemm/tiled", gemm, a, choice["indirect"] != 0,
+                             form == TileForm::kFma ? 4 : 8, is_general);
+  AddWeights(context, kernel, gemm, form);
+  kernel.Define("FORM", static_cast<int>(form));
+  kernel.Define("ELEMENT_BYTES", Bits(a.dtype) / 8);
+  kernel.Define("TILE_M", choice["m"]);
+  kernel.Define("TILE_N", choice["n"]);
+  kernel.Define("WARPS_M", choice["warps_m"]);
+  kernel.Define("WARPS_N", choice["warps_n"]);
+  kernel.Define("CHUNKS", choice["chunks"]);
+  kernel.Define("STAGES", choice["stages"]);
+  kernel.Define("HAS_RAGGED_COLUMNS",
+                is_general || gemm.columns().IsMultipleOf(choice["n"]) ? 0 : 1);
+  const bool is_wgmma = form == TileForm::kWgmma;
+  kernel.Define("MULTIPLIES_IN_FLIGHT", is_wgmma && choice["stages"] > 3 ? 1 : 0);
+  kernel.Define("TILE_ALIGNMENT", is_wgmma && context.code.ptx ? 1024 : 128);
+  if (form == TileForm::kFma) {
+    kernel.Define("UNROLLED_CHUNKS", choice["unroll"]);
+  } else {
+    DefineTensorCoreTypes(kernel, a.dtype, gemm.b.dtype);
+    if (is_wgmma && context.code.ptx) kernel.set_binary_editor(EnableWgmma);
+  }
+  kernel.Define("HAS_PADDING_VALUE", gemm.padding ? 1 : 0);
+  if (gemm.padding) kernel.Input("padding", *gemm.padding);
+
+  const Dim tap_chunks = a.shape.back() / (128 / Bits(a.dtype));
+  // Short runs leave the rest of each cache line to the next rows.
+  kernel.Define("A_CACHE",
+                !is_general && gemm.window && tap_chunks.hint() < 4 ? "CACHED" : "UNCACHED");
+  // Every multiprocessor would queue for the same few lines of the second level.
+  const bool has_few_weights = (tap_chunks * gemm.taps() * gemm.columns()).hint() <= 1024;
+  kernel.Define("B_CACHE", is_tall && has_few_weights ? "CACHED" : "UNCACHED");
+  const Dim steps = CeilDiv(tap_chunks * gemm.taps(), choice["chunks"]);
+  const Dim column_tiles = CeilDiv(gemm.columns(), choice["n"]);
+  const Dim tiles = gemm.batches() * row_tiles * column_tiles;
+  if (choice["splits"] > 1 && tiles > planner::kCounterCount) choice.parameters["splits"] = 1;
+  const int splits = choice["splits"];
+  kernel.Divisor("tap_chunks", tap_chunks);
+  kernel.Int("depth_chunks", tap_chunks * gemm.taps());
+  kernel.Int("split_steps", CeilDiv(steps, splits));
+  kernel.Divisor("row_tiles", row_tiles);
+  kernel.Divisor("column_tiles", column_tiles);
+  kernel.Define("SPLITS_DEPTH", splits > 1 || is_general ? 1 : 0);
+  if (splits > 1 || is_general) {
+    kernel.Divisor("splits", splits);
+    kernel.Output("counters",
+                  splits > 1 ? context.plan.Counters() : Operand{.dtype = DType::kInt32});
+    kernel.Output("partials", splits > 1
+                                  ? context.plan.Temporary(
+                                        gemm.sum_type(), {tiles, splits, choice["m"], choice["n"]})
+                                  : Operand{.dtype = gemm.sum_type()});
+  }
+  const int threads = 32 * choice["warps_m"] * choice["warps_n"];
+  if (context.code.ptx)
+    kernel.set_register_limit(std::min(65536 / (threads * choice["resident"]) / 8 * 8, 255));
+  kernel.Launch(choice, tiles * splits, threads);
+}
+
+template <TileForm form>
+void Emit(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
+  EmitTiled(form, context, gemm, choice);
+}
+
+template <TileForm form>
+constexpr GemmVariant Variant(const char* name) {
+  return {name, Complete<form>, Candidates<form>, Emit<form>};
+}
+
+}  // namespace
+
+const GemmVariant kTiledFmaGemm = Variant<TileForm::kFma>("tiled_fma");
+const GemmVariant kTiledMmaGemm = Variant<TileForm::kMma>("tiled_mma");
+const GemmVariant kTiledWgmmaGemm = Variant<TileForm::kWgmma>("tiled_wgmma");
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,253 @@
+#include "ops/cl/rows/rows.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "ops/cl/elementwise/map.h"
+#include "ops/cl/operators.h"
+#include "ops/codegen/c_text.h"
+#include "runtime/ir/builder.h"
+
+namespace onnxcl::ops {
+namespace {
+
+using ir::Combine;
+using planner::Pick;
+
+// How a kernel of include/row_reduction.cl walks its source.
+struct Walk {
+  Axes kept;
+  Axes reduced;
+  Dim rows;
+  Dim length;
+  bool along_row = true;
+  int width = 1;
+  int lanes = 1;
+  int group_size = 1;
+
+  bool whole() const { return (along_row ? length : rows).IsMultipleOf(width); }
+  Dim groups() const { return CeilDiv(rows, group_size / lanes * (along_row ? 1 : width)); }
+  Dim steps() const { return CeilDiv(length, lanes * (along_row ? width : 1)); }
+  Access access(const Shape& domain) const {
+    return {domain, along_row ? std::vector{kept, reduced} : std::vector{reduced, kept}, width,
+            whole()};
+  }
+  Choice choice(const char* variant) const {
+    return {variant, {{"lanes", lanes}, {"width", width}}};
+  }
+};
+
+// The order in memory of the largest operand.
+Axes SourceOrder(const RowSource& source) {
+  const Operand* largest = nullptr;
+  for (const ir::ExprNode* part : ir::PostOrder(source.formula.expr)) {
+    if (part->op != ir::ExprOp::kRead) continue;
+    const Operand& operand = source.formula.inputs[part->index];
+    if (largest == nullptr || Product(operand.shape).hint() > Product(largest->shape).hint()) {
+      largest = &operand;
+    }
+  }
+  if (largest == nullptr) return planner::AxisRange(0, static_cast<int>(source.domain.size()));
+  return planner::MemoryOrder(planner::Broadcasted(*largest, source.domain));
+}
+
+// Symbolic sizes are classed coarsely, so that new sizes seldom need new programs.
+int64_t PlanningSize(Dim size, int64_t assumed) {
+  return size.is_constant() ? size.hint() : assumed;
+}
+
+Walk PlanWalk(const EmitContext& context, const RowSource& source, bool vectorize) {
+  Walk walk;
+  for (const int axis : SourceOrder(source)) {
+    const bool is_reduced = std::ranges::count(source.axes, axis) > 0;
+    (is_reduced ? walk.reduced : walk.kept).push_back(axis);
+    if (!Same(source.domain[axis], 1)) walk.along_row = is_reduced;
+  }
+  walk.rows = Product(Pick(source.domain, walk.kept));
+  walk.length = Product(Pick(source.domain, walk.reduced));
+  if (vectorize && source.formula.expr.dtype() != DType::kBool) {
+    const Axes run = InnermostRun(source.formula, nullptr, source.domain,
+                                  walk.along_row ? walk.reduced : walk.kept);
+    walk.width = context.VectorWidth(Product(Pick(source.domain, run)), 32);
+  }
+  if (context.target.is_cpu()) return walk;
+
+  const int64_t length = PlanningSize(walk.length, 512);
+  const int64_t steps = walk.along_row ? (length + walk.width - 1) / walk.width : length;
+  const int64_t rows = PlanningSize(walk.rows, 256) / (walk.along_row ? 1 : walk.width);
+  // With few rows, each needs more work-items to keep the device busy.
+  const int64_t steps_each = rows * steps < 1024 * context.target.limits.compute_units * 4 ? 2 : 8;
+  const auto wanted =
+      static_cast<int64_t>(std::bit_ceil<uint64_t>((steps + steps_each - 1) / steps_each));
+  walk.group_size = context.GroupSize(walk.along_row && wanted <= 128 ? 128 : 256);
+  const int64_t neighbours =
+      walk.along_row ? 1 : std::min<int64_t>(std::bit_ceil<uint64_t>(rows), 8);
+  walk.lanes = static_cast<int>(std::clamp<int64_t>(walk.group_size / neighbours, 1, wanted));
+  return walk;
+}
+
+Kernel RowKernel(const EmitContext& context, const char* name, const RowSource& source,
+                 const Walk& walk) {
+  const DType dtype = source.formula.expr.dtype();
+  Kernel kernel = context.NewKernel(name);
+  kernel.DefineType("T", dtype, walk.width);
+  kernel.Define("IS_FLOAT32", dtype == DType::kFloat32 ? 1 : 0);
+  kernel.Define("ALONG_ROW", walk.along_row ? 1 : 0);
+  kernel.Define("WIDTH", walk.width);
+  kernel.Define("LANES", walk.lanes);
+  kernel.Int("rows", walk.rows);
+  kernel.Int("length", walk.length);
+  kernel.Load("load", source.formula, walk.access(source.domain));
+  kernel.set_flops(walk.rows * walk.length);
+  return kernel;
+}
+
+RowSource SourceOf(const Site& site, const Axes& axes) {
+  return {Formula::Prologue(site),
+          site.node.prologue.empty() ? site.inputs[0].shape : site.node.domain, axes};
+}
+
+// Into how many parts to cut rows that are too few and too long for one work-group each.
+int64_t PartCount(const EmitContext& context, const Walk& walk) {
+  const int64_t units = context.target.limits.compute_units;
+  const int64_t shortest = context.target.is_cpu() ? 1 << 14 : 16;
+  if (walk.steps().hint() < 8 * shortest) return 1;
+  return std::clamp<int64_t>(2 * units / walk.groups().hint(), 1, walk.steps().hint() / shortest);
+}
+
+void LaunchReduction(const EmitContext& context, const RowSource& source, const Walk& walk,
+                     Combine combine, int64_t parts, const Formula& epilogue, const Operand& output,
+                     const Axes& part_axes) {
+  Kernel kernel = RowKernel(context, "rows/reduce", source, walk);
+  DefineCombination(kernel, combine, source.formula.expr.dtype());
+  kernel.Divisor("parts", parts);
+  kernel.Int("part_length", RoundUp(CeilDiv(walk.length, parts), walk.width));
+  kernel.Store(
+      "store", epilogue, output,
+      {output.shape, {part_axes, walk.kept}, walk.along_row ? 1 : walk.width, walk.whole()});
+  kernel.Launch(walk.choice("reduce"), walk.groups() * parts, walk.group_size);
+}
+
+void EmitArgReduce(const EmitContext& context, const Site& site, const ir::ReduceOp& op) {
+  const RowSource source = SourceOf(site, op.axes);
+  Walk walk = PlanWalk(context, source, false);
+  walk.reduced = op.axes;
+  Kernel kernel = RowKernel(context, "rows/arg_reduce", source, walk);
+  kernel.Define("TAKES_MAX", op.combine == Combine::kMax ? 1 : 0);
+  kernel.Define("LAST_INDEX", op.gives == ir::ReduceOp::Gives::kLastIndex ? 1 : 0);
+  kernel.Store("store", Formula::Epilogue(site), site.output, {site.output.shape, {{}, walk.kept}});
+  kernel.Launch(walk.choice("arg_reduce"), walk.groups(), walk.group_size);
+}
+
+Kernel NormalizeKernel(const EmitContext& context, const RowSource& source, const Walk& walk,
+                       bool softmax, const Formula& epilogue, const Operand& output) {
+  constexpr int64_t kMostKept = 8;
+  const bool keeps = !context.target.is_cpu() && walk.whole() && walk.steps().is_constant() &&
+                     walk.steps().hint() <= kMostKept;
+  Kernel kernel = RowKernel(context, "rows/normalize", source, walk);
+  kernel.Define("SOFTMAX", softmax ? 1 : 0);
+  kernel.Define("KEPT", keeps ? walk.steps().hint() : 0);
+  kernel.Store("store", epilogue, output, walk.access(source.domain));
+  return kernel;
+}
+
+// For a few very long rows, as in instance and group normalisation of large images.
+void EmitNormInSteps(const EmitContext& context, RowSource source, const ir::NormOp& op,
+                     Formula epilogue, const Operand& output) {
+  const DType dtype = source.formula.expr.dtype();
+  Shape shape = source.domain;
+  for (const int axis : source.axes) shape[axis] = 1;
+  const ir::Expr mean =
+      ir::Result(dtype) / ir::Size(Product(Pick(source.domain, source.axes)), dtype);
+  Formula& x = source.formula;
+  if (op.center) {
+    const Operand means = context.plan.Temporary(dtype, shape);
+    EmitReduction(context, source, Combine::kSum, {mean}, means);
+    x.expr = x.expr - x.Read(means);
+  }
+  const ir::Expr centered = x.expr;
+  const Operand scales = context.plan.Temporary(dtype, shape);
+  x.expr = centered * centered;
+  EmitReduction(context, source, Combine::kSum, {1 / ir::Sqrt(mean + op.epsilon)}, scales);
+  x.expr = centered * x.Read(scales);
+  epilogue.ReplaceResult(epilogue.Include(x));
+  EmitMap(context, epilogue, output);
+}
+
+}  // namespace
+
+void DefineCombination(Kernel& kernel, Combine combine, DType dtype) {
+  const bool shrinks = combine == Combine::kMin || combine == Combine::kProduct;
+  const char* name = dtype == DType::kBool          ? (shrinks ? "BOTH" : "EITHER")
+                     : combine == Combine::kSum     ? "ADD"
+                     : combine == Combine::kProduct ? "MULTIPLY"
+                     : shrinks                      ? "MIN_NAN"
+                                                    : "MAX_NAN";
+  kernel.Define("COMBINE", name);
+  kernel.Define("IDENTITY", Literal(*ir::IdentityOf(combine, dtype).get()));
+}
+
+void EmitReduction(const EmitContext& context, const RowSource& source, Combine combine,
+                   const Formula& epilogue, const Operand& output) {
+  const Walk walk = PlanWalk(context, source, true);
+  const int64_t parts = PartCount(context, walk);
+  if (parts == 1) return LaunchReduction(context, source, walk, combine, 1, epilogue, output, {});
+
+  const DType dtype = source.formula.expr.dtype();
+  const Axes part_axes = {source.axes[0]};
+  Shape shape = output.shape;
+  shape[part_axes[0]] = parts;
+  Axes order = walk.reduced;
+  order.insert(order.end(), walk.kept.begin(), walk.kept.end());
+  const Operand partials = context.plan.Temporary(dtype, shape, order, false);
+  LaunchReduction(context, source, walk, combine, parts, {ir::Result(dtype)}, partials, part_axes);
+  const RowSource rest{Formula::Of(partials), shape, part_axes};
+  LaunchReduction(context, rest, PlanWalk(context, rest, true), combine, 1, epilogue, output, {});
+}
+
+void EmitReduce(const EmitContext& context, const Site& site) {
+  const auto& op = *site.node.As<ir::ReduceOp>();
+  if (op.gives != ir::ReduceOp::Gives::kValue) return EmitArgReduce(context, site, op);
+  EmitReduction(context, SourceOf(site, op.axes), op.combine, Formula::Epilogue(site), site.output);
+}
+
+void EmitSoftmax(const EmitContext& context, const RowSource& source, bool log,
+                 const Formula& epilogue, const Operand& output) {
+  const Walk walk = PlanWalk(context, source, true);
+  Kernel kernel = NormalizeKernel(context, source, walk, true, epilogue, output);
+  kernel.Define("LOGARITHM", log ? 1 : 0);
+  kernel.Launch(walk.choice("softmax"), walk.groups(), walk.group_size);
+}
+
+void EmitNormalization(const EmitContext& context, const Site& site) {
+  if (const auto* softmax = site.node.As<ir::SoftmaxOp>()) {
+    return EmitSoftmax(context, SourceOf(site, softmax->axes), softmax->log,
+                       Formula::Epilogue(site), site.output);
+  }
+  const auto& op = *site.node.As<ir::NormOp>();
+  const RowSource source = SourceOf(site, op.axes);
+  const Walk walk = PlanWalk(context, source, true);
+  if (PartCount(context, walk) > 4) {
+    return EmitNormInSteps(context, source, op, Formula::Epilogue(site), site.output);
+  }
+  Kernel kernel =
+      NormalizeKernel(context, source, walk, false, Formula::Epilogue(site), site.output);
+  kernel.Define("CENTER", op.center ? 1 : 0);
+  kernel.Scalar("epsilon", *ir::FloatConstant(DType::kFloat32, op.epsilon).get());
+  kernel.Launch(walk.choice("norm"), walk.groups(), walk.group_size);
+}
+
+void EmitPrefix(const EmitContext& context, const Site& site) {
+  const auto& op = *site.node.As<ir::PrefixOp>();
+  const RowSource source = SourceOf(site, {op.axis});
+  const Walk walk = PlanWalk(context, source, false);
+  Kernel kernel = RowKernel(context, "rows/prefix", source, walk);
+  DefineCombination(kernel, op.combine, source.formula.expr.dtype());
+  kernel.Define("EXCLUSIVE", op.exclusive ? 1 : 0);
+  kernel.Define("REVERSE", op.reverse ? 1 : 0);
+  kernel.Store("store", Formula::Epilogue(site), site.output,
+               {source.domain, {walk.kept, walk.reduced}});
+  kernel.Launch(walk.choice("prefix"), walk.groups(), walk.group_size);
+}
+
+}  // namespace onnxcl::ops

@@ -1,4 +1,0 @@
-onnxcl_library(host DEPS onnxcl_ir)
-# The reference folds constants and checks whole models, which is too slow unoptimised. Fused
-# multiply-adds would change how formulas round.
-target_compile_options(onnxcl_host PRIVATE -O2 -ffp-contract=off)

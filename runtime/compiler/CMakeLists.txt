@@ -1,0 +1,1 @@
+onnxcl_library(compiler DEPS onnxcl_ops onnxcl_reference onnxcl_executor onnxcl_passes)

@@ -1,0 +1,68 @@
+#include "runtime/compiler/device_plan.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/base/error.h"
+#include "runtime/compiler/probes.h"
+#include "runtime/executor/shared_plan.h"
+
+namespace onnxcl::compiler {
+namespace {
+
+// CPUs run any kernel at the device's limit. NVIDIA's compiler fits a kernel's registers to its
+// required size, and its driver's figure is only advice.
+bool KernelsHaveOwnLimits(const ocl::DeviceInfo& device) {
+  return device.type != ocl::DeviceType::kCpu && device.nvidia_capability == 0;
+}
+
+// The lowest limit among the kernels that cannot run their launch's work-group, if there are any.
+std::optional<int64_t> BrokenLimit(const planner::Plan& plan, Span<const ocl::Program*> programs) {
+  std::optional<int64_t> lowest;
+  const auto* program = programs.begin();
+  for (const auto* launches : {&plan.launches, &plan.preparation}) {
+    for (const planner::Launch& launch : *launches) {
+      const int64_t limit = (*program++)->max_work_group_size();
+      if (launch.local[0] * launch.local[1] * launch.local[2] <= limit) continue;
+      lowest = std::min(limit, lowest.value_or(limit));
+    }
+  }
+  return lowest;
+}
+
+}  // namespace
+
+std::shared_ptr<const planner::Plan> PlanForDevice(const ocl::Device& device, ir::Graph& graph,
+                                                   ops::PlanOptions options,
+                                                   const std::function<void()>& checkpoint,
+                                                   FeatureProbes* probes) {
+  while (true) {
+    std::shared_ptr<const planner::Plan> plan =
+        probes != nullptr ? probes->Plan(graph, options) : ops::PlanGraph(graph, options);
+    if (!KernelsHaveOwnLimits(device.info())) return plan;
+    const std::optional<int64_t> limit =
+        BrokenLimit(*plan, executor::BuildPrograms(device, *plan, checkpoint));
+    if (!limit) return plan;
+    if (*limit < 1 || *limit >= options.device.max_work_group_size) {
+      Fail(ErrorKind::kDevice, "a kernel needs larger work-groups than the ", *limit, " that ",
+           device.info().name, " allows it");
+    }
+    options.device.max_work_group_size = std::bit_floor<uint64_t>(*limit);
+    device.Log(LogLevel::kInfo, absl::StrCat("planning again for work-groups of at most ",
+                                             options.device.max_work_group_size));
+  }
+}
+
+planner::Choice ChoiceOf(const planner::Launch& launch) {
+  if (launch.parameters.empty()) return {launch.variant};
+  return planner::Choice::Parse(absl::StrCat(launch.variant, ":", launch.parameters));
+}
+
+bool Uses(const planner::Plan& plan, const planner::Choice& choice) {
+  return std::ranges::any_of(plan.launches, [&](const planner::Launch& launch) {
+    return launch.variant == choice.variant &&
+           std::ranges::includes(ChoiceOf(launch).parameters, choice.parameters);
+  });
+}
+
+}  // namespace onnxcl::compiler

@@ -1,0 +1,1 @@
+onnxcl_library(interpreter DEPS onnxcl_frontend)

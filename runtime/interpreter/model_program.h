@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "frontend/model_info.h"
+#include "runtime/base/options.h"
+#include "runtime/ir/backend.h"
+
+namespace onnxcl::interpreter {
+
+// A parsed model, and the graphs compiled from it so far. Lowering happens when it runs, as that
+// is when ranks, hints and branches are known.
+class ModelProgram {
+ public:
+  // Throws on a damaged model. Unsupported nodes are listed in info() instead.
+  static std::unique_ptr<ModelProgram> Load(const ModelSource& source, const Limits& limits,
+                                            ir::Evaluator evaluator);
+  virtual ~ModelProgram() = default;
+
+  virtual const ModelInfo& info() const = 0;
+  // Throws if one is not the name of a node in the model, its nested graphs or inlined functions.
+  virtual void RequireNodes(Span<std::string> names) const = 0;
+
+  // Checks the inputs against their declarations, then runs. `to_host` has one entry for each
+  // output. Safe to call from several threads, each with its own backend; all backends given to one
+  // ModelProgram must accept each other's executables.
+  virtual std::vector<Datum> Run(Span<Datum> inputs, const std::vector<bool>& to_host,
+                                 ir::Backend& backend) const = 0;
+};
+
+}  // namespace onnxcl::interpreter

@@ -1,0 +1,70 @@
+#include "runtime/interpreter/segment_cache.h"
+
+#include "runtime/base/error.h"
+
+namespace onnxcl::interpreter {
+namespace {
+
+constexpr size_t kMostSegmentsPerNode = 32;
+
+std::optional<BoundSegment> Bind(const std::shared_ptr<const Segment>& segment, Frame& frame,
+                                 ir::Backend& backend) {
+  const auto symbols = segment->signature.Match(frame, backend);
+  if (!symbols) return std::nullopt;
+  auto dims = segment->symbols->Evaluate(*symbols);
+  if (!dims) return std::nullopt;
+  return BoundSegment{segment, *std::move(dims)};
+}
+
+}  // namespace
+
+BoundSegment SegmentCache::Get(const Environment& environment, const SourceGraph& graph, int start,
+                               Frame& frame, ir::Backend& backend) {
+  const SourceNode& first = graph.nodes[start];
+  if (auto bound = Find(first, frame, backend)) return *std::move(bound);
+  const std::lock_guard lock(compile_mutex_);
+  // Another thread may have compiled it meanwhile.
+  if (auto bound = Find(first, frame, backend)) return *std::move(bound);
+
+  const std::shared_ptr<const List> others = ListFor(first);
+  std::vector<const Signature*> earlier;
+  for (const auto& other : *others) earlier.push_back(&other->signature);
+  const std::shared_ptr<const Segment> segment =
+      CompileSegment(environment, graph, start, frame, backend, std::move(earlier));
+  std::optional<BoundSegment> bound = Bind(segment, frame, backend);
+  ONNXCL_ASSERT(bound);
+  PutFirst(first, segment);
+  return *std::move(bound);
+}
+
+std::shared_ptr<const SegmentCache::List> SegmentCache::ListFor(const SourceNode& first) {
+  const std::lock_guard lock(lists_mutex_);
+  std::shared_ptr<const List>& list = lists_[&first];
+  if (list == nullptr) list = std::make_shared<List>();
+  return list;
+}
+
+std::optional<BoundSegment> SegmentCache::Find(const SourceNode& first, Frame& frame,
+                                               ir::Backend& backend) {
+  const std::shared_ptr<const List> list = ListFor(first);
+  for (const auto& segment : *list) {
+    std::optional<BoundSegment> bound = Bind(segment, frame, backend);
+    if (!bound) continue;
+    if (segment != list->front()) PutFirst(first, segment);
+    return bound;
+  }
+  return std::nullopt;
+}
+
+void SegmentCache::PutFirst(const SourceNode& first,
+                            const std::shared_ptr<const Segment>& segment) {
+  const std::lock_guard lock(lists_mutex_);
+  std::shared_ptr<const List>& list = lists_[&first];
+  List reordered = {segment};
+  for (const auto& other : *list) {
+    if (other != segment && reordered.size() < kMostSegmentsPerNode) reordered.push_back(other);
+  }
+  list = std::make_shared<List>(std::move(reordered));
+}
+
+}  // namespace onnxcl::interpreter

@@ -1,0 +1,1 @@
+onnxcl_library(selftest DEPS onnxcl_compiler)

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/cl/device.h"
+
+namespace onnxcl::selftest {
+
+struct SelfTestOptions {
+  // Only the target and the forced variants count. With any of the latter, no other is tried.
+  ModelOptions model;
+  // Only cases whose name holds one of these; all if empty.
+  std::vector<std::string> filters;
+  bool thorough = false;
+};
+
+struct CaseResult {
+  // The problem, then what was forced or else "default".
+  std::string name;
+  // The plan's launches, as "variant:parameters".
+  std::vector<std::string> kernels;
+  double error = 0;
+  double allowed_error = 0;
+  // Empty if the case passed.
+  std::string failure;
+};
+
+// Compares every kernel variant that the device can run with the host reference. `report` is
+// called once for each case as it ends, by one thread at a time.
+void SelfTest(std::shared_ptr<ocl::Device> device, const SelfTestOptions& options,
+              const std::function<void(const CaseResult&)>& report);
+
+}  // namespace onnxcl::selftest

@@ -1,1 +1,0 @@
-onnxcl_test(host DEPS onnxcl_host)

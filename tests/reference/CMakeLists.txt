@@ -1,0 +1,1 @@
+onnxcl_test(reference DEPS onnxcl_reference)
