@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+os.environ["ONNXCL_VERIFY_IR"] = "1"
 
 
 @pytest.fixture(scope="session")

@@ -101,22 +101,4 @@ std::vector<Value> Graph::Schedule() {
   });
 }
 
-std::string ToString(Graph& graph) {
-  const auto reference = [](std::string* text, Value node) {
-    absl::StrAppend(text, "%", node->id);
-  };
-  const auto dim = [](std::string* text, Dim extent) { *text += extent.ToString(); };
-  std::string text;
-  for (Value node : graph.Schedule()) {
-    absl::StrAppend(&text, "%", node->id, " ", Name(node->dtype), "[",
-                    absl::StrJoin(node->shape, ",", dim), "] = ", Name(node->op), "(",
-                    absl::StrJoin(node->inputs, ", ", reference), ")");
-    if (const auto* map = node->As<MapOp>()) absl::StrAppend(&text, " ", ToString(map->expr));
-    if (!node->prologue.empty()) absl::StrAppend(&text, " before ", ToString(node->prologue));
-    if (!node->epilogue.empty()) absl::StrAppend(&text, " after ", ToString(node->epilogue));
-    absl::StrAppend(&text, node->name.empty() ? "" : "  # ", node->name, "\n");
-  }
-  return absl::StrCat(text, "return ", absl::StrJoin(graph.outputs, ", ", reference), "\n");
-}
-
 }  // namespace onnxcl::ir

@@ -2,25 +2,27 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "absl/strings/str_join.h"
 #include "runtime/base/error.h"
+#include "runtime/ir/verify.h"
 #include "runtime/passes/passes.h"
 
 namespace onnxcl::passes {
 namespace {
 
 struct Pass {
-  // Null for a pass that cannot be disabled.
   const char* name;
   void (*run)(ir::Graph&);
+  bool is_optional = true;
 };
 
 constexpr std::array<Pass, 9> kPasses = {{
     {"share", ShareDuplicates},
     {"simplify", Simplify},
     {"quantize", FoldQuantization},
-    {nullptr, ExpandQuantization},
+    {"expand_quantization", ExpandQuantization, false},
     {"norm", RecognizeNorms},
     {"attention", RecognizeAttention},
     {"merge_matmul", MergeMatMuls},
@@ -37,7 +39,7 @@ bool Has(const std::vector<std::string>& names, const std::string& name) {
 std::vector<std::string> PassNames() {
   std::vector<std::string> names;
   for (const Pass& pass : kPasses) {
-    if (pass.name != nullptr) names.emplace_back(pass.name);
+    if (pass.is_optional) names.emplace_back(pass.name);
   }
   return names;
 }
@@ -51,14 +53,26 @@ void CheckPassNames(const std::vector<std::string>& names) {
   }
 }
 
-void Optimize(ir::Graph& graph, const ModelOptions& options) {
+void Optimize(ir::Graph& graph, const ModelOptions& options, const PassObserver& observer) {
   const std::vector<std::string>& disabled = options.disabled_passes;
   CheckPassNames(disabled);
+  const bool verifies = std::getenv("ONNXCL_VERIFY_IR") != nullptr;
+  const auto after = [&](std::string_view pass) {
+    if (observer) observer(pass, graph);
+    try {
+      if (verifies) ir::Verify(graph);
+    } catch (const Error& error) {
+      throw error.WithContext(absl::StrCat("after ", std::string(pass)));
+    }
+  };
+  after("lowering");
   for (const Pass& pass : kPasses) {
-    if (pass.name != nullptr && (Has(disabled, "all") || Has(disabled, pass.name))) continue;
+    if (pass.is_optional && (Has(disabled, "all") || Has(disabled, pass.name))) continue;
     pass.run(graph);
+    after(pass.name);
   }
   ApplyPrecision(graph, options);
+  after("precision");
 }
 
 }  // namespace onnxcl::passes

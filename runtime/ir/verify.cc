@@ -1,0 +1,214 @@
+#include "runtime/ir/verify.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "runtime/base/error.h"
+
+namespace onnxcl::ir {
+namespace {
+
+void Require(bool holds, const char* fault) {
+  if (!holds) Fail(ErrorKind::kInternal, fault);
+}
+
+bool Broadcasts(Span<Dim> from, Span<Dim> to) {
+  return from.size() <= to.size() &&
+         std::equal(from.rbegin(), from.rend(), to.rbegin(),
+                    [](Dim a, Dim b) { return a.hint() == 1 || a.hint() == b.hint(); });
+}
+
+// What one primitive asks of its own operands. A new primitive does not compile without a rule.
+class OperandRules {
+ public:
+  explicit OperandRules(const Node& node) : node_(node) {}
+
+  void operator()(const InputOp&) const { HasExactly(0); }
+  void operator()(const ConstantOp& op) const {
+    HasExactly(0);
+    Require(op.tensor.dtype() == node_.dtype && op.tensor.extents() == Hints(node_.shape),
+            "its tensor has another type or shape");
+  }
+  void operator()(const MapOp& op) const { Require(!op.expr.empty(), "it has no formula"); }
+
+  void operator()(const ReshapeOp&) const {
+    IsView();
+    Require(input(0).size().hint() == node_.size().hint(), "it changes the element count");
+  }
+  void operator()(const BroadcastOp&) const {
+    IsView();
+    Require(Broadcasts(input(0).shape, node_.shape), "its operand does not broadcast to it");
+  }
+  void operator()(const ReinterpretOp&) const {
+    HasExactly(1);
+    Require(Bits(input(0).dtype) == Bits(node_.dtype), "it changes the width");
+    HasShapeOf(input(0).shape);
+  }
+  void operator()(const TransposeOp& op) const {
+    IsView();
+    Shape shape;
+    for (const int axis : op.permutation) shape.push_back(input(0).shape.at(axis));
+    Require(shape.size() == input(0).shape.size(), "it changes the rank");
+    HasShapeOf(shape);
+  }
+  void operator()(const SliceOp& op) const {
+    IsView();
+    for (int axis = 0; axis < node_.rank(); ++axis) {
+      const int64_t first = op.starts.at(axis).hint();
+      const int64_t last = first + (node_.shape[axis].hint() - 1) * op.steps.at(axis);
+      Require(std::min(first, last) >= 0 && std::max(first, last) < input(0).shape.at(axis).hint(),
+              "it leaves its operand");
+    }
+  }
+  void operator()(const ConcatOp& op) const {
+    Extents joined = Hints(node_.shape);
+    int64_t length = 0;
+    for (const Node* part : node_.inputs) {
+      length += joined.at(op.axis) = part->shape.at(op.axis).hint();
+      Require(part->dtype == node_.dtype && Hints(part->shape) == joined, "a part does not fit");
+    }
+    Require(length == node_.shape.at(op.axis).hint(), "its parts do not add up");
+  }
+  void operator()(const ScatterOp&) const {
+    HasExactly(3);
+    HasShapeOf(input(0).shape);
+    Require(input(1).dtype == DType::kInt32 && Hints(input(1).shape) == Hints(input(2).shape),
+            "its positions do not fit its updates");
+  }
+
+  void operator()(const ReduceOp& op) const {
+    Shape shape = Rows();
+    for (const int axis : op.axes) shape.at(axis) = 1;
+    HasShapeOf(shape);
+  }
+  void operator()(const SoftmaxOp&) const { HasShapeOf(Rows()); }
+  void operator()(const NormOp&) const { HasShapeOf(Rows()); }
+  void operator()(const PrefixOp&) const {
+    HasExactly(1);
+    HasShapeOf(input(0).shape);
+  }
+  void operator()(const SortOp& op) const {
+    HasExactly(1);
+    Require(node_.shape.at(op.axis).hint() <= input(0).shape.at(op.axis).hint(),
+            "it takes more elements than there are");
+  }
+
+  void operator()(const MatMulOp& op) const {
+    Require(Columns(input(0)) == Lines(input(1)) && Lines(input(0)) == Lines(node_) &&
+                Columns(input(1)) == Columns(node_),
+            "its matrices do not fit");
+    if (op.form == MatMulOp::Form::kPlain) return MultipliesAlike(2);
+    Require(node_.inputs.size() >= 4, "it lacks its quantization parameters");
+  }
+  void operator()(const ConvOp& op) const {
+    SlidesWindow(op.window);
+    const Shape& weights = input(1).shape;
+    const int64_t across = weights.at(1).hint() * op.groups;
+    Require(input(0).shape[1].hint() == (op.transposed ? weights[0].hint() : across) &&
+                node_.shape[1].hint() == (op.transposed ? across : weights[0].hint()),
+            "its channels do not fit its weights");
+    if (!op.integer) MultipliesAlike(2);
+  }
+  void operator()(const PoolOp& op) const { SlidesWindow(op.window); }
+  void operator()(const AttentionOp&) const {
+    Require(Columns(input(0)) == Lines(input(1)) && Columns(input(1)) == Lines(input(2)) &&
+                Lines(input(0)) == Lines(node_) && Columns(input(2)) == Columns(node_),
+            "its matrices do not fit");
+    MultipliesAlike(3);
+  }
+  void operator()(const RecurrentOp&) const { HasExactly(6); }
+  void operator()(const Quantization&) const {
+    HasExactly(3);
+    HasShapeOf(input(0).shape);
+  }
+
+ private:
+  static int64_t Lines(const Node& matrix) { return matrix.shape.at(matrix.rank() - 2).hint(); }
+  static int64_t Columns(const Node& matrix) { return matrix.shape.at(matrix.rank() - 1).hint(); }
+
+  const Node& input(size_t index) const { return *node_.inputs.at(index); }
+  const Shape& Rows() const { return node_.prologue.empty() ? input(0).shape : node_.domain; }
+
+  void HasExactly(size_t operands) const {
+    Require(node_.inputs.size() == operands, "it has the wrong number of operands");
+    Require(node_.prologue.empty() && node_.epilogue.empty(), "it cannot take a fused formula");
+  }
+  void HasShapeOf(const Shape& shape) const {
+    Require(Hints(shape) == Hints(node_.shape), "its shape does not follow from its operand's");
+  }
+  void IsView() const {
+    HasExactly(1);
+    Require(input(0).dtype == node_.dtype, "a view changes the type");
+  }
+  void MultipliesAlike(size_t factors) const {
+    for (size_t i = 1; i < factors; ++i) {
+      Require(input(i).dtype == input(0).dtype, "its factors differ in type");
+    }
+  }
+  void SlidesWindow(const Window& window) const {
+    Require(node_.rank() == input(0).rank() && window.size.size() + 2 == node_.shape.size(),
+            "its window does not fit its rank");
+  }
+
+  const Node& node_;
+};
+
+enum class ResultUse { kForbidden, kRequired };
+
+void VerifyFormula(const Node& node, const Expr& formula, const Shape& domain, ResultUse use) {
+  if (formula.empty()) return;
+  Require(Contains(formula, ExprOp::kResult) == (use == ResultUse::kRequired),
+          "a formula lacks its primitive's result, or has one where there is none");
+  for (const ExprNode* part : PostOrder(formula)) {
+    if (part->op == ExprOp::kCoordinate) {
+      Require(part->index >= 0 && part->index < std::ssize(domain), "a formula names no axis");
+    }
+    if (part->op != ExprOp::kRead && part->op != ExprOp::kFetch) continue;
+    Require(part->source == nullptr && part->index >= 0 && part->index < std::ssize(node.inputs),
+            "a formula reads something that is not among its inputs");
+    const Node& source = *node.inputs[part->index];
+    Require(part->dtype == ComputeType(source.dtype), "a formula reads an input as another type");
+    Require(part->op == ExprOp::kRead ? Broadcasts(source.shape, domain)
+                                      : part->operands.size() == source.shape.size(),
+            "a formula reads an input whose shape does not fit");
+  }
+}
+
+void VerifyNode(const Graph& graph, const Node& node, const std::vector<bool>& is_defined) {
+  for (const Node* input : node.inputs) {
+    Require(is_defined[input->id], "it depends on itself");
+    Require(input->is_constant || !node.is_constant, "a constant reads what is not one");
+    Require(!input->empty(), "it reads an empty tensor");
+  }
+  for (const Dim extent : node.shape) {
+    Require(extent.hint() >= (extent.is_constant() ? 0 : 2), "an extent is too small");
+  }
+  if (const auto* input = node.As<InputOp>()) {
+    Require(graph.inputs.at(input->index) == &node, "it is not that input of the graph");
+  }
+  std::visit(OperandRules(node), node.op);
+  if (const auto* map = node.As<MapOp>()) {
+    VerifyFormula(node, map->expr, node.shape, ResultUse::kForbidden);
+  }
+  VerifyFormula(node, node.prologue, node.domain,
+                node.Is<AttentionOp>() ? ResultUse::kRequired : ResultUse::kForbidden);
+  VerifyFormula(node, node.epilogue, node.shape, ResultUse::kRequired);
+}
+
+}  // namespace
+
+void Verify(Graph& graph) {
+  std::vector<bool> is_defined(graph.node_count());
+  for (const Node* node : graph.Schedule()) {
+    try {
+      VerifyNode(graph, *node, is_defined);
+    } catch (const std::exception& fault) {
+      // Also std::out_of_range, for an operand or an axis that is not there.
+      Fail(ErrorKind::kInternal, "invalid IR: %", node->id, " (", Name(node->op), ", from ",
+           Describe(node->origins), "): ", fault.what());
+    }
+    is_defined[node->id] = true;
+  }
+}
+
+}  // namespace onnxcl::ir
