@@ -19,3 +19,8 @@ target_link_options(onnx-run PRIVATE -Wl,--gc-sections)
 set_target_properties(onnx-run PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set_source_files_properties(onnx_run/command_line.cc PROPERTIES
   COMPILE_DEFINITIONS ONNXCL_VERSION="${PROJECT_VERSION}")
+
+# compare's interpreter, from onnx-run's folder: a wheel puts the two side by side, and a preset
+# builds in build/<preset> of a checkout.
+set_source_files_properties(onnx_run/compare/python.cc PROPERTIES COMPILE_DEFINITIONS
+  ONNXCL_OWN_PYTHON="$<$<NOT:$<BOOL:${SKBUILD}>>:../../.venv/bin/>python3")

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "absl/strings/str_format.h"
@@ -83,29 +84,29 @@ int64_t TotalFlops(const std::vector<LaunchReport>& steps) {
 
 // Chrome's trace event format, which Perfetto opens.
 Json TraceJson(const std::vector<LaunchReport>& steps) {
-  Json events = Json::Array();
+  Json events = Json::array();
   for (const LaunchReport& step : steps) {
-    events.Append(Json::Object({{"name", FormatNodes(step.nodes)},
-                                {"cat", step.variant},
-                                {"ph", "X"},
-                                {"pid", 1},
-                                {"tid", step.on_host ? 2 : 1},
-                                {"ts", step.start_ms * 1000},
-                                {"dur", step.duration_ms * 1000},
-                                {"args", StepJson(step)}}));
+    events.push_back(Json::object({{"name", FormatNodes(step.nodes)},
+                                   {"cat", step.variant},
+                                   {"ph", "X"},
+                                   {"pid", 1},
+                                   {"tid", step.on_host ? 2 : 1},
+                                   {"ts", step.start_ms * 1000},
+                                   {"dur", step.duration_ms * 1000},
+                                   {"args", StepJson(step)}}));
   }
-  return Json::Object({{"traceEvents", events}, {"displayTimeUnit", "ms"}});
+  return Json::object({{"traceEvents", events}, {"displayTimeUnit", "ms"}});
 }
 
 Json ProfileJson(const std::vector<LaunchReport>& steps) {
-  Json list = Json::Array();
+  Json list = Json::array();
   for (const LaunchReport& step : steps) {
     Json json = StepJson(step);
-    json.Merge(Json::Object({{"start_ms", step.start_ms},
-                             {"time_ms", step.duration_ms},
-                             {"gflops_per_s", Rate(step.flops, step.duration_ms)},
-                             {"gbytes_per_s", Rate(step.bytes_moved, step.duration_ms)}}));
-    list.Append(json);
+    json.update(Json::object({{"start_ms", step.start_ms},
+                              {"time_ms", step.duration_ms},
+                              {"gflops_per_s", Rate(step.flops, step.duration_ms)},
+                              {"gbytes_per_s", Rate(step.bytes_moved, step.duration_ms)}}));
+    list.push_back(json);
   }
   return list;
 }
@@ -113,7 +114,7 @@ Json ProfileJson(const std::vector<LaunchReport>& steps) {
 Json ResultJson(const Session& session, const Measurements& result, const Arguments& arguments) {
   const std::vector<double>& times = result.run_ms;
   Json json =
-      Json::Object({{"device", session.device_name()},
+      Json::object({{"device", session.device_name()},
                     {"precision", Name(arguments.model_options.precision)},
                     {"runs", arguments.runs},
                     {"transfer", !arguments.no_transfer},
@@ -128,10 +129,10 @@ Json ResultJson(const Session& session, const Measurements& result, const Argume
                     {"first_run_ms", result.first_run_ms},
                     {"flops", TotalFlops(result.steady.steps)},
                     {"steady_allocations", result.allocations_while_timed}});
-  json.Merge(TotalsJson(result.steady, session.device().get()));
+  json.update(TotalsJson(result.steady, session.device().get()));
   if (arguments.profile) {
-    json.Set("kernel_ms", TotalMilliseconds(result.profile));
-    json.Set("profile", ProfileJson(result.profile));
+    json["kernel_ms"] = TotalMilliseconds(result.profile);
+    json["profile"] = ProfileJson(result.profile);
   }
   return json;
 }
@@ -176,7 +177,8 @@ ExitStatus BenchCommand(const Arguments& arguments) {
   if (arguments.no_transfer) MoveToDevice(session, inputs);
   const Measurements result = Measure(session, inputs, arguments);
   WriteOutputs(session.info(), result.outputs, arguments);
-  if (!arguments.trace.empty()) files::WriteFile(arguments.trace, TraceJson(result.profile).Dump());
+  if (!arguments.trace.empty())
+    files::WriteFile(arguments.trace, FormatJson(TraceJson(result.profile)));
   if (arguments.json) {
     PrintJson(ResultJson(session, result, arguments));
   } else {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 
 #include "tools/onnx_run/command_line.h"
 #include "tools/onnx_run/commands.h"

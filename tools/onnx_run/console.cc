@@ -56,7 +56,7 @@ size_t Width(const std::string& cell) { return files::FromUtf8(cell).size(); }
 
 void PrintLine(const std::string& line) { WriteLine(stdout, files::Printable(line)); }
 
-void PrintJson(const Json& json) { WriteLine(stdout, json.Dump()); }
+void PrintJson(const Json& json) { WriteLine(stdout, FormatJson(json)); }
 
 void PrintTable(const Table& rows) {
   std::vector<size_t> widths;

@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "runtime/cl/device.h"
@@ -36,7 +38,7 @@ std::vector<std::string> Features(const ocl::DeviceInfo& device) {
 Json DeviceJson(const ocl::DeviceInfo& device, bool is_default) {
   const std::vector<std::string> extensions =
       absl::StrSplit(device.extensions, ' ', absl::SkipEmpty());
-  return Json::Object({{"index", device.index},
+  return Json::object({{"index", device.index},
                        {"name", device.name},
                        {"type", TypeName(device.type)},
                        {"default", is_default},
@@ -79,11 +81,11 @@ ExitStatus DevicesCommand(const Arguments& arguments) {
     for (const ocl::DeviceInfo& device : devices) PrintDevice(device, device.index == chosen);
     return kSuccess;
   }
-  Json list = Json::Array();
+  Json list = Json::array();
   for (const ocl::DeviceInfo& device : devices) {
-    list.Append(DeviceJson(device, device.index == chosen));
+    list.push_back(DeviceJson(device, device.index == chosen));
   }
-  PrintJson(Json::Object({{"devices", list}, {"default", chosen}}));
+  PrintJson(Json::object({{"devices", list}, {"default", chosen}}));
   return kSuccess;
 }
 

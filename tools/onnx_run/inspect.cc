@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "absl/strings/str_join.h"
 #include "tools/onnx_run/commands.h"
 #include "tools/onnx_run/console.h"
@@ -12,36 +14,36 @@ std::string DomainName(const std::string& domain) { return domain.empty() ? "ai.
 // Each size is a number, a name, or null.
 Json ShapeJson(const ValueInfo& value) {
   if (!value.shape) return {};
-  Json shape = Json::Array();
+  Json shape = Json::array();
   for (const DeclaredDim& dim : *value.shape) {
     if (dim.size >= 0) {
-      shape.Append(dim.size);
+      shape.push_back(dim.size);
     } else {
-      shape.Append(dim.name.empty() ? Json() : Json(dim.name));
+      shape.push_back(dim.name.empty() ? Json() : Json(dim.name));
     }
   }
   return shape;
 }
 
 Json ValuesJson(const std::vector<ValueInfo>& values) {
-  Json list = Json::Array();
+  Json list = Json::array();
   for (const ValueInfo& value : values) {
-    list.Append(Json::Object({{"name", value.name},
-                              {"type", files::FormatDeclaredType(value)},
-                              {"shape", ShapeJson(value)}}));
+    list.push_back(Json::object({{"name", value.name},
+                                 {"type", files::FormatDeclaredType(value)},
+                                 {"shape", ShapeJson(value)}}));
   }
   return list;
 }
 
 Json ModelJson(const ModelInfo& model) {
-  Json opsets = Json::Object();
-  for (const auto& [domain, version] : model.opsets) opsets.Set(DomainName(domain), version);
-  Json unsupported = Json::Array();
+  Json opsets = Json::object();
+  for (const auto& [domain, version] : model.opsets) opsets[DomainName(domain)] = version;
+  Json unsupported = Json::array();
   for (const UnsupportedNode& node : model.unsupported) {
-    unsupported.Append(
-        Json::Object({{"name", node.name}, {"op", node.op_type}, {"reason", node.reason}}));
+    unsupported.push_back(
+        Json::object({{"name", node.name}, {"op", node.op_type}, {"reason", node.reason}}));
   }
-  return Json::Object({{"producer", model.producer},
+  return Json::object({{"producer", model.producer},
                        {"opsets", opsets},
                        {"nodes", model.node_count},
                        {"model_weight_bytes", model.weight_bytes},
@@ -96,12 +98,12 @@ void InspectPlan(const Arguments& arguments, Json& json) {
   session.Run(PrepareInputs(session.info(), arguments), {.plan_only = true, .report = &report});
   const std::string& target = arguments.model_options.target;
   if (!arguments.json) return PrintPlan(report, target.empty() ? session.device_name() : target);
-  json.Set("device", session.device_name());
-  if (!target.empty()) json.Set("target", target);
-  json.Merge(TotalsJson(report, session.device().get()));
-  Json steps = Json::Array();
-  for (const LaunchReport& step : report.steps) steps.Append(StepJson(step));
-  json.Set("plan", steps);
+  json["device"] = session.device_name();
+  if (!target.empty()) json["target"] = target;
+  json.update(TotalsJson(report, session.device().get()));
+  Json steps = Json::array();
+  for (const LaunchReport& step : report.steps) steps.push_back(StepJson(step));
+  json["plan"] = steps;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -20,15 +21,15 @@ std::string FormatNodes(const std::vector<NodeName>& nodes) {
 }
 
 Json NodesJson(const std::vector<NodeName>& nodes) {
-  Json list = Json::Array();
+  Json list = Json::array();
   for (const NodeName& node : nodes) {
-    list.Append(Json::Object({{"name", node.name}, {"op", node.op_type}}));
+    list.push_back(Json::object({{"name", node.name}, {"op", node.op_type}}));
   }
   return list;
 }
 
 Json StepJson(const LaunchReport& step) {
-  return Json::Object({{"nodes", NodesJson(step.nodes)},
+  return Json::object({{"nodes", NodesJson(step.nodes)},
                        {"variant", step.variant},
                        {"parameters", step.parameters},
                        {"runs_on", step.on_host ? "host" : "device"},
@@ -38,7 +39,7 @@ Json StepJson(const LaunchReport& step) {
 
 Json TotalsJson(const RunReport& report, const ocl::Device* device) {
   const auto statistics = device != nullptr ? device->statistics() : ocl::DeviceStatistics();
-  return Json::Object({{"launches", report.launches},
+  return Json::object({{"launches", report.launches},
                        {"host_nodes", report.host_nodes},
                        {"waits", report.waits},
                        {"programs_built", statistics.programs_built},

@@ -2,6 +2,7 @@
 #include <csignal>
 #include <cstdio>
 #include <new>
+#include <nlohmann/json.hpp>
 
 #include "runtime/base/error.h"
 #include "tools/onnx_run/command_line.h"
@@ -29,7 +30,7 @@ constexpr Command kCommands[] = {
 
 ExitStatus ReportFailure(const std::string& message, ExitStatus status, bool json) {
   PrintDiagnostic("error: " + message);
-  if (json) PrintJson(Json::Object({{"error", message}, {"status", static_cast<int>(status)}}));
+  if (json) PrintJson(Json::object({{"error", message}, {"status", static_cast<int>(status)}}));
   return status;
 }
 

@@ -1,5 +1,7 @@
 #include "tools/onnx_run/outputs.h"
 
+#include <nlohmann/json.hpp>
+
 #include "absl/strings/str_format.h"
 #include "frontend/onnx_data.h"
 #include "tools/onnx_run/console.h"
@@ -19,9 +21,9 @@ std::string DescribeType(const Datum& datum) {
 Json DatumJson(const std::string& name, const Datum& datum) {
   if (datum.kind != Datum::Kind::kTensor) {
     const char* type = datum.kind == Datum::Kind::kNone ? "none" : "sequence";
-    return Json::Object({{"name", name}, {"type", type}, {"length", datum.items.size()}});
+    return Json::object({{"name", name}, {"type", type}, {"length", datum.items.size()}});
   }
-  return Json::Object(
+  return Json::object(
       {{"name", name}, {"type", Name(datum.tensor.dtype())}, {"shape", datum.tensor.extents()}});
 }
 

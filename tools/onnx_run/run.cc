@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "absl/strings/str_join.h"
 #include "tools/onnx_run/accuracy.h"
@@ -121,23 +122,23 @@ Json OutputJson(const std::string& name, const Datum& output, const Classifier& 
   Json json = DatumJson(name, output);
   if (!HasNumbers(output)) return json;
   const Statistics statistics = StatisticsOf(output.tensor);
-  json.Merge(Json::Object({{"min", statistics.min},
-                           {"max", statistics.max},
-                           {"mean", statistics.mean},
-                           {"nan", statistics.nans},
-                           {"inf", statistics.infinities}}));
+  json.update(Json::object({{"min", statistics.min},
+                            {"max", statistics.max},
+                            {"mean", statistics.mean},
+                            {"nan", statistics.nans},
+                            {"inf", statistics.infinities}}));
   if (output.tensor.size() <= kListedElements) {
     const bool exact = !IsFloat(output.tensor.dtype()) && output.tensor.dtype() != DType::kUInt64;
-    json.Set("values", exact ? Json(output.tensor.ToInts()) : Json(output.tensor.ToDoubles()));
+    json["values"] = exact ? Json(output.tensor.ToInts()) : Json(output.tensor.ToDoubles());
   }
   std::vector<Json> top;
   for (const Prediction& prediction : classifier.Predict(output, output.tensor.size())) {
-    top.push_back(Json::Object({{"row", prediction.row},
+    top.push_back(Json::object({{"row", prediction.row},
                                 {"index", prediction.index},
                                 {"score", prediction.score},
                                 {"label", prediction.label}}));
   }
-  if (!top.empty()) json.Set("top", top);
+  if (!top.empty()) json["top"] = top;
   return json;
 }
 
@@ -182,17 +183,17 @@ ExitStatus RunCommand(const Arguments& arguments) {
     }
     return kSuccess;
   }
-  Json json = Json::Object({{"device", session.device_name()},
+  Json json = Json::object({{"device", session.device_name()},
                             {"load_ms", session.load_ms()},
                             {"compile_ms", report.compile_ms},
                             {"run_ms", run_ms},
                             {"generated_inputs", inputs.generated}});
-  json.Merge(TotalsJson(report, session.device().get()));
-  Json list = Json::Array();
+  json.update(TotalsJson(report, session.device().get()));
+  Json list = Json::array();
   for (size_t i = 0; i < outputs.size(); ++i) {
-    list.Append(OutputJson(model.outputs[i].name, outputs[i], classifier));
+    list.push_back(OutputJson(model.outputs[i].name, outputs[i], classifier));
   }
-  json.Set("outputs", list);
+  json["outputs"] = list;
   PrintJson(json);
   return kSuccess;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <nlohmann/json.hpp>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -29,7 +30,7 @@ void PrintCase(const CaseResult& result) {
 }
 
 Json CaseJson(const CaseResult& result) {
-  return Json::Object({{"name", result.name},
+  return Json::object({{"name", result.name},
                        {"passed", result.failure.empty()},
                        {"kernels", result.kernels},
                        {"error", result.error},
@@ -44,20 +45,20 @@ ExitStatus SelfTestCommand(const Arguments& arguments) {
   if (device == nullptr) Fail(ErrorKind::kInvalidInput, "selftest needs an OpenCL device");
   // Each case would report its own compiling.
   SetQuiet(true);
-  Json cases = Json::Array();
+  Json cases = Json::array();
   int passed = 0;
   int failed = 0;
   selftest::SelfTest(device, {arguments.model_options, arguments.filters, arguments.thorough},
                      [&](const CaseResult& result) {
                        ++(result.failure.empty() ? passed : failed);
-                       cases.Append(CaseJson(result));
+                       cases.push_back(CaseJson(result));
                        if (!arguments.json) PrintCase(result);
                      });
   if (passed + failed == 0) {
     Fail(ErrorKind::kInvalidInput, "no case matches --filter and --variant on this device");
   }
   if (arguments.json) {
-    PrintJson(Json::Object({{"device", device->info().name},
+    PrintJson(Json::object({{"device", device->info().name},
                             {"passed", passed},
                             {"failed", failed},
                             {"cases", cases}}));

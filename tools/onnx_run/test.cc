@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "absl/strings/str_join.h"
@@ -106,7 +107,7 @@ CaseResult RunCase(const std::string& folder, const std::shared_ptr<ocl::Device>
 Json CaseJson(const std::string& folder, const CaseResult& result) {
   const auto measured = [&](double value) { return result.is_error ? Json() : Json(value); };
   const char* failure = result.is_error ? "error" : "failed";
-  return Json::Object({{"name", files::BaseName(folder)},
+  return Json::object({{"name", files::BaseName(folder)},
                        {"path", folder},
                        {"passed", result.passed()},
                        {"verdict", result.passed() ? "passed" : failure},
@@ -130,7 +131,7 @@ ExitStatus TestCommand(const Arguments& arguments) {
   const std::vector<std::string> folders = FindCases(arguments.folders);
   const std::shared_ptr<ocl::Device> device = OpenDevice(arguments);
   if (!arguments.json) Print("device: ", DeviceName(device.get()));
-  Json cases = Json::Array();
+  Json cases = Json::array();
   size_t passed = 0;
   size_t device_failures = 0;
   int64_t host_nodes = 0;
@@ -142,12 +143,12 @@ ExitStatus TestCommand(const Arguments& arguments) {
     passed += result.passed();
     device_failures += result.device_failed;
     host_nodes += result.host_nodes;
-    cases.Append(CaseJson(folders[i], result));
+    cases.push_back(CaseJson(folders[i], result));
     if (!arguments.json) PrintCase(folders[i], result);
   }
   const size_t failed = folders.size() - passed;
   if (arguments.json) {
-    PrintJson(Json::Object({{"device", DeviceName(device.get())},
+    PrintJson(Json::object({{"device", DeviceName(device.get())},
                             {"passed", passed},
                             {"failed", failed},
                             {"host_nodes", host_nodes},

@@ -1,5 +1,7 @@
 #include "tools/onnx_run/test_data.h"
 
+#include <nlohmann/json.hpp>
+
 #include "frontend/onnx_data.h"
 #include "tools/onnx_run/json.h"
 #include "tools/onnx_run/session.h"
@@ -14,8 +16,24 @@ std::string NumberedFile(const std::string& set, const char* stem, size_t index,
   return files::Join(set, absl::StrCat(stem, "_", index, suffix));
 }
 
+// Nothing if the member is absent or null.
+template <typename T>
+std::optional<T> ReadMember(const Json& object, const char* key) {
+  if (object.is_null()) return std::nullopt;
+  if (!object.is_object()) {
+    Fail(ErrorKind::kInvalidInput, "expected an object but found a JSON ", object.type_name());
+  }
+  try {
+    return object.value(key, Json()).get<std::optional<T>>();
+  } catch (const Json::type_error& error) {
+    // The library's message starts with its own number in brackets.
+    const std::string message = error.what();
+    Fail(ErrorKind::kInvalidInput, key, ":", message.substr(message.find(']') + 1));
+  }
+}
+
 std::optional<double> ReadBound(const Json& settings, const char* key) {
-  const std::optional<double> bound = Concerning(key, [&] { return settings[key].Number(); });
+  const std::optional<double> bound = ReadMember<double>(settings, key);
   if (bound && *bound < 0) Fail(ErrorKind::kInvalidInput, key, " is negative");
   return bound;
 }
@@ -25,20 +43,24 @@ Tolerance ParseTolerance(const Json& json) {
 }
 
 Json ToleranceJson(const Tolerance& tolerance) {
-  Json json = Json::Object();
-  if (tolerance.rel_l2) json.Set("rel_l2", tolerance.rel_l2);
-  if (tolerance.atol) json.Set("atol", tolerance.atol);
-  if (tolerance.rtol) json.Set("rtol", tolerance.rtol);
+  Json json = Json::object();
+  if (tolerance.rel_l2) json["rel_l2"] = tolerance.rel_l2;
+  if (tolerance.atol) json["atol"] = tolerance.atol;
+  if (tolerance.rtol) json["rtol"] = tolerance.rtol;
   return json;
 }
 
 FolderSettings ParseSettings(const std::string& text) {
-  const Json json = Json::Parse(text);
-  if (json["version"].Number().value_or(kSettingsVersion) > kSettingsVersion) {
+  const Json json = ParseJson(text);
+  if (ReadMember<double>(json, "version").value_or(kSettingsVersion) > kSettingsVersion) {
     Fail(ErrorKind::kUnsupported, "it was written by a newer onnx-run");
   }
-  FolderSettings settings = {.tolerance = ParseTolerance(json), .flags = json["flags"].Texts()};
-  for (const Json& item : json["outputs"].Items()) settings.outputs.push_back(ParseTolerance(item));
+  FolderSettings settings = {.tolerance = ParseTolerance(json)};
+  if (const auto flags = ReadMember<std::vector<std::string>>(json, "flags"))
+    settings.flags = *flags;
+  if (const auto outputs = ReadMember<std::vector<Json>>(json, "outputs")) {
+    for (const Json& item : *outputs) settings.outputs.push_back(ParseTolerance(item));
+  }
   return settings;
 }
 
@@ -103,10 +125,10 @@ void AddFolderSettings(const std::string& folder, const FolderSettings& settings
   Json json = ToleranceJson(settings.tolerance);
   std::vector<Json> outputs;
   for (const Tolerance& tolerance : settings.outputs) outputs.push_back(ToleranceJson(tolerance));
-  if (!outputs.empty()) json.Set("outputs", outputs);
-  if (!settings.flags.empty()) json.Set("flags", settings.flags);
-  json.Set("version", kSettingsVersion);
-  output.Add(files::Join(folder, "tolerance.json"), json.Dump() + "\n");
+  if (!outputs.empty()) json["outputs"] = outputs;
+  if (!settings.flags.empty()) json["flags"] = settings.flags;
+  json["version"] = kSettingsVersion;
+  output.Add(files::Join(folder, "tolerance.json"), FormatJson(json) + "\n");
 }
 
 }  // namespace onnxcl::cli

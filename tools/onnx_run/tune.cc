@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "runtime/api/tune_model.h"
 #include "runtime/compiler/tuning_file.h"
@@ -35,16 +36,16 @@ double TunedTotal(const tuning::TuneReport& report) {
 }
 
 Json ProblemJson(const Search& search) {
-  Json trials = Json::Array();
+  Json trials = Json::array();
   for (const Trial& trial : search.trials) {
     if (!trial.has_run()) continue;
-    trials.Append(Json::Object({{"choice", trial.choice.ToString()},
-                                {"ms", trial.milliseconds},
-                                {"checked", trial.is_checked},
-                                {"failure", trial.failure}}));
+    trials.push_back(Json::object({{"choice", trial.choice.ToString()},
+                                   {"ms", trial.milliseconds},
+                                   {"checked", trial.is_checked},
+                                   {"failure", trial.failure}}));
   }
   const Trial& best = search.trials[search.best];
-  return Json::Object({{"key", search.key},
+  return Json::object({{"key", search.key},
                        {"layers", search.layers},
                        {"total_ms", search.total_ms},
                        {"default", search.trials.front().choice.ToString()},
@@ -92,9 +93,9 @@ ExitStatus TuneCommand(const Arguments& arguments) {
     PrintReport(report, file);
     return kSuccess;
   }
-  Json problems = Json::Array();
-  for (const Search& search : report.problems) problems.Append(ProblemJson(search));
-  PrintJson(Json::Object({{"device", device->info().name},
+  Json problems = Json::array();
+  for (const Search& search : report.problems) problems.push_back(ProblemJson(search));
+  PrintJson(Json::object({{"device", device->info().name},
                           {"tuning_file", file},
                           {"default_ms", report.default_ms},
                           {"tuned_ms", TunedTotal(report)},

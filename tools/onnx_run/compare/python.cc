@@ -8,30 +8,21 @@
 #include <cstring>
 #include <filesystem>
 
-#include "absl/strings/str_join.h"
 #include "runtime/base/error.h"
 
 namespace onnxcl::cli {
 namespace {
 
-constexpr int kMissingPackage = 42;  // As in reference.py.
 constexpr int kMissingProgram = 127;
 
-std::vector<std::string> CandidateInterpreters() {
+// ONNXCL_PYTHON, or else the python3 of the environment that onnx-run came with or runs in.
+std::string Interpreter() {
   const char* chosen = std::getenv("ONNXCL_PYTHON");
-  if (chosen != nullptr && *chosen != '\0') return {chosen};
-  std::vector<std::string> candidates;
+  if (chosen != nullptr && *chosen != '\0') return chosen;
   std::error_code ignored;
   const auto folder = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
-  // The wheel installs onnx-run beside its environment's interpreter.
-  if (files::Exists(folder / "../pyvenv.cfg")) candidates.push_back(folder / "python3");
-  // A preset builds in build/<preset> of a checkout.
-  if (files::Exists(folder / "CMakeCache.txt")) {
-    candidates.push_back(folder.parent_path().parent_path() / ".venv/bin/python3");
-  }
-  candidates.emplace_back("python3");
-  candidates.emplace_back("python");
-  return candidates;
+  const std::string own = (folder / ONNXCL_OWN_PYTHON).lexically_normal();
+  return files::Exists(own) ? own : "python3";
 }
 
 // Returns the exit status, or 128 plus the signal that ended it.
@@ -55,25 +46,16 @@ int RunProgram(std::vector<std::string> words) {
 
 }  // namespace
 
-Python::Python() : interpreters_(CandidateInterpreters()) {}
-
 void Python::Run(const char* script, const Json& request) {
   files::WriteFile(File("script.py"), script);
-  files::WriteFile(File("request.json"), request.Dump());
-  for (const std::string& interpreter : std::vector(interpreters_)) {
-    const int status = RunProgram({interpreter, File("script.py"), folder_.path()});
-    if (status == kMissingPackage || status == kMissingProgram) continue;
-    if (status != 0) {
-      Fail(ErrorKind::kUnsupported, "the comparison's script failed in ", interpreter,
-           " with status ", status);
-    }
-    interpreters_ = {interpreter};
-    return;
-  }
-  Fail(ErrorKind::kUnsupported, "compare needs Python with onnxruntime and onnx (tried ",
-       absl::StrJoin(interpreters_, ", "),
-       "). Run 'pip install onnxruntime onnx' or tools/setup, or set ONNXCL_PYTHON to an "
-       "interpreter that has them");
+  files::WriteFile(File("request.json"), FormatJson(request));
+  const std::string interpreter = Interpreter();
+  const int status = RunProgram({interpreter, File("script.py"), folder_.path()});
+  if (status == 0) return;
+  Fail(ErrorKind::kUnsupported, "the comparison's script failed in ", interpreter, " with status ",
+       status,
+       ". compare needs Python with onnxruntime and onnx: run 'pip install onnxruntime onnx' or "
+       "tools/setup, or set ONNXCL_PYTHON to an interpreter that has them");
 }
 
 }  // namespace onnxcl::cli

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "tools/onnx_run/json.h"
 #include "tools/tensor_files/files.h"
@@ -12,18 +11,15 @@ namespace onnxcl::cli {
 extern const char* const kReferenceScript;
 extern const char* const kReportScript;
 
-// Runs those scripts with the first interpreter that has their packages.
+// Runs those scripts in a folder of their own.
 class Python {
  public:
-  Python();
-
   // Where the scripts read and write.
   std::string File(const std::string& name) const { return files::Join(folder_.path(), name); }
   void Run(const char* script, const Json& request);
 
  private:
   files::ScratchFolder folder_;
-  std::vector<std::string> interpreters_;
 };
 
 }  // namespace onnxcl::cli

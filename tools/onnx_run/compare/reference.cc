@@ -1,5 +1,7 @@
 #include "tools/onnx_run/compare/reference.h"
 
+#include <nlohmann/json.hpp>
+
 #include "runtime/base/error.h"
 #include "tools/onnx_run/console.h"
 #include "tools/onnx_run/test_data.h"
@@ -8,8 +10,8 @@ namespace onnxcl::cli {
 namespace {
 
 Json Names(const std::vector<ValueInfo>& values) {
-  Json names = Json::Array();
-  for (const ValueInfo& value : values) names.Append(value.name);
+  Json names = Json::array();
+  for (const ValueInfo& value : values) names.push_back(value.name);
   return names;
 }
 
@@ -20,17 +22,17 @@ Reference::Reference(Python& python, std::string path, const ModelInfo& model,
     : python_(python), model_(model), path_(std::move(path)), optimize_(optimize) {
   Log(LogLevel::kProgress, "running onnxruntime");
   files::OutputFiles written;
-  Json folders = Json::Array();
+  Json folders = Json::array();
   for (size_t set = 0; set < sets.size(); ++set) {
     AddDataSet(SetFolder(set), "input", model.inputs, sets[set].values, written);
     written.Add(files::Join(SetFolder(set), "present"), "");  // A model may have no inputs.
-    folders.Append(SetFolder(set));
+    folders.push_back(SetFolder(set));
   }
   written.Commit();
   const Json reply = Ask("outputs", {{"sets", folders}, {"outputs", Names(model.outputs)}});
-  version_ = reply["version"].Text();
-  is_narrow_ = reply["narrow"].Number() == 1;
-  for (const Json& step : reply["steps"].Items()) output_steps_.push_back(step.Number());
+  reply.at("version").get_to(version_);
+  is_narrow_ = reply.at("narrow") == 1;
+  reply.at("steps").get_to(output_steps_);
 }
 
 std::vector<Datum> Reference::Outputs(size_t set) const {
@@ -45,8 +47,10 @@ std::vector<LayerFacts> Reference::ComputeLayers(size_t set,
                                                  const std::vector<std::string>& names) {
   layer_names_ = names;
   std::vector<LayerFacts> facts;
-  for (const Json& layer : Ask("layers", {{"set", SetFolder(set)}})["layers"].Items()) {
-    facts.push_back({layer["step"].Number(), layer["nodes"].Texts()});
+  const Json reply = Ask("layers", {{"set", SetFolder(set)}});
+  for (const Json& layer : reply.at("layers")) {
+    facts.push_back({layer.at("step").get<std::optional<double>>(),
+                     layer.at("nodes").get<std::vector<std::string>>()});
   }
   return facts;
 }
@@ -59,25 +63,25 @@ std::optional<Tensor> Reference::Layer(size_t index) const {
 
 Tensor Reference::Evaluate(size_t set, const std::string& tensor_name) {
   const Json reply = Ask("arbitrate", {{"set", SetFolder(set)}, {"tensor", tensor_name}});
-  if (!reply["failure"].IsNull()) Fail(ErrorKind::kUnsupported, reply["failure"].Text());
+  if (reply.contains("failure")) Fail(ErrorKind::kUnsupported, reply.value("failure", ""));
   return ReadProto(python_.File("evaluated.pb"), {}).tensor;
 }
 
 std::vector<std::string> Reference::ExternalFiles(const std::string& path) {
-  return Ask("external_files", {{"model", path}})["locations"].Texts();
+  return Ask("external_files", {{"model", path}}).at("locations").get<std::vector<std::string>>();
 }
 
-Json Reference::Ask(const char* task, Json::Members details) {
-  Json request = Json::Object({{"task", task},
+Json Reference::Ask(const char* task, const Json& details) {
+  Json request = Json::object({{"task", task},
                                {"model", path_},
                                {"optimize", optimize_},
                                {"inputs", Names(model_.inputs)},
                                {"layers", layer_names_}});
-  request.Merge(Json::Object(details));
+  request.update(details);
   python_.Run(kReferenceScript, request);
-  Json reply = Json::Parse(files::ReadFile(python_.File("reply.json")));
-  if (reply["error"].IsNull()) return reply;
-  Fail(ErrorKind::kInvalidModel, path_, ": onnxruntime cannot run it: ", reply["error"].Text());
+  Json reply = ParseJson(files::ReadFile(python_.File("reply.json")));
+  if (!reply.contains("error")) return reply;
+  Fail(ErrorKind::kInvalidModel, path_, ": onnxruntime cannot run it: ", reply.value("error", ""));
 }
 
 std::string Reference::SetFolder(size_t set) const {

@@ -44,7 +44,7 @@ class Reference {
   std::vector<std::string> ExternalFiles(const std::string& path);
 
  private:
-  Json Ask(const char* task, Json::Members details);
+  Json Ask(const char* task, const Json& details);
   std::string SetFolder(size_t set) const;
 
   Python& python_;

@@ -12,15 +12,13 @@ from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any
 
-MISSING_PACKAGE_STATUS = 42
-
 try:
     import numpy as np
     import onnx
     import onnxruntime
     from onnx import helper, numpy_helper
-except ImportError:
-    sys.exit(MISSING_PACKAGE_STATUS)
+except ImportError as missing:
+    sys.exit(str(missing))
 
 Json = dict[str, Any]
 

@@ -1,6 +1,7 @@
 #include "tools/onnx_run/compare/result.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
@@ -87,7 +88,7 @@ std::vector<std::string> Findings(const Comparison& comparison) {
 }
 
 Json DifferenceJson(const Difference& difference, std::optional<double> step) {
-  return Json::Object({{"rel_l2", difference.rel_l2},
+  return Json::object({{"rel_l2", difference.rel_l2},
                        {"max_abs_error", difference.max_abs},
                        {"cosine", difference.cosine},
                        {"steps", InSteps(difference, step)},
@@ -98,18 +99,18 @@ Json DifferenceJson(const Difference& difference, std::optional<double> step) {
 }
 
 Json OutputJson(const OutputComparison& output) {
-  Json json = Json::Object({{"name", output.name}, {"passed", !output.mismatch}});
-  json.Merge(DifferenceJson(output.difference, output.step));
-  json.Merge(Json::Object({{"top_1_agreement", output.top_1_agreement},
-                           {"top_k_agreement", output.top_k_agreement},
-                           {"one_ulp_rel_l2", output.one_ulp_rel_l2},
-                           {"bound", Describe(output.tolerance)},
-                           {"message", output.mismatch.value_or("")}}));
+  Json json = Json::object({{"name", output.name}, {"passed", !output.mismatch}});
+  json.update(DifferenceJson(output.difference, output.step));
+  json.update(Json::object({{"top_1_agreement", output.top_1_agreement},
+                            {"top_k_agreement", output.top_k_agreement},
+                            {"one_ulp_rel_l2", output.one_ulp_rel_l2},
+                            {"bound", Describe(output.tolerance)},
+                            {"message", output.mismatch.value_or("")}}));
   return json;
 }
 
 Json LayerJson(const LayerComparison& layer) {
-  return Json::Object({{"name", layer.name},
+  return Json::object({{"name", layer.name},
                        {"nodes", NodesJson(layer.nodes)},
                        {"type", Name(layer.stored_type)},
                        {"accumulated", DifferenceJson(layer.accumulated, layer.step)},
@@ -124,7 +125,7 @@ Json DivergenceJson(const Comparison& comparison) {
   constexpr const char* kKinds[] = {"diverges", "overflows", "accumulates"};
   if (!comparison.divergence) return {};
   const LayerComparison& layer = comparison.layers[comparison.divergence->layer];
-  return Json::Object({{"kind", kKinds[static_cast<int>(comparison.divergence->kind)]},
+  return Json::object({{"kind", kKinds[static_cast<int>(comparison.divergence->kind)]},
                        {"layer", comparison.divergence->layer},
                        {"tensor", layer.name},
                        {"nodes", NodesJson(layer.nodes)}});
@@ -133,10 +134,10 @@ Json DivergenceJson(const Comparison& comparison) {
 Json ArbitrationJson(const std::optional<Arbitration>& arbitration) {
   if (!arbitration) return {};
   if (arbitration->supports.empty()) {
-    return Json::Object(
+    return Json::object(
         {{"tensor", arbitration->tensor}, {"supports", {}}, {"failure", arbitration->failure}});
   }
-  return Json::Object({{"tensor", arbitration->tensor},
+  return Json::object({{"tensor", arbitration->tensor},
                        {"supports", arbitration->supports},
                        {"onnxcl_rel_l2", arbitration->our_rel_l2},
                        {"onnxruntime_rel_l2", arbitration->onnxruntime_rel_l2}});
@@ -175,11 +176,11 @@ void PrintLayers(const std::vector<LayerComparison>& layers) {
 }  // namespace
 
 Json ToJson(const Comparison& comparison) {
-  Json outputs = Json::Array();
-  for (const OutputComparison& output : comparison.outputs) outputs.Append(OutputJson(output));
-  Json layers = Json::Array();
-  for (const LayerComparison& layer : comparison.layers) layers.Append(LayerJson(layer));
-  return Json::Object({{"passed", comparison.passed()},
+  Json outputs = Json::array();
+  for (const OutputComparison& output : comparison.outputs) outputs.push_back(OutputJson(output));
+  Json layers = Json::array();
+  for (const LayerComparison& layer : comparison.layers) layers.push_back(LayerJson(layer));
+  return Json::object({{"passed", comparison.passed()},
                        {"model", comparison.model},
                        {"device", comparison.device},
                        {"precision", comparison.precision},
