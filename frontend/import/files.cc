@@ -1,7 +1,6 @@
 #include "frontend/import/files.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,6 +12,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "runtime/base/error.h"
+#include "runtime/base/mapped_file.h"
 
 namespace onnxcl::frontend {
 namespace {
@@ -86,12 +86,9 @@ Bytes MapFile(const std::string& path) {
   ONNXCL_REQUIRE(S_ISREG(status.st_mode), "this is not a regular file");
   const auto size = static_cast<size_t>(status.st_size);
   if (size == 0) return {};
-  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  if (address == MAP_FAILED) Fail(ErrorKind::kLimit, "cannot map the file: ", LastSystemError());
-  return {.data = static_cast<const std::byte*>(address),
-          .size = size,
-          .owner = std::shared_ptr<void>(address, [size](void* start) { munmap(start, size); }),
-          .mapped = true};
+  const auto pages = MapFileRange(descriptor, 0, status.st_size);
+  if (!pages) Fail(ErrorKind::kLimit, "cannot map the file: ", LastSystemError());
+  return {.data = pages.get(), .size = size, .owner = pages, .mapped = true};
 }
 
 void RefuseOtherFileKinds(const Bytes& bytes) {

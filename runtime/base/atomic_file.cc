@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <random>
 #include <system_error>
+#include <utility>
 
 #include "runtime/base/error.h"
 
@@ -40,27 +41,39 @@ bool ReadAll(int file, std::string& contents) {
 
 }  // namespace
 
-void WriteFileAtomically(const std::string& path, std::string_view contents,
-                         Durability durability) {
+PendingFile::PendingFile(std::string path, std::string_view contents, Durability durability)
+    : path_(std::move(path)),
+      partial_(absl::StrCat(path_, std::string(kPartialFileMarker), getpid(), "-",
+                            std::random_device()())) {
   std::error_code folder_error;
-  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
+  const std::filesystem::path folder = std::filesystem::path(path_).parent_path();
   if (!folder.empty()) std::filesystem::create_directories(folder, folder_error);
-  if (folder_error) FailToWrite(path, folder_error.value());
+  if (folder_error) FailToWrite(path_, folder_error.value());
 
-  const std::string partial =
-      absl::StrCat(path, std::string(kPartialFileMarker), getpid(), "-", std::random_device()());
-  const int file = open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (file < 0) FailToWrite(path, errno);
-
+  const int file = open(partial_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (file < 0) FailToWrite(path_, errno);
   int error = 0;
   if (!WriteAll(file, contents)) error = errno;
   if (error == 0 && durability == Durability::kPowerLoss && fsync(file) != 0) error = errno;
   if (close(file) != 0 && error == 0) error = errno;
-  if (error == 0 && std::rename(partial.c_str(), path.c_str()) != 0) error = errno;
   if (error != 0) {
-    unlink(partial.c_str());
-    FailToWrite(path, error);
+    unlink(partial_.c_str());
+    FailToWrite(path_, error);
   }
+}
+
+PendingFile::~PendingFile() {
+  if (!partial_.empty()) unlink(partial_.c_str());
+}
+
+void PendingFile::Commit() {
+  if (std::rename(partial_.c_str(), path_.c_str()) != 0) FailToWrite(path_, errno);
+  partial_.clear();
+}
+
+void WriteFileAtomically(const std::string& path, std::string_view contents,
+                         Durability durability) {
+  PendingFile(path, contents, durability).Commit();
 }
 
 std::optional<std::string> TryReadFile(const std::string& path, size_t max_bytes) {

@@ -2,6 +2,10 @@
 
 // The Khronos C++ bindings, calling through the function table. Slow to compile: include sparingly.
 // A call that is not redirected below fails to link, as nothing links against libOpenCL.
+//
+// Only discovery uses them, for their typed queries of platforms and devices. Buffers, programs and
+// queues keep handles of their own: in a header, these bindings and the macros below would reach
+// most sources, and each of their calls would need a line here.
 
 #define CL_HPP_TARGET_OPENCL_VERSION 120
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120

@@ -1,18 +1,16 @@
 #include "runtime/cl/program_cache.h"
 
 #include <algorithm>
-#include <future>
-#include <thread>
+#include <atomic>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "runtime/base/digest.h"
 #include "runtime/base/error.h"
+#include "runtime/base/parallel.h"
 
 namespace onnxcl::ocl {
 namespace {
-
-constexpr size_t kMostBuildThreads = 16;
 
 std::string KeyOf(std::initializer_list<std::string_view> parts) {
   std::string joined;
@@ -71,19 +69,10 @@ ProgramCache::Entry& ProgramCache::EntryFor(const ProgramSource& source) {
 
 void ProgramCache::RunJobs(const std::vector<Job>& jobs, const std::function<void()>& checkpoint) {
   const int64_t built_before = built_;
-  std::atomic<size_t> next = 0;
   std::atomic<size_t> done = 0;
-  const auto work = [&](const std::function<void()>& after_each) {
-    try {
-      for (size_t i = next++; i < jobs.size(); i = next++) {
-        Fill(*jobs[i].entry, *jobs[i].source);
-        ++done;
-        if (after_each) after_each();
-      }
-    } catch (...) {
-      next = jobs.size();
-      throw;
-    }
+  const auto work = [&](size_t i) {
+    Fill(*jobs[i].entry, *jobs[i].source);
+    ++done;
   };
   size_t reported = 0;
   const auto report = [&] {
@@ -95,16 +84,8 @@ void ProgramCache::RunJobs(const std::vector<Job>& jobs, const std::function<voi
   };
 
   // Oclgrind is not thread-safe.
-  const size_t most_threads = device_.info().platform == "Oclgrind" ? 1 : kMostBuildThreads;
-  const size_t threads =
-      std::min<size_t>({jobs.size(), std::thread::hardware_concurrency(), most_threads});
-  // Their destructors wait, so nothing above is used after a throw.
-  std::vector<std::future<void>> helpers;
-  for (size_t i = 1; i < threads; ++i) {
-    helpers.push_back(std::async(std::launch::async, [&] { work({}); }));
-  }
-  work(report);
-  for (std::future<void>& helper : helpers) helper.get();
+  const size_t threads = device_.info().platform == "Oclgrind" ? 1 : ParallelWorkers();
+  ForEachInParallel(jobs.size(), work, threads, report);
   report();
 }
 

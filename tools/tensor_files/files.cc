@@ -86,34 +86,15 @@ std::string BaseName(const std::string& path) {
   return normal.has_filename() ? normal.filename() : normal.parent_path().filename();
 }
 
-OutputFiles::~OutputFiles() {
-  for (const auto& [temporary, path] : pending_) std::remove(temporary.c_str());
-}
-
 void OutputFiles::Add(const std::string& path, std::string_view contents) {
   std::error_code error;
-  const fs::path folder = fs::path(path).parent_path();
-  if (!folder.empty()) fs::create_directories(folder, error);
-  if (error) FailOn("create the folder", folder, error.message());
   // Renaming would fail on a folder, and would replace a device such as /dev/null.
   if (Exists(path) && !fs::is_regular_file(path, error)) FailOn("write", path, "not a plain file");
-
-  const std::string temporary = folder / absl::StrCat(".", BaseName(path), ".", getpid(), ".part");
-  const File file(std::fopen(temporary.c_str(), "wb"));
-  if (!file) FailOn("write", path, std::strerror(errno));
-  pending_.emplace_back(temporary, path);
-  if (std::fwrite(contents.data(), 1, contents.size(), file.get()) != contents.size() ||
-      std::fflush(file.get()) != 0) {
-    FailOn("write", path, std::strerror(errno));
-  }
+  pending_.emplace_back(path, contents, Durability::kProcessExit);
 }
 
 void OutputFiles::Commit() {
-  for (const auto& [temporary, path] : pending_) {
-    if (std::rename(temporary.c_str(), path.c_str()) != 0) {
-      FailOn("write", path, std::strerror(errno));
-    }
-  }
+  for (PendingFile& file : pending_) file.Commit();
   pending_.clear();
 }
 

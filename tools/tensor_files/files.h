@@ -1,9 +1,11 @@
 #pragma once
 
+#include <list>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
+
+#include "runtime/base/atomic_file.h"
 
 namespace onnxcl::files {
 
@@ -18,18 +20,12 @@ std::string BaseName(const std::string& path);
 // Files that appear together and whole, or not at all.
 class OutputFiles {
  public:
-  OutputFiles() = default;
-  OutputFiles(const OutputFiles&) = delete;
-  OutputFiles& operator=(const OutputFiles&) = delete;
-  ~OutputFiles();
-
   // Writes under a temporary name, creating folders as needed.
   void Add(const std::string& path, std::string_view contents);
   void Commit();
 
  private:
-  // Temporary and final paths.
-  std::vector<std::pair<std::string, std::string>> pending_;
+  std::list<PendingFile> pending_;
 };
 
 void WriteFile(const std::string& path, std::string_view contents);

@@ -1,15 +1,12 @@
 #include "runtime/bindings/c/caller_memory.h"
 
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <cerrno>
-#include <limits>
 #include <system_error>
-#include <utility>
 #include <vector>
 
+#include "runtime/base/mapped_file.h"
 #include "runtime/bindings/c/status.h"
 
 namespace onnxcl::c_api {
@@ -54,16 +51,9 @@ Bytes MapRange(int fd, int64_t offset, int64_t size) {
                 " are outside the file of ", status.st_size, " bytes");
   if (size == 0) return {};
 
-  const int64_t lead = offset % sysconf(_SC_PAGESIZE);
-  CheckArgument(std::in_range<size_t>(lead + size) && std::in_range<off_t>(offset),
-                "the file is too large for this address space");
-  const auto length = static_cast<size_t>(lead + size);
-  void* start = mmap(nullptr, length, PROT_READ, MAP_PRIVATE, fd, offset - lead);
-  if (start == MAP_FAILED) FailOnDescriptor(fd);
-  return {.data = static_cast<const std::byte*>(start) + lead,
-          .size = static_cast<size_t>(size),
-          .owner = std::shared_ptr<void>(start, [length](void* pages) { munmap(pages, length); }),
-          .mapped = true};
+  const auto pages = MapFileRange(fd, offset, size);
+  if (!pages) FailOnDescriptor(fd);
+  return {.data = pages.get(), .size = static_cast<size_t>(size), .owner = pages, .mapped = true};
 }
 
 }  // namespace onnxcl::c_api
