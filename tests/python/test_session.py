@@ -161,3 +161,25 @@ def test_backend(onnxcl, model):
     assert_close(backend.run_node(onnx.helper.make_node("Neg", ["a"], ["b"]), [X])[0], -X)
     proto.graph.node[1].op_type = "NoSuchOp"
     assert not backend.is_compatible(proto)
+
+
+def test_limits_of_rank_and_nesting_are_options(onnxcl, tmp_path):
+    shape = (1,) * 17
+    sizes = ",".join(map(str, shape))
+    graph = f"(float[{sizes}] x) => (float[{sizes}] y) {{ y = Neg(x) }}"
+    deep = save_model(tmp_path / "deep.onnx", graph)
+    feed = {"x": np.ones(shape, np.float32)}
+    with pytest.raises(onnxcl.Error, match="limit of 16"):
+        onnxcl.InferenceSession(deep).run(None, feed)
+    (y,) = onnxcl.InferenceSession(deep, max_rank=17).run(None, feed)
+    np.testing.assert_array_equal(y, -feed["x"], strict=True)
+
+    nested = save_model(
+        tmp_path / "nested.onnx",
+        """(bool c, float[1] x) => (float[1] y) { y = If(c) <
+          then_branch = t () => (float[1] a) { a = Neg(x) },
+          else_branch = e () => (float[1] b) { b = Abs(x) }> }""",
+    )
+    onnxcl.InferenceSession(nested, max_nesting=2)
+    with pytest.raises(onnxcl.Error, match="limit of 0"):
+        onnxcl.InferenceSession(nested, max_nesting=0)

@@ -54,6 +54,10 @@ void SetOption(onnxcl_options& options, const std::string& key, const std::strin
     model.disabled_passes.push_back(value);
   } else if (key == "reuse_memory") {
     model.reuse_memory = ParseFlag(value);
+  } else if (key == "max_nesting") {
+    ParseCount(value, model.limits.max_nesting);
+  } else if (key == "max_rank") {
+    ParseCount(value, model.limits.max_rank);
   } else if (key == "max_nodes") {
     ParseCount(value, model.limits.max_nodes);
   } else if (key == "max_tensor_bytes") {

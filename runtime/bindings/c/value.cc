@@ -9,8 +9,9 @@ namespace {
 
 Extents ToExtents(const int64_t* shape, size_t rank) {
   if (rank == 0) return {};
-  CheckArgument(rank <= Limits().max_rank, "rank ", rank, " is above the limit of ",
-                Limits().max_rank);
+  // A value belongs to no model, whose own max_rank applies when it runs.
+  constexpr size_t kMostAxes = 64;
+  CheckArgument(rank <= kMostAxes, "rank ", rank, " is above the limit of ", kMostAxes);
   Extents extents(NotNull(shape, "shape"), shape + rank);
   for (const int64_t extent : extents) {
     CheckArgument(extent >= 0, "the shape ", FormatExtents(extents), " has a negative size");

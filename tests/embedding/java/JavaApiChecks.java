@@ -35,6 +35,7 @@ public final class JavaApiChecks {
     throwsAfterClose();
     cancelsARunWhoseSessionIsClosed();
     reportsBadInput();
+    takesLimits();
     System.out.println("passed");
   }
 
@@ -163,6 +164,18 @@ public final class JavaApiChecks {
       checkStatus(Status.INVALID_ARGUMENT, () -> session.run(Tensor.of(new int[4], 1, 4)));
       checkStatus(Status.INVALID_ARGUMENT, () -> session.run());
     }
+  }
+
+  private static void takesLimits() {
+    Model.load(file("add.onnx"), options().set("max_rank", "2").set("max_nesting", "1")).close();
+    Runnable run =
+        () -> {
+          try (Model model = Model.load(file("add.onnx"), options().set("max_rank", "1"));
+              Session session = model.newSession()) {
+            session.run(ROW);
+          }
+        };
+    check(thrown(OnnxclException.class, run).getMessage().contains("limit of 1"));
   }
 
   private static File file(String name) {
