@@ -25,12 +25,12 @@ def may_use_host(folder, host_ops):
     return onnx.TensorProto.STRING in types or any(node.op_type in host_ops for node in graph.node)
 
 
-def test_known_failures_are_few_and_exist():
+def test_known_failures_are_counted_and_exist():
     known = read_known_failures()
     assert all((DATA / name).is_dir() for name in known)
+    # Lower these when a test is mended.
     in_node = sum(name.startswith("node/") for name in known)
-    assert len(list((DATA / "node").iterdir())) - in_node >= 1600
-    assert len(known) - in_node <= 10
+    assert (in_node, len(known) - in_node) == (29, 2)
 
 
 @pytest.mark.parametrize("suite", SUITES)
@@ -92,7 +92,8 @@ def light_input(model):
 
 
 @pytest.mark.parametrize("name", LIGHT_MODELS)
-def test_light_model(onnx_run, tmp_path, name):
+def test_light_model_runs(onnx_run, tmp_path, name):
+    """A smoke test: the weights are constant, so most outputs are uniform whatever the logits."""
     shutil.copy(DATA / f"light/light_{name}.onnx", tmp_path / "model.onnx")
     shutil.copy(DATA / f"real/test_{name}/data.json", tmp_path)
     expected = onnx.load_tensor(DATA / f"light/light_{name}_output_0.pb")

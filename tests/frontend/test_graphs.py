@@ -32,7 +32,13 @@ def test_on_the_reference(onnx_run, tmp_path, name):
     onnx_run("test", "--device", "reference", save_case(CASES[name], tmp_path))
 
 
-@pytest.mark.full
-@pytest.mark.parametrize("name", CASES)
+# Nothing else in the default tests gives GroupQueryAttention to real kernels.
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[] if name.startswith("group_query") else pytest.mark.full)
+        for name in CASES
+    ],
+)
 def test_on_the_device(onnx_run, tmp_path, name):
     onnx_run("test", save_case(CASES[name], tmp_path))

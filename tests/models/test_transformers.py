@@ -1,4 +1,4 @@
-"""Pretrained transformers, through the scripts in models/. They need models/requirements.txt."""
+"""Pretrained transformers, through the scripts in models/. They need tools/setup --full."""
 
 import json
 import os
@@ -16,7 +16,6 @@ MODELS = ["minilm", "piper", "distilgpt2", "whisper-tiny-encoder", "whisper-tiny
 def models(root):
     folder = root / "models/downloads/transformers"
     if not all((folder / name / "tolerance.json").exists() for name in MODELS):
-        pytest.importorskip("transformers")
         subprocess.run([sys.executable, root / "models/fetch_transformers.py"], check=True)
     return folder
 
