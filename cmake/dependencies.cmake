@@ -1,52 +1,34 @@
 # Third-party libraries, linked statically so that the products run where they are not installed.
-# Defines onnxcl_abseil, onnxcl_protobuf and ONNXCL_PROTOC.
+# Defines onnxcl_abseil, onnxcl_protobuf, onnxcl_re2, onnxcl_utf8proc and ONNXCL_PROTOC.
+# Whatever ends up inside a product needs its licence in THIRD_PARTY_NOTICES.txt.
 
 set(ONNXCL_SOURCES_DIR ${PROJECT_SOURCE_DIR}/.cache/sources CACHE PATH
   "Local sources of the dependencies, as tools/fetch-sources leaves them")
-set(ONNXCL_DEPENDENCIES AUTO CACHE STRING
-  "SOURCE, PACKAGES, or AUTO: SOURCE when cross-compiling or when local sources are present")
+set(ONNXCL_DEPENDENCIES SOURCE CACHE STRING
+  "SOURCE (or AUTO) compiles the pinned sources; PACKAGES links the system's shared libraries")
 
 find_package(Threads REQUIRED)
-add_library(onnxcl_abseil INTERFACE)
-add_library(onnxcl_protobuf INTERFACE)
+foreach(name abseil protobuf re2 utf8proc)
+  add_library(onnxcl_${name} INTERFACE)
+endforeach()
+set(onnxcl_abseil_parts absl::hash absl::span absl::str_format absl::strings)
 
-# Packaged archives are not position-independent, so a shared library takes the shared form.
-function(onnxcl_link_packaged target archives)
-  set(is_shared "$<IN_LIST:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY$<SEMICOLON>MODULE_LIBRARY>")
-  list(TRANSFORM archives REPLACE "(.+)\\.a$" "\\1.$<IF:${is_shared},so,a>")
-  target_link_libraries(${target} INTERFACE
-    -Wl,--as-needed,--start-group ${archives} -Wl,--end-group Threads::Threads)
-endfunction()
-
-function(onnxcl_find_abseil)
-  # Debian's CMake package for Abseil names only the shared libraries.
-  find_library(ONNXCL_ABSL_STRINGS libabsl_strings.a REQUIRED)
-  find_path(ONNXCL_ABSL_INCLUDE absl/strings/str_cat.h REQUIRED)
-  get_filename_component(folder ${ONNXCL_ABSL_STRINGS} DIRECTORY)
-  file(GLOB archives ${folder}/libabsl_*.a)
-  list(FILTER archives EXCLUDE REGEX "test|flags|mock")
-  target_include_directories(onnxcl_abseil SYSTEM INTERFACE ${ONNXCL_ABSL_INCLUDE})
-  onnxcl_link_packaged(onnxcl_abseil "${archives}")
-endfunction()
-
-function(onnxcl_find_protobuf)
+if(ONNXCL_DEPENDENCIES STREQUAL "PACKAGES")
+  find_package(absl REQUIRED)
+  find_package(Protobuf REQUIRED)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(onnxcl_re2 REQUIRED IMPORTED_TARGET re2)
+  pkg_check_modules(onnxcl_utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
   find_program(ONNXCL_PROTOC protoc REQUIRED)
-  find_library(ONNXCL_PROTOBUF_LITE libprotobuf-lite.a REQUIRED)
-  find_path(ONNXCL_PROTOBUF_INCLUDE google/protobuf/message_lite.h REQUIRED)
-  target_include_directories(onnxcl_protobuf SYSTEM INTERFACE ${ONNXCL_PROTOBUF_INCLUDE})
-  onnxcl_link_packaged(onnxcl_protobuf ${ONNXCL_PROTOBUF_LITE})
-endfunction()
-
-include(${CMAKE_CURRENT_LIST_DIR}/from_source.cmake)
-if(ONNXCL_DEPENDENCIES STREQUAL "SOURCE" OR (ONNXCL_DEPENDENCIES STREQUAL "AUTO" AND
-    (CMAKE_CROSSCOMPILING OR EXISTS ${ONNXCL_SOURCES_DIR}/protobuf/CMakeLists.txt)))
+  target_link_libraries(onnxcl_abseil INTERFACE ${onnxcl_abseil_parts} Threads::Threads)
+  target_link_libraries(onnxcl_protobuf INTERFACE protobuf::libprotobuf-lite)
+  target_link_libraries(onnxcl_re2 INTERFACE PkgConfig::onnxcl_re2)
+  target_link_libraries(onnxcl_utf8proc INTERFACE PkgConfig::onnxcl_utf8proc)
+else()
+  include(${CMAKE_CURRENT_LIST_DIR}/from_source.cmake)
   onnxcl_build_abseil()
   onnxcl_build_protobuf()
-else()
-  message(STATUS "libonnxcl.so will need the system's Abseil and Protobuf libraries; "
-    "run tools/fetch-sources to build them into it")
-  onnxcl_find_abseil()
-  onnxcl_find_protobuf()
+  onnxcl_build_text_libraries()
 endif()
 
 # Header-only libraries come from this machine's packages. A cross build sees them through links,

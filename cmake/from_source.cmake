@@ -1,5 +1,6 @@
 # Builds the compiled dependencies from pinned sources.
-# ONNXCL_SOURCES_DIR may hold the folders abseil and protobuf, which replace the downloads.
+# FETCHCONTENT_SOURCE_DIR_<NAME>, or else a folder <name> in ONNXCL_SOURCES_DIR, replaces a
+# download. tools/fetch-sources repeats the versions.
 
 include(FetchContent)
 set(ONNXCL_PROTOBUF_VERSION 3.21.12)
@@ -9,9 +10,9 @@ endif()
 
 # Sets <name>_SOURCE_DIR.
 function(onnxcl_fetch name url sha256)
-  if(IS_DIRECTORY ${ONNXCL_SOURCES_DIR}/${name})
-    set(${name}_SOURCE_DIR ${ONNXCL_SOURCES_DIR}/${name} PARENT_SCOPE)
-    return()
+  string(TOUPPER FETCHCONTENT_SOURCE_DIR_${name} override)
+  if(NOT ${override} AND IS_DIRECTORY ${ONNXCL_SOURCES_DIR}/${name})
+    set(${override} ${ONNXCL_SOURCES_DIR}/${name} CACHE PATH "Local sources of ${name}" FORCE)
   endif()
   # A subfolder that does not exist keeps FetchContent from adding every target to the build.
   FetchContent_Declare(${name} URL ${url} URL_HASH SHA256=${sha256} SOURCE_SUBDIR not-added)
@@ -29,8 +30,7 @@ function(onnxcl_build_abseil)
   string(APPEND CMAKE_CXX_FLAGS " -w -ffunction-sections -fdata-sections -include cstdint")
   add_subdirectory(${abseil_SOURCE_DIR} third_party/abseil EXCLUDE_FROM_ALL)
   target_include_directories(onnxcl_abseil SYSTEM INTERFACE ${abseil_SOURCE_DIR})
-  target_link_libraries(onnxcl_abseil INTERFACE absl::hash absl::span absl::str_format
-    absl::strings)
+  target_link_libraries(onnxcl_abseil INTERFACE ${onnxcl_abseil_parts})
 endfunction()
 
 # Generated code must come from the same version as the library, by a protoc that runs here.
@@ -65,4 +65,23 @@ function(onnxcl_build_protobuf)
   target_include_directories(onnxcl_protobuf SYSTEM INTERFACE ${protobuf_SOURCE_DIR}/src)
   target_link_libraries(onnxcl_protobuf INTERFACE libprotobuf-lite)
   onnxcl_provide_protoc(${protobuf_SOURCE_DIR})
+endfunction()
+
+function(onnxcl_build_text_libraries)
+  # Later releases of RE2 need a later Abseil.
+  onnxcl_fetch(re2 https://github.com/google/re2/archive/refs/tags/2022-06-01.tar.gz
+    f89c61410a072e5cbcf8c27e3a778da7d6fd2f2b5b1445cd4f4508bee946ab0f)
+  onnxcl_fetch(utf8proc https://github.com/JuliaStrings/utf8proc/archive/refs/tags/v2.8.0.tar.gz
+    a0a60a79fe6f6d54e7d411facbfcc867a6e198608f2cd992490e46f04b1bcecc)
+  # Lets these variables decide the libraries' options, and CMake 4 read their lists.
+  set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
+  set(CMAKE_POLICY_VERSION_MINIMUM 3.5)
+  set(BUILD_SHARED_LIBS OFF)
+  set(RE2_BUILD_TESTING OFF)
+  set(UTF8PROC_INSTALL OFF)
+  foreach(name re2 utf8proc)
+    add_subdirectory(${${name}_SOURCE_DIR} third_party/${name} EXCLUDE_FROM_ALL)
+    target_compile_options(${name} PRIVATE -w -ffunction-sections -fdata-sections)
+    target_link_libraries(onnxcl_${name} INTERFACE ${name})
+  endforeach()
 endfunction()

@@ -5,6 +5,7 @@ include(GNUInstallDirs)
 
 install(TARGETS onnxcl EXPORT onnxcl INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY runtime/bindings/c/include/ TYPE INCLUDE)
+install(FILES THIRD_PARTY_NOTICES.txt DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/onnxcl)
 if(TARGET onnx-run)
   install(TARGETS onnx-run)
 endif()

@@ -37,3 +37,10 @@ target_link_libraries(onnxcl_schema PUBLIC onnxcl_protobuf onnxcl_abseil)
 
 onnxcl_library(frontend DEPS onnxcl_ir)
 target_link_libraries(onnxcl_frontend PRIVATE onnxcl_schema)
+
+# One source uses the text libraries, so only that one sees their headers.
+foreach(library onnxcl_re2 onnxcl_utf8proc)
+  target_link_libraries(onnxcl_frontend INTERFACE $<LINK_ONLY:${library}>)
+  set_property(SOURCE host_ops/text.cc APPEND PROPERTY INCLUDE_DIRECTORIES
+    $<TARGET_PROPERTY:${library},INTERFACE_INCLUDE_DIRECTORIES>)
+endforeach()

@@ -9,8 +9,7 @@ namespace onnxcl::frontend {
 // By Unicode's rules for single characters, which hold for most languages.
 std::string ToLowerCase(const std::string& text);
 std::string ToUpperCase(const std::string& text);
-// Tells whether a whole text matches. Takes the syntax that RE2 and ECMAScript share, and a
-// leading "(?i)"; throws on the rest of RE2's.
+// Tells whether a whole text matches a pattern in RE2's syntax.
 std::function<bool(const std::string&)> CompilePattern(const std::string& pattern);
 
 }  // namespace onnxcl::frontend

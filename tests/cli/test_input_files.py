@@ -180,13 +180,25 @@ def test_jpeg_modes(feed, saved, mode):
 
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("name", ["a.jpg", "a.png"])
-def test_exif_orientation(feed, saved, orientation, name):
+@pytest.mark.parametrize("byte_order", "<>")
+def test_exif_orientation(feed, saved, orientation, name, byte_order):
     exif = Image.Exif()
+    exif.endian = byte_order
+    exif[0x010F] = "a maker, whose entry comes first"
     exif[0x0112] = orientation
     path = saved(Image.fromarray(PIXELS), name, exif=exif)
     got, _ = feed("float[1,3,H,W]", "--input", path)
     upright = ImageOps.exif_transpose(Image.open(path))
     np.testing.assert_allclose(got, as_nchw(upright), atol=1.01 / 255)
+
+
+@pytest.mark.parametrize(
+    "block", [b"MM", b"MM\0*\xff\xff\xff\xff", b"MM\0*\0\0\0\x08\xff\xff\x01\x12\0\x03"]
+)
+def test_damaged_exif_leaves_the_image_as_it_is(feed, saved, block):
+    path = saved(Image.fromarray(PIXELS), "a.png", exif=b"Exif\0\0" + block)
+    got, _ = feed("float[1,3,H,W]", "--input", path)
+    np.testing.assert_allclose(got, as_nchw(Image.fromarray(PIXELS)), atol=1e-6)
 
 
 @pytest.mark.parametrize("size", [(5, 2), (19, 13)])

@@ -6,6 +6,15 @@ from itertools import product
 import numpy as np
 
 MICROSOFT = "com.microsoft"
+RE2_ONLY_PATTERNS = [
+    r"\p{Greek}+",
+    r"\p{Lu}\pL",
+    r"\Qa.b\E",
+    r"(?s)\Aa.b\z",
+    r"(?P<first>a+)b",
+    r"A(?i:b)",
+    r"\x{1F600}",
+]
 ML = "ai.onnx.ml"
 ONE_STEP = {"atol": 1}
 rng = np.random.default_rng(0)
@@ -285,6 +294,12 @@ def text_and_ml_cases():
     upper = {"case_change_action": "UPPER", "stopwords": ["ÉTÉ"], "locale": "C.UTF-8"}
     yield Case("StringNormalizer", [words("été", "привет", "x")], upper)
     yield Case("RegexFullMatch", [words("éB", "b", "a" * 200_000 + "b")], {"pattern": "(?i).+b"})
+    texts = words("αβ", "Éa", "a.b", "a\nb", "aab", "AB", "😀", "")
+    for pattern in RE2_ONLY_PATTERNS:
+        yield Case("RegexFullMatch", [texts], {"pattern": pattern})
+    lower = {"case_change_action": "LOWER", "locale": "C.UTF-8"}
+    yield Case("StringNormalizer", [words("ΑΒΓ", "ȺÉ", "𐐀")], lower)
+    yield Case("StringNormalizer", [words("straße", "ⱥ")], upper)
     x = floats(4, 3)
     yield Case("Scaler", [x], {"offset": [1.0, 2.0, 3.0], "scale": [0.5, 1.0, 2.0]}, domain=ML)
     for norm in ("MAX", "L1", "L2"):

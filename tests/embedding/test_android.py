@@ -105,3 +105,10 @@ def test_prefab_layout(build_dir, tmp_path):
     assert json.loads((module / "module.json").read_text()) == {"library_name": "libonnxcl"}
     assert {file.name for file in module.glob("include/onnxcl/*")} == {"onnxcl.h", "onnxcl.hpp"}
     assert declared_functions() <= exported_symbols(libs / "libonnxcl.so")
+
+
+def test_the_aar_is_given_the_notices():
+    script = (ROOT / "runtime/bindings/android/onnxcl/build.gradle.kts").read_text()
+    bundled = re.findall(r'from\(repository.resolve\("(.*)"\)\)', script.split("Aar")[1])
+    assert bundled == ["THIRD_PARTY_NOTICES.txt"]
+    assert "== RE2" in (ROOT / bundled[0]).read_text()

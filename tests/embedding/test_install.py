@@ -75,6 +75,17 @@ def test_installed_onnx_run(prefix):
     assert "1 passed, 0 failed" in run(prefix / "bin/onnx-run", "test", DEMO, cwd=prefix)
 
 
+def test_notices_name_every_library_that_is_linked_statically(prefix, build_dir):
+    notices = (prefix / "share/doc/onnxcl/THIRD_PARTY_NOTICES.txt").read_text()
+    headings = " ".join(re.findall(r"^== .*", notices, re.MULTILINE)).lower()
+    commands = run("ninja", "-C", build_dir, "-t", "commands", "-s", "onnx-run")
+    archives = set(re.findall(r"/lib(?!onnxcl)([a-z0-9]+)[\w-]*\.a\b", commands))
+    names = {{"absl": "abseil", "z": "zlib"}.get(name, name) for name in archives}
+    assert "png" in names
+    assert [name for name in names if name not in headings] == []
+    assert "General Public License" not in notices
+
+
 def test_add_subdirectory_gives_the_headers(project):
     as_subdirectory(project)
     commands = run("ninja", "-C", project / "build", "-t", "commands", "classify_c").splitlines()
@@ -106,8 +117,8 @@ def test_library_is_small_with_its_dependencies_inside(build_dir, tmp_path):
     if "CMAKE_BUILD_TYPE:STRING=Release" not in (build_dir / "CMakeCache.txt").read_text():
         pytest.skip("not a release build")
     if not (build_dir / "third_party/protobuf").exists():
-        pytest.skip("built without tools/fetch-sources")
+        pytest.skip("built with ONNXCL_DEPENDENCIES=PACKAGES")
     stripped = tmp_path / "libonnxcl.so"
     run("strip", "-o", stripped, build_dir / "libonnxcl.so")
-    assert not [name for name in needed_libraries(stripped) if re.search("absl|proto|CL", name)]
+    assert not re.search("absl|proto|re2|utf8|CL", " ".join(needed_libraries(stripped)))
     assert stripped.stat().st_size <= LARGEST_LIBRARY_BYTES

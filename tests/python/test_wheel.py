@@ -13,6 +13,7 @@ SCRIPT = """
 import importlib.resources, sys, onnxcl
 assert onnxcl.__file__.startswith(sys.prefix)
 assert (importlib.resources.files("onnxcl") / "py.typed").is_file()
+assert (importlib.resources.files("onnxcl") / "THIRD_PARTY_NOTICES.txt").is_file()
 print(onnxcl.InferenceSession("model.onnx").run(None, {"x": [-1, 2]})[0].tolist())
 """
 

@@ -1,6 +1,5 @@
 #include <cstdio>
 #include <cstring>
-#include <memory>
 #include <string>
 
 #include "absl/cleanup/cleanup.h"
@@ -11,7 +10,6 @@
 #include <jpeglib.h>
 // After jpeglib.h, which it needs.
 #include <jerror.h>
-#include <libexif/exif-data.h>
 #include <png.h>
 #endif
 
@@ -29,15 +27,33 @@ void CheckSize(int64_t width, int64_t height, int64_t channels, int64_t max_byte
   }
 }
 
-// 1, which is upright, if the block does not say.
-int ExifOrientation(std::string_view block) {
-  const std::unique_ptr<ExifData, void (*)(ExifData*)> exif(
-      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(block.data()), block.size()),
-      exif_data_unref);
-  if (!exif) return 1;
-  const ExifEntry* entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
-  if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < 2) return 1;
-  return exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
+// 1, which is upright, if the block does not say. It is read here because libexif's licence does
+// not suit static linking. The block is a TIFF file:
+//   "II" or "MM" (byte order), 42, u32 offset of the first directory
+//   directory: u16 count, then entries of u16 tag, u16 type, u32 count, 4 bytes of value
+int ExifOrientation(std::string_view tiff) {
+  constexpr int kOrientationTag = 0x0112;
+  constexpr int kShortType = 3;
+  constexpr int kEntryBytes = 12;
+  const bool is_big_endian = tiff.starts_with("MM");
+  if (!is_big_endian && !tiff.starts_with("II")) return 1;
+  // Zero beyond the end.
+  const auto read = [&](int64_t offset, int bytes) {
+    int64_t value = 0;
+    if (offset + bytes > std::ssize(tiff)) return value;
+    for (int i = 0; i < bytes; ++i) {
+      value = value << 8 | static_cast<uint8_t>(tiff[offset + (is_big_endian ? i : bytes - 1 - i)]);
+    }
+    return value;
+  };
+  const int64_t directory = read(4, 4);
+  for (int64_t i = 0; i < read(directory, 2); ++i) {
+    const int64_t entry = directory + 2 + i * kEntryBytes;
+    if (read(entry, 2) != kOrientationTag || read(entry + 2, 2) != kShortType) continue;
+    const auto orientation = static_cast<int>(read(entry + 8, 2));
+    return orientation >= 1 && orientation <= 8 ? orientation : 1;
+  }
+  return 1;
 }
 
 void FailOnPng(png_structp /*png*/, const char* message) {
@@ -55,7 +71,7 @@ int PngOrientation(png_structp png, png_infop info) {
   png_uint_32 size = 0;
   png_bytep block = nullptr;
   if (png_get_eXIf_1(png, info, &size, &block) == 0) return 1;
-  return ExifOrientation(std::string(kExifSignature).append(block, block + size));
+  return ExifOrientation({reinterpret_cast<const char*>(block), size});
 }
 
 Image DecodePng(std::string_view bytes, int64_t max_bytes) {
@@ -109,7 +125,9 @@ void OnJpegMessage(j_common_ptr jpeg, int level) {
 int JpegOrientation(const jpeg_decompress_struct& jpeg) {
   for (jpeg_saved_marker_ptr marker = jpeg.marker_list; marker != nullptr; marker = marker->next) {
     const std::string_view block(reinterpret_cast<char*>(marker->data), marker->data_length);
-    if (block.starts_with(kExifSignature)) return ExifOrientation(block);
+    if (block.starts_with(kExifSignature)) {
+      return ExifOrientation(block.substr(kExifSignature.size()));
+    }
   }
   return 1;
 }

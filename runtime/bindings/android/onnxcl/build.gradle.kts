@@ -40,4 +40,5 @@ android {
 // Prefab refuses such a shared library.
 tasks.withType<Zip>().matching { it.name.matches(Regex("bundle(Debug|Release)Aar")) }.configureEach {
     from(prefabFolder) { into("prefab") }
+    from(repository.resolve("THIRD_PARTY_NOTICES.txt"))
 }
