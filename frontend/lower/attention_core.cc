@@ -46,7 +46,7 @@ Expr AttentionBuilder::ScaledProduct(float scale) const {
 Expr AttentionBuilder::ReadBroadcast(Value operand) const {
   operand = builder_.ToRank(operand, 4);
   ONNXCL_REQUIRE(operand->shape[1] == 1 || operand->shape[1] == q_->shape[1], "a mask or bias of ",
-                 FormatShape(operand->shape), " does not fit ", q_->shape[1].hint(), " heads");
+                 FormatShape(operand->shape), " does not fit ", q_->shape[1].actual(), " heads");
   return Read(Grouped(operand));
 }
 
@@ -75,11 +75,11 @@ Expr Masked(const Expr& visible, const Expr& score) {
 Value Rotate(Builder& builder, Value x, const Rotation& rotation) {
   const Dim pairs = rotation.size / 2;
   ONNXCL_REQUIRE(pairs > 0 && pairs * 2 == rotation.size && rotation.size <= x->shape[3],
-                 "cannot rotate ", rotation.size.hint(), " elements of a head of ",
-                 x->shape[3].hint());
+                 "cannot rotate ", rotation.size.actual(), " elements of a head of ",
+                 x->shape[3].actual());
   ONNXCL_REQUIRE(rotation.cos->rank() >= 2 && rotation.cos->shape == rotation.sin->shape &&
                      rotation.cos->shape.back() >= pairs,
-                 "the cosine and sine caches must be alike and cover ", pairs.hint(), " angles");
+                 "the cosine and sine caches must be alike and cover ", pairs.actual(), " angles");
   const Expr element = ir::Coordinate(3);
   const Expr half = ir::Size(pairs);
   const Expr is_first = rotation.interleaved ? Equal(element & 1, 0) : element < half;

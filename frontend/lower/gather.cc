@@ -24,7 +24,7 @@ void Gather(LoweringContext& c) {
 
   if (indices->Is<ir::ConstantOp>() && indices->size() == 1) {
     const Dim index = c.ScalarDim(1);
-    ONNXCL_REQUIRE(index >= -extent && index < extent, "index out of range: ", index.hint(),
+    ONNXCL_REQUIRE(index >= -extent && index < extent, "index out of range: ", index.actual(),
                    " on axis ", axis, " of ", FormatShape(data->shape));
     Value slice = c.builder.SliceAxis(data, axis, index < 0 ? index + extent : index, 1);
     return c.Output(c.builder.Reshape(slice, std::move(shape)));

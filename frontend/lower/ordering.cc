@@ -15,8 +15,8 @@ void LowerTopK(LoweringContext& context) {
   const Value x = context.input(0);
   const int axis = ir::NormalizeAxis(context.node.Int("axis", -1), x->rank());
   const Dim count = context.opset() < 10 ? context.node.Int("k") : context.ScalarDim(1);
-  ONNXCL_REQUIRE(count >= 0 && count <= x->shape[axis], "cannot take ", count.hint(), " of ",
-                 x->shape[axis].hint(), " elements");
+  ONNXCL_REQUIRE(count >= 0 && count <= x->shape[axis], "cannot take ", count.actual(), " of ",
+                 x->shape[axis].actual(), " elements");
   const Value indices = builder.Sort(x, axis, context.node.Flag("largest", true), count);
   std::vector<Expr> source = ir::Coordinates(x->rank());
   source[axis] = Read(indices);

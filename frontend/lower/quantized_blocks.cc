@@ -20,10 +20,8 @@ Value Unpack(Builder& builder, Value bytes, int bits) {
   Shape shape = bytes->shape;
   shape.back() *= per_byte;
   if (const auto* constant = bytes->As<ir::ConstantOp>()) {
-    const auto owner = std::make_shared<const Tensor>(constant->tensor);
-    const auto view = owner->is_mapped() ? Tensor::Mapped : Tensor::Borrow;
     const DType dtype = bits == 4 ? DType::kUInt4 : DType::kUInt2;
-    return builder.Constant(view(dtype, Pin(shape), owner->data(), owner));
+    return builder.Constant(constant->tensor.Reinterpreted(dtype, Pin(shape)));
   }
   std::vector<Expr> position = ir::Coordinates(bytes->rank());
   const Expr shift = Cast(position.back() % per_byte * bits, DType::kUInt8);

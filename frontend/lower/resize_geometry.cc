@@ -34,9 +34,9 @@ Ratio SimplestRatio(float scale) {
 // The floor of the float32 product, as other runtimes compute it.
 Dim ScaledExtent(Dim extent, float scale, Ratio ratio) {
   const Dim product = extent * ratio.numerator;
-  const int64_t denominator = ratio.denominator.hint();
+  const int64_t denominator = ratio.denominator.actual();
   const bool is_exact = static_cast<double>(scale) * static_cast<double>(denominator) ==
-                        static_cast<double>(ratio.numerator.hint());
+                        static_cast<double>(ratio.numerator.actual());
   // Rounding can only matter when the product is whole, or closer to it than a float can tell.
   if (is_exact || (product < (1 << 22) && product % denominator != 0)) return product / denominator;
   return SaturateToInteger(scale * static_cast<float>(extent.Pin()), DType::kInt64);
@@ -83,7 +83,7 @@ void ApplySizes(Span<Dim> sizes, std::vector<ResizedAxis>& axes) {
     ResizedAxis& axis = axes[i];
     ONNXCL_REQUIRE(sizes[i] >= 0, "a size is negative");
     axis.to = sizes[i];
-    const int64_t factor = axis.to.hint() / std::max<int64_t>(axis.from.hint(), 1);
+    const int64_t factor = axis.to.actual() / std::max<int64_t>(axis.from.actual(), 1);
     axis.scale = Same(axis.to, axis.from * factor) ? Ratio{factor, 1} : Ratio{axis.to, axis.from};
   }
 }
@@ -91,7 +91,7 @@ void ApplySizes(Span<Dim> sizes, std::vector<ResizedAxis>& axes) {
 // Keeps the floor of every position the same.
 SourceLine Reduced(SourceLine line) {
   if (!line.step.is_constant() || !line.divisor.is_constant()) return line;
-  const int64_t common = std::gcd(line.step.hint(), line.divisor.hint());
+  const int64_t common = std::gcd(line.step.actual(), line.divisor.actual());
   return {line.step / common, line.start / common, line.divisor / common};
 }
 

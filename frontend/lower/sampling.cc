@@ -198,8 +198,8 @@ void LowerCol2Im(LoweringContext& context) {
     column = column * Size(places) + origin / stride;
     column_count *= places;
   }
-  ONNXCL_REQUIRE(column_count == columns->shape[2], "expected ", column_count.hint(),
-                 " blocks, not ", columns->shape[2].hint());
+  ONNXCL_REQUIRE(column_count == columns->shape[2], "expected ", column_count.actual(),
+                 " blocks, not ", columns->shape[2].actual());
   const Expr value =
       ir::Fetch(columns, {Coordinate(0), Coordinate(1) * Size(tap_count) + tap, column});
   Shape wide = shape;

@@ -39,7 +39,7 @@ class Fourier {
   // Gives [rows, bins, parts].
   Value Transform(Value x, Dim length, Dim bins, int parts) {
     // Before the search for a factor, which takes longer the longer the transform.
-    CheckTensorLimits(real_, {bins.hint(), parts}, builder_.graph().limits());
+    CheckTensorLimits(real_, {bins.actual(), parts}, builder_.graph().limits());
     x = builder_.SliceAxis(builder_.Cast(x, real_), 1, 0, std::min(x->shape[1], length));
     const int64_t factor = length <= kLongestDirectTransform ? 1 : MiddleFactor(length.Pin());
     if (factor == 1 || x->empty()) return Direct(x, length, bins, parts);
@@ -153,9 +153,9 @@ void LowerStft(LoweringContext& context) {
   const Dim step = context.ScalarDim(1);
   Dim length = window != nullptr ? window->size() : signal->shape[1];
   if (context.has_input(3)) length = context.ScalarDim(3);
-  ONNXCL_REQUIRE(step > 0 && length > 0 && length <= signal->shape[1], "frames of ", length.hint(),
-                 " samples every ", step.hint(), " do not fit a signal of ",
-                 signal->shape[1].hint());
+  ONNXCL_REQUIRE(step > 0 && length > 0 && length <= signal->shape[1], "frames of ",
+                 length.actual(), " samples every ", step.actual(), " do not fit a signal of ",
+                 signal->shape[1].actual());
 
   const Dim batch = signal->shape[0];
   const Dim count = (signal->shape[1] - length) / step + 1;

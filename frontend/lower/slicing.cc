@@ -20,7 +20,7 @@ std::vector<Value> SplitAlong(Builder& builder, Value x, int axis, Span<Dim> siz
     parts.push_back(builder.SliceAxis(x, axis, start, size));
     start += size;
   }
-  ONNXCL_REQUIRE(start == x->shape[axis], "parts of ", start.hint(), " in all do not split axis ",
+  ONNXCL_REQUIRE(start == x->shape[axis], "parts of ", start.actual(), " in all do not split axis ",
                  axis, " of ", FormatShape(x->shape));
   return parts;
 }

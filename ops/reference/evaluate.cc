@@ -31,9 +31,7 @@ struct Dispatcher {
     return WithType(call.inputs[0], call.node.dtype).Reshaped(call.extents);
   }
   Tensor operator()(const ir::ReinterpretOp&) const {
-    auto owner = std::make_shared<const Tensor>(call.inputs[0]);
-    ONNXCL_ASSERT(owner->byte_size() >= ByteSize(call.node.dtype, ElementCount(call.extents)));
-    return Tensor::Borrow(call.node.dtype, call.extents, owner->data(), owner);
+    return call.inputs[0].Reinterpreted(call.node.dtype, call.extents);
   }
   Tensor operator()(const ir::BroadcastOp&) const { return Broadcast(call); }
   Tensor operator()(const ir::TransposeOp& op) const { return Transpose(call, op); }

@@ -8,11 +8,11 @@
 
 namespace onnxcl::api {
 
-// What the frontend runs graphs on, for the length of one run. Unless End succeeds, the destructor
-// waits out and drops whatever is queued.
+// What the interpreter runs graphs on, for the length of one run. Unless End succeeds, the
+// destructor waits out and drops whatever is queued.
 class RunBackend : public ir::Backend {
  public:
-  // `executor` is null if there is no device.
+  // `executor` is null if there is no device. `options` must outlive this.
   RunBackend(compiler::Compiler& compiler, executor::Executor* executor, const RunOptions& options,
              const std::atomic<bool>& cancelled);
   ~RunBackend() override;
@@ -24,6 +24,7 @@ class RunBackend : public ir::Backend {
                           const ir::GraphRun& run) override;
   Tensor ToHost(const Tensor& tensor) override;
   void NoteHostNode(const ir::Origin& origin) override;
+  void NoteRecompilation(const std::string& cause) override;
   void CheckCancelled() override;
 
   // Without a device, the tensor stays as it is.
@@ -37,9 +38,13 @@ class RunBackend : public ir::Backend {
 
   compiler::Compiler& compiler_;
   executor::Executor* executor_;
+  const RunOptions& options_;
   const std::atomic<bool>& cancelled_;
   executor::Recorder recorder_;
-  // When the frontend last got control, and so when it began to lower the graph that it hands over.
+  // What really runs, while the report shows the plans of another device.
+  executor::Recorder unreported_;
+  // When the interpreter last got control, and so when it began to lower the graph that it hands
+  // over.
   Clock::time_point resumed_ = Clock::now();
   bool ended_ = false;
 };

@@ -76,9 +76,9 @@ Tensor Tensor::Mapped(DType dtype, Extents extents, const void* data,
   return tensor;
 }
 
-Tensor Tensor::OnDevice(DType dtype, Extents extents, std::shared_ptr<ocl::Buffer> buffer) {
+Tensor Tensor::OnDevice(DType dtype, Extents extents, std::shared_ptr<DeviceMemory> memory) {
   Tensor tensor = Borrow(dtype, std::move(extents), nullptr, nullptr);
-  tensor.buffer_ = std::move(buffer);
+  tensor.memory_ = std::move(memory);
   return tensor;
 }
 
@@ -101,6 +101,15 @@ Tensor Tensor::Reshaped(Extents extents) const {
                  FormatExtents(extents));
   Tensor tensor = *this;
   tensor.extents_ = std::move(extents);
+  return tensor;
+}
+
+Tensor Tensor::Reinterpreted(DType dtype, Extents extents) const {
+  Tensor tensor = *this;
+  tensor.dtype_ = dtype;
+  tensor.size_ = ElementCount(extents);
+  tensor.extents_ = std::move(extents);
+  ONNXCL_ASSERT(tensor.byte_size() <= byte_size());
   return tensor;
 }
 

@@ -11,9 +11,11 @@
 
 namespace onnxcl {
 
-namespace ocl {
-class Buffer;
-}
+// What a device tensor's elements lie in. Only the backend that made it knows more.
+class DeviceMemory {
+ protected:
+  ~DeviceMemory() = default;
+};
 
 using Extents = std::vector<int64_t>;
 
@@ -34,7 +36,7 @@ class Tensor {
   // As Borrow, for a read-only file mapping, whose pages may be dropped once they are uploaded.
   static Tensor Mapped(DType dtype, Extents extents, const void* data,
                        std::shared_ptr<const void> owner);
-  static Tensor OnDevice(DType dtype, Extents extents, std::shared_ptr<ocl::Buffer> buffer);
+  static Tensor OnDevice(DType dtype, Extents extents, std::shared_ptr<DeviceMemory> memory);
   static Tensor FromInts(DType dtype, Extents extents, Span<int64_t> values);
   static Tensor FromDoubles(DType dtype, Extents extents, Span<double> values);
 
@@ -44,9 +46,15 @@ class Tensor {
   int64_t size() const { return size_; }
   int64_t byte_size() const { return ByteSize(dtype_, size_); }
   Tensor Reshaped(Extents extents) const;
+  // The same bytes, or the first of them, as another numeric type.
+  Tensor Reinterpreted(DType dtype, Extents extents) const;
 
-  bool on_device() const { return buffer_ != nullptr; }
-  const std::shared_ptr<ocl::Buffer>& buffer() const { return buffer_; }
+  bool on_device() const { return memory_ != nullptr; }
+  const std::shared_ptr<DeviceMemory>& buffer() const { return memory_; }
+
+  // Names the bytes of one of a model's large constants, the same in each load; otherwise 0.
+  int64_t weight_id() const { return weight_id_; }
+  void set_weight_id(int64_t id) { weight_id_ = id; }
 
   // The rest needs a host tensor. Write only to memory that is neither shared nor mapped.
   bool is_mapped() const { return mapped_; }
@@ -72,9 +80,10 @@ class Tensor {
   bool mapped_ = false;
   Extents extents_ = {0};
   int64_t size_ = 0;
+  int64_t weight_id_ = 0;
   std::byte* data_ = nullptr;
   std::shared_ptr<const void> owner_;
-  std::shared_ptr<ocl::Buffer> buffer_;
+  std::shared_ptr<DeviceMemory> memory_;
 };
 
 // What a model takes or gives. An optional is its content, or kNone.
@@ -89,6 +98,13 @@ struct Datum {
   Tensor tensor;
   std::vector<Tensor> items;
 };
+
+// A tensor's tensor, a sequence's items, or nothing.
+inline absl::Span<Tensor> TensorsOf(Datum& datum) {
+  if (datum.kind == Datum::Kind::kTensor) return {&datum.tensor, 1};
+  return absl::MakeSpan(datum.items);
+}
+inline Span<Tensor> TensorsOf(const Datum& datum) { return TensorsOf(const_cast<Datum&>(datum)); }
 
 // Truncates, saturating to the range of the integer type `dtype`; NaN gives 0.
 int64_t SaturateToInteger(double value, DType dtype);

@@ -174,7 +174,7 @@ void BufferPool::TakeBack(std::unique_ptr<Buffer> buffer) {
   spares_[key] = {std::move(buffer), ++returns_};
 }
 
-std::shared_ptr<Buffer> WrapBuffer(const Device& device, void* cl_mem_handle, int64_t bytes) {
+std::shared_ptr<DeviceMemory> WrapBuffer(const Device& device, void* cl_mem_handle, int64_t bytes) {
   auto* memory = static_cast<cl_mem>(cl_mem_handle);
   if (memory == nullptr) Fail(ErrorKind::kInvalidInput, "the cl_mem is null");
   auto* context = MemoryInfo<cl_context>(memory, CL_MEM_CONTEXT);
@@ -193,6 +193,8 @@ std::shared_ptr<Buffer> WrapBuffer(const Device& device, void* cl_mem_handle, in
   return std::make_shared<Buffer>(Owned<cl_mem>(memory), context, size);
 }
 
-void* BufferHandle(const Buffer& buffer) { return buffer.handle(); }
+void* BufferHandle(const DeviceMemory& buffer) {
+  return static_cast<const Buffer&>(buffer).handle();
+}
 
 }  // namespace onnxcl::ocl

@@ -7,7 +7,7 @@
 #include <memory>
 #include <mutex>
 
-#include "runtime/base/dtype.h"
+#include "runtime/base/tensor.h"
 #include "runtime/cl/driver.h"
 
 namespace onnxcl::ocl {
@@ -21,7 +21,7 @@ struct ImageShape {
   auto operator<=>(const ImageShape&) const = default;
 };
 
-class Buffer {
+class Buffer final : public DeviceMemory {
  public:
   Buffer(Owned<cl_mem> memory, cl_context context, int64_t bytes, bool pooled = false);
 
@@ -46,6 +46,11 @@ class Buffer {
   mutable std::mutex images_mutex_;
   mutable std::map<ImageShape, Owned<cl_mem>> images_;
 };
+
+// That of a device tensor.
+inline std::shared_ptr<Buffer> BufferOf(const Tensor& tensor) {
+  return std::static_pointer_cast<Buffer>(tensor.buffer());
+}
 
 // The source of all device memory. Thread-safe. Buffers may outlive it.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/base/options.h"
+#include "runtime/base/tensor.h"
 #include "runtime/cl/device_info.h"
 
 namespace onnxcl::ocl {
@@ -65,8 +66,8 @@ class Device {
 };
 
 // Retains the application's cl_mem, for Tensor::OnDevice. It must hold `bytes`.
-std::shared_ptr<Buffer> WrapBuffer(const Device& device, void* cl_mem_handle, int64_t bytes);
+std::shared_ptr<DeviceMemory> WrapBuffer(const Device& device, void* cl_mem_handle, int64_t bytes);
 // The buffer's cl_mem.
-void* BufferHandle(const Buffer& buffer);
+void* BufferHandle(const DeviceMemory& buffer);
 
 }  // namespace onnxcl::ocl

@@ -54,16 +54,25 @@ Compiler::Compiler(const ocl::Device* device, ModelOptions options)
 }
 
 std::shared_ptr<const CompiledGraph> Compiler::Compile(std::unique_ptr<ir::Graph> graph,
-                                                       const std::function<void()>& checkpoint) {
-  passes::Optimize(*graph, options_);
+                                                       const std::function<void()>& checkpoint,
+                                                       const RunOptions& run) {
+  const std::shared_ptr<SymbolTable> symbols = graph->symbols();
+  passes::Optimize(*graph, options_, [&](std::string_view stage, ir::Graph& now) {
+    if (run.see_ir) run.see_ir(stage, ir::ToString(now));
+  });
   checkpoint();
   auto compiled = std::make_shared<CompiledGraph>();
+  if (run.report_for != nullptr && RunsOnDevice(*graph, *run.report_for)) {
+    compiled->reported = std::make_shared<executor::SharedPlan>(ops::PlanGraph(
+        *graph, {.device = *run.report_for, .model = options_, .chooser = ChooserFor(tuned_)}));
+  }
   if (device_ != nullptr && RunsOnDevice(*graph, device_->info())) {
     compiled->plan = std::make_shared<executor::SharedPlan>(
         PlanForDevice(*device_, *graph,
                       {.device = device_->info(), .model = options_, .chooser = ChooserFor(tuned_)},
                       checkpoint, probes_.get()),
         *weights_);
+    symbols->Freeze();
     return compiled;
   }
   compiled->host_nodes = ComputingNodes(*graph);
@@ -73,6 +82,7 @@ std::shared_ptr<const CompiledGraph> Compiler::Compile(std::unique_ptr<ir::Graph
                               compiled->host_nodes.size(), " nodes run slowly on the host"));
   }
   compiled->reference = reference::ReferenceBackend().Compile(std::move(graph));
+  symbols->Freeze();
   return compiled;
 }
 

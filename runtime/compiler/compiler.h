@@ -7,6 +7,7 @@
 #include "runtime/cl/device.h"
 #include "runtime/compiler/probes.h"
 #include "runtime/compiler/tuning_file.h"
+#include "runtime/executor/run_options.h"
 #include "runtime/executor/shared_plan.h"
 #include "runtime/ir/backend.h"
 
@@ -21,6 +22,9 @@ struct CompiledGraph : ir::Executable {
 
   std::shared_ptr<const ir::Executable> reference;
   ir::Origins host_nodes;
+
+  // With RunOptions::report_for, the plan for that device, if it can run the graph.
+  std::shared_ptr<const executor::SharedPlan> reported;
 };
 
 // Turns one model's graphs into what its contexts run. Thread-safe.
@@ -32,9 +36,10 @@ class Compiler {
   const ocl::Device* device() const { return device_; }
   const ModelOptions& options() const { return options_; }
 
-  // `checkpoint` is called now and then, and may throw to give up.
+  // `checkpoint` is called now and then, and may throw to give up. Freezes the graph's symbols.
   std::shared_ptr<const CompiledGraph> Compile(std::unique_ptr<ir::Graph> graph,
-                                               const std::function<void()>& checkpoint);
+                                               const std::function<void()>& checkpoint,
+                                               const RunOptions& run);
 
  private:
   const ocl::Device* device_;

@@ -46,12 +46,12 @@ Tensor Sketch::Random(DType dtype, Extents extents) {
 }
 
 ir::Value Sketch::RandomInput(DType dtype, const Shape& shape) {
-  inputs_.push_back(Random(dtype, Hints(shape)));
+  inputs_.push_back(Random(dtype, Actuals(shape)));
   return Input(dtype, shape);
 }
 
 ir::Value Sketch::RandomConstant(DType dtype, const Shape& shape) {
-  return Constant(Random(dtype, Hints(shape)));
+  return Constant(Random(dtype, Actuals(shape)));
 }
 
 ir::Value Sketch::GivenInput(Tensor tensor) {
@@ -70,8 +70,7 @@ Instance::Instance(const Problem& problem)
 
 Tensor Instance::Reference() const {
   const SymbolTable& symbols = *graph->symbols();
-  return reference::EvaluateGraph(*graph, inputs, symbols.Evaluate(symbols.hints()).value())
-      .front();
+  return reference::EvaluateGraph(*graph, inputs, symbols.ActualValues()).front();
 }
 
 double LargestError(const Tensor& result, const Tensor& expected) {

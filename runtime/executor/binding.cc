@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/executor/weights.h"
+#include "runtime/planner/plan_queries.h"
 
 namespace onnxcl::executor {
 namespace {
@@ -22,13 +22,6 @@ planner::ArenaLayout PlanWithoutReuse(std::vector<Block> blocks, int64_t limit) 
 }
 
 }  // namespace
-
-Extents ExtentsIn(const Shape& shape, Span<int64_t> dims) {
-  Extents extents;
-  extents.reserve(shape.size());
-  for (const Dim dim : shape) extents.push_back(dim.In(dims));
-  return extents;
-}
 
 Binder::Binder(const planner::Plan& plan, const ocl::DeviceInfo& device, bool reuse_memory)
     : plan_(plan), device_(device), reuse_memory_(reuse_memory) {
@@ -67,8 +60,8 @@ Binding Binder::NewBinding(Span<int64_t> dims) {
   binding.dims.assign(dims.begin(), dims.end());
   for (int i = 0; i < plan_.storages.size(); ++i) {
     const Storage& storage = plan_.storages[i];
-    const int64_t bytes = AlignStorage(storage.bytes.In(dims));
-    CheckStorageFits(plan_, i, bytes, device_);
+    const int64_t bytes = planner::AlignStorage(storage.bytes.In(dims));
+    CheckStorageFits(plan_, i, bytes, device_.max_allocation_bytes, device_.name);
     if (storage.kind == Storage::Kind::kInput || storage.kind == Storage::Kind::kOutput) {
       binding.input_output_bytes += bytes;
     }
@@ -76,7 +69,7 @@ Binding Binder::NewBinding(Span<int64_t> dims) {
   for (const planner::Launch& launch : plan_.launches) CheckArgumentRanges(launch, dims);
 
   for (size_t i = 0; i < blocks_.size(); ++i) {
-    blocks_[i].bytes = AlignStorage(plan_.storages[temporaries_[i]].bytes.In(dims));
+    blocks_[i].bytes = planner::AlignStorage(plan_.storages[temporaries_[i]].bytes.In(dims));
   }
   const int64_t limit = device_.max_allocation_bytes;
   binding.arena =

@@ -9,8 +9,6 @@
 
 namespace onnxcl::executor {
 
-Extents ExtentsIn(const Shape& shape, Span<int64_t> dims);
-
 // A plan's memory for one set of sizes.
 struct Binding {
   std::vector<int64_t> dims;

@@ -1,8 +1,6 @@
 #include "runtime/executor/bound_kernel.h"
 
-#include <algorithm>
 #include <bit>
-#include <utility>
 
 #include "runtime/base/error.h"
 
@@ -11,38 +9,11 @@ namespace onnxcl::executor {
 using planner::Argument;
 using planner::Launch;
 
-int64_t AlignStorage(int64_t bytes) {
-  return RoundUp(Dim(bytes), planner::kStorageAlignment).hint();
-}
-
-std::vector<int> StoragesOf(const Launch& launch) {
-  std::vector<int> storages;
-  for (const Argument& argument : launch.arguments) {
-    if (argument.storage >= 0) storages.push_back(argument.storage);
-  }
-  return storages;
-}
-
-bool HasWork(const Launch& launch, Span<int64_t> dims) {
-  return std::ranges::all_of(launch.groups, [&](Dim groups) { return groups.In(dims) > 0; });
-}
-
-void CheckArgumentRanges(const Launch& launch, Span<int64_t> dims) {
-  if (!HasWork(launch, dims)) return;
-  for (const Argument& argument : launch.arguments) {
-    if (argument.kind != Argument::Kind::kInt && argument.kind != Argument::Kind::kDivisor) {
-      continue;
-    }
-    const int64_t value = argument.value.In(dims);
-    if (!std::in_range<int32_t>(value)) {
-      Fail(ErrorKind::kLimit, ir::Describe(launch.origins), ": a size of ", value,
-           " is past the 2^31 that kernel ", launch.variant, " can index");
-    }
-  }
-}
-
-BoundKernel::BoundKernel(const Launch& launch, const ocl::Program& program)
-    : launch_(&launch), kernel_(program.NewKernel()), identities_(2 * launch.arguments.size()) {}
+BoundKernel::BoundKernel(const Launch& launch, int64_t position, const ocl::Program& program)
+    : launch_(&launch),
+      position_(position),
+      kernel_(program.NewKernel()),
+      identities_(2 * launch.arguments.size()) {}
 
 ocl::Owned<cl_event> BoundKernel::Enqueue(ocl::Queue& queue, Span<Location> locations,
                                           Span<int64_t> dims) {
@@ -80,6 +51,9 @@ void BoundKernel::SetArguments(ocl::Queue& queue, Span<Location> locations, Span
         break;
       case Argument::Kind::kInt:
         SetNumber(index, value, sizeof(cl_int));
+        break;
+      case Argument::Kind::kLaunchNumber:
+        SetNumber(index, position_ + 1, sizeof(cl_int));
         break;
       case Argument::Kind::kLong:
         SetNumber(index, value, sizeof(cl_long));

@@ -5,7 +5,7 @@
 
 #include "runtime/cl/program.h"
 #include "runtime/cl/queue.h"
-#include "runtime/planner/plan.h"
+#include "runtime/planner/plan_queries.h"
 
 namespace onnxcl::executor {
 
@@ -15,18 +15,11 @@ struct Location {
   int64_t offset = 0;
 };
 
-int64_t AlignStorage(int64_t bytes);
-// The storages that the launch names, some perhaps twice.
-std::vector<int> StoragesOf(const planner::Launch& launch);
-bool HasWork(const planner::Launch& launch, Span<int64_t> dims);
-// Throws kLimit if a size does not fit the kernel's 32-bit argument.
-void CheckArgumentRanges(const planner::Launch& launch, Span<int64_t> dims);
-
 // The kernel object of one launch. It remembers its arguments and sets only those that change.
 class BoundKernel {
  public:
-  // `launch` must outlive this.
-  BoundKernel(const planner::Launch& launch, const ocl::Program& program);
+  // `launch` must outlive this. `position` is its place in its list.
+  BoundKernel(const planner::Launch& launch, int64_t position, const ocl::Program& program);
 
   // `locations` has one entry for each storage. The event is null unless the queue profiles.
   ocl::Owned<cl_event> Enqueue(ocl::Queue& queue, Span<Location> locations, Span<int64_t> dims);
@@ -41,6 +34,7 @@ class BoundKernel {
   void Set(size_t index, uint64_t identity, size_t size, const void* data);
 
   const planner::Launch* launch_;
+  int64_t position_;
   ocl::Owned<cl_kernel> kernel_;
   // For each kernel argument, what tells its present value from any other.
   std::vector<std::optional<uint64_t>> identities_;

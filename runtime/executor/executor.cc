@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/base/error.h"
+#include "runtime/executor/guards.h"
 #include "runtime/executor/operand_copy.h"
 
 namespace onnxcl::executor {
@@ -58,10 +59,11 @@ struct Executor::Instance {
 };
 
 Executor::Executor(const ocl::Device& device, const ModelOptions& options,
-                   const std::atomic<bool>& cancelled)
+                   const std::atomic<bool>& cancelled, bool guard)
     : device_(device),
       reuse_memory_(options.reuse_memory),
       flush_interval_(options.flush_interval),
+      guard_(guard),
       cancelled_(cancelled),
       stream_(device) {}
 
@@ -80,7 +82,7 @@ std::vector<Tensor> Executor::Run(const std::shared_ptr<const SharedPlan>& share
   Instance& instance = InstanceOf(shared);
   const Binding& binding = instance.binder.Bind(run.dims);
   recorder_->AddMemory(shared, binding);
-  if (options_->plan_only && run.is_last) return DescribeRun(plan, run.dims);
+  if (options_->plan_only && run.is_last) return recorder_->Describe(plan, run.dims);
 
   if (launches_since_wait_ > kMostQueuedLaunches || stream_.held_count() > kMostHeldObjects) Wait();
   stream_.RecycleBuffers();
@@ -89,7 +91,13 @@ std::vector<Tensor> Executor::Run(const std::shared_ptr<const SharedPlan>& share
   LocateZeroedWords(instance);
   const Buffers inputs = LocateInputs(instance, plan, run.inputs);
   const Buffers buffers = LocateOutputs(instance, plan, run.dims);
-  EnqueueLaunches(instance, plan, run.dims);
+  if (guard_) {
+    Guards guards(device_, stream_.queue(), plan, plan.launches, run.dims, instance.locations);
+    EnqueueLaunches(instance, plan, guards.locations(), run.dims);
+    guards.CheckAndCopyBack();
+  } else {
+    EnqueueLaunches(instance, plan, instance.locations, run.dims);
+  }
 
   if (!instance.faults.empty()) {
     pending_faults_.push_back({shared, stream_.Download(*fault_, DType::kInt32, {})});
@@ -97,7 +105,7 @@ std::vector<Tensor> Executor::Run(const std::shared_ptr<const SharedPlan>& share
   std::vector<Tensor> outputs;
   for (size_t i = 0; i < buffers.size(); ++i) {
     const DType dtype = plan.outputs[i].dtype;
-    Extents extents = ExtentsIn(plan.outputs[i].shape, run.dims);
+    Extents extents = planner::ExtentsIn(plan.outputs[i].shape, run.dims);
     outputs.push_back(run.to_host[i] ? stream_.Download(*buffers[i], dtype, std::move(extents))
                                      : Tensor::OnDevice(dtype, std::move(extents), buffers[i]));
   }
@@ -141,18 +149,6 @@ Executor::Instance& Executor::InstanceOf(const std::shared_ptr<const SharedPlan>
   return *(instances_[plan.get()] = std::move(instance));
 }
 
-std::vector<Tensor> Executor::DescribeRun(const Plan& plan, Span<int64_t> dims) {
-  for (const planner::Launch& launch : plan.launches) {
-    if (HasWork(launch, dims)) recorder_->AddLaunch(launch, dims, nullptr);
-  }
-  std::vector<Tensor> outputs;
-  outputs.reserve(plan.outputs.size());
-  for (const planner::TensorType& type : plan.outputs) {
-    outputs.push_back(Tensor::Borrow(type.dtype, ExtentsIn(type.shape, dims), nullptr, nullptr));
-  }
-  return outputs;
-}
-
 void Executor::Load(Instance& instance, const SharedPlan& shared, Span<int64_t> dims) {
   const auto start = std::chrono::steady_clock::now();
   const Plan& plan = shared.plan();
@@ -164,7 +160,7 @@ void Executor::Load(Instance& instance, const SharedPlan& shared, Span<int64_t> 
   }
   instance.kernels.clear();
   for (size_t i = 0; i < plan.launches.size(); ++i) {
-    instance.kernels.emplace_back(plan.launches[i], *programs[i]);
+    instance.kernels.emplace_back(plan.launches[i], i, *programs[i]);
   }
   instance.loaded = true;
   recorder_->AddCompileTime(std::chrono::steady_clock::now() - start);
@@ -216,7 +212,7 @@ Buffers Executor::LocateOutputs(Instance& instance, const Plan& plan, Span<int64
   }
   for (size_t i = 0; i < buffers.size(); ++i) {
     if (buffers[i] != nullptr) continue;
-    ONNXCL_ASSERT(ElementCount(ExtentsIn(plan.outputs[i].shape, dims)) == 0);
+    ONNXCL_ASSERT(ElementCount(planner::ExtentsIn(plan.outputs[i].shape, dims)) == 0);
     buffers[i] = stream_.NewBuffer(0);
   }
   return buffers;
@@ -234,13 +230,14 @@ void Executor::LocateZeroedWords(Instance& instance) {
   }
 }
 
-void Executor::EnqueueLaunches(Instance& instance, const Plan& plan, Span<int64_t> dims) {
+void Executor::EnqueueLaunches(Instance& instance, const Plan& plan, Span<Location> locations,
+                               Span<int64_t> dims) {
   for (size_t i = 0; i < plan.launches.size(); ++i) {
     ThrowIfCancelled(cancelled_);
     const planner::Launch& launch = plan.launches[i];
     if (!HasWork(launch, dims)) continue;
     recorder_->AddLaunch(launch, dims,
-                         instance.kernels[i].Enqueue(stream_.queue(), instance.locations, dims));
+                         instance.kernels[i].Enqueue(stream_.queue(), locations, dims));
     ++launches_since_wait_;
     if (flush_interval_ > 0 && launches_since_wait_ % flush_interval_ == 0) stream_.queue().Flush();
     if (!options_->observe) continue;
@@ -266,6 +263,7 @@ void Executor::Observe(const Instance& instance, const Plan& plan,
 
 void Executor::Wait() {
   stream_.Wait();
+  recorder_->MarkWait();
   launches_since_wait_ = 0;
   recorder_->ReadEvents();
   for (const auto& [plan, word] : std::exchange(pending_faults_, {})) {

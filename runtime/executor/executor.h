@@ -17,8 +17,9 @@ void ThrowIfCancelled(const std::atomic<bool>& cancelled);
 // is Begin, any number of Runs, and then End, or Abandon after any failure.
 class Executor {
  public:
+  // `guard` runs the launches within Guards, for tests: it is slow, and cannot observe layers.
   Executor(const ocl::Device& device, const ModelOptions& options,
-           const std::atomic<bool>& cancelled);
+           const std::atomic<bool>& cancelled, bool guard = false);
   ~Executor();
 
   // Both must stay until End or Abandon.
@@ -39,7 +40,6 @@ class Executor {
   };
 
   Instance& InstanceOf(const std::shared_ptr<const SharedPlan>& plan);
-  std::vector<Tensor> DescribeRun(const planner::Plan& plan, Span<int64_t> dims);
   void Load(Instance& instance, const SharedPlan& plan, Span<int64_t> dims);
   void GrowArena(const planner::ArenaLayout& layout);
   void LocateTemporaries(Instance& instance, const Binding& binding);
@@ -47,7 +47,8 @@ class Executor {
   Buffers LocateInputs(Instance& instance, const planner::Plan& plan, Span<Tensor> inputs);
   Buffers LocateOutputs(Instance& instance, const planner::Plan& plan, Span<int64_t> dims);
   void LocateZeroedWords(Instance& instance);
-  void EnqueueLaunches(Instance& instance, const planner::Plan& plan, Span<int64_t> dims);
+  void EnqueueLaunches(Instance& instance, const planner::Plan& plan, Span<Location> locations,
+                       Span<int64_t> dims);
   void Observe(const Instance& instance, const planner::Plan& plan,
                const planner::Watchpoint& watchpoint, Span<int64_t> dims);
   void Wait();
@@ -55,6 +56,7 @@ class Executor {
   const ocl::Device& device_;
   bool reuse_memory_;
   int flush_interval_;
+  bool guard_;
   const std::atomic<bool>& cancelled_;
 
   std::unordered_map<const SharedPlan*, std::unique_ptr<Instance>> instances_;

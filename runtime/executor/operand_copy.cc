@@ -1,7 +1,6 @@
 #include "runtime/executor/operand_copy.h"
 
 #include "runtime/base/error.h"
-#include "runtime/executor/binding.h"
 
 namespace onnxcl::executor {
 
@@ -9,8 +8,8 @@ OperandCopy::OperandCopy(ocl::Queue& queue, const planner::Operand& operand, Loc
                          Span<int64_t> dims)
     : queue_(queue),
       location_(location),
-      extents_(ExtentsIn(operand.shape, dims)),
-      strides_(ExtentsIn(operand.strides, dims)),
+      extents_(planner::ExtentsIn(operand.shape, dims)),
+      strides_(planner::ExtentsIn(operand.strides, dims)),
       stretch_(operand.dtype, {0}) {
   if (ElementCount(extents_) == 0) return;
   const int64_t offset = operand.offset.In(dims);

@@ -1,41 +1,44 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
-#include "runtime/cl/device.h"
-#include "runtime/planner/plan.h"
+#include "runtime/executor/executor.h"
 
 namespace onnxcl::executor {
 
-// Runs one plan by itself, for tests and the tuner. Every storage has a buffer of its own.
+// An Executor for one plan without a model, as the self-test, the probes and the tuner need.
 class PlanRunner {
  public:
   struct Options {
-    // Surrounds every storage with bytes that Run checks, and fills what the plan has yet to write
-    // with 0xFF, a NaN in most float types.
+    // See Guards.
     bool guard = true;
-    // From SymbolTable::Evaluate. Empty: those for the symbols' hints.
+    // From SymbolTable::Evaluate. Empty: the sizes that the plan was compiled for.
     std::vector<int64_t> dims;
   };
 
-  // Builds the programs, uploads the host tensors `inputs` and runs the preparation.
+  // The first run builds the programs, and uploads the weights and the host tensors `inputs`.
   PlanRunner(const ocl::Device& device, std::shared_ptr<const planner::Plan> plan,
              Span<Tensor> inputs, const Options& options);
   // With guards.
   PlanRunner(const ocl::Device& device, std::shared_ptr<const planner::Plan> plan,
              Span<Tensor> inputs);
-  ~PlanRunner();
 
-  // The outputs, on the host. Throws kInternal if a guard, an input or an uploaded tensor has
-  // changed, and kInvalidInput on an index out of range.
+  // The outputs, on the host.
   std::vector<Tensor> Run();
   // For each launch, the median of its device times in milliseconds, after a warm-up run.
   std::vector<double> Time(int runs);
 
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  std::vector<Tensor> RunOnce(const RunOptions& options, bool to_host);
+
+  WeightStore weights_;
+  std::shared_ptr<const SharedPlan> plan_;
+  std::vector<Tensor> inputs_;
+  std::vector<int64_t> dims_;
+  std::atomic<bool> cancelled_ = false;
+  Executor executor_;
 };
 
 }  // namespace onnxcl::executor

@@ -35,6 +35,19 @@ void Recorder::AddLaunch(const planner::Launch& launch, Span<int64_t> dims,
   if (event != nullptr) events_.emplace_back(step, std::move(event));
 }
 
+std::vector<Tensor> Recorder::Describe(const planner::Plan& plan, Span<int64_t> dims) {
+  for (const planner::Launch& launch : plan.launches) {
+    if (HasWork(launch, dims)) AddLaunch(launch, dims, nullptr);
+  }
+  std::vector<Tensor> outputs;
+  outputs.reserve(plan.outputs.size());
+  for (const planner::TensorType& type : plan.outputs) {
+    outputs.push_back(
+        Tensor::Borrow(type.dtype, planner::ExtentsIn(type.shape, dims), nullptr, nullptr));
+  }
+  return outputs;
+}
+
 void Recorder::AddHostNode(const ir::Origin& origin) {
   ++steps_;
   if (report_ == nullptr) return;
@@ -49,7 +62,7 @@ void Recorder::AddMemory(const std::shared_ptr<const SharedPlan>& plan, const Bi
     for (const int index : plan->resident_weights()) {
       const planner::Storage& storage = plan->plan().storages[index];
       if (!storage.key.empty() && !weight_keys_.insert(storage.key).second) continue;
-      report_->weight_bytes += AlignStorage(storage.bytes.In(binding.dims));
+      report_->weight_bytes += planner::AlignStorage(storage.bytes.In(binding.dims));
     }
   }
   // The graphs of a run take turns in one arena.
@@ -63,6 +76,13 @@ void Recorder::AddMemory(const std::shared_ptr<const SharedPlan>& plan, const Bi
 void Recorder::AddCompileTime(std::chrono::steady_clock::duration time) {
   if (report_ == nullptr) return;
   report_->compile_ms += std::chrono::duration<double, std::milli>(time).count();
+}
+
+void Recorder::MarkWait() {
+  if (report_ == nullptr) return;
+  const auto last = std::find_if(report_->steps.rbegin(), report_->steps.rend(),
+                                 [](const LaunchReport& step) { return !step.on_host; });
+  if (last != report_->steps.rend()) last->then_waits = true;
 }
 
 void Recorder::SetWaits(int64_t waits) {

@@ -21,9 +21,14 @@ class Recorder {
 
   // The event, if any, is read by ReadEvents.
   void AddLaunch(const planner::Launch& launch, Span<int64_t> dims, ocl::Owned<cl_event> event);
+  // Adds the plan's launches as if they had run. Its outputs have types and extents but no
+  // elements.
+  std::vector<Tensor> Describe(const planner::Plan& plan, Span<int64_t> dims);
   void AddHostNode(const ir::Origin& origin);
   void AddMemory(const std::shared_ptr<const SharedPlan>& plan, const Binding& binding);
   void AddCompileTime(std::chrono::steady_clock::duration time);
+  // The host waits for the latest launch.
+  void MarkWait();
   void SetWaits(int64_t waits);
   // Once all launches so far have ended.
   void ReadEvents();

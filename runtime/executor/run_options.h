@@ -4,9 +4,12 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runtime/base/tensor.h"
+#include "runtime/cl/device_info.h"
+#include "runtime/cl/program_source.h"
 
 namespace onnxcl {
 
@@ -20,6 +23,8 @@ struct LaunchReport {
   std::string variant;
   std::string parameters;
   bool on_host = false;
+  // The host waits for the device after this step.
+  bool then_waits = false;
   int64_t flops = 0;
   int64_t bytes_moved = 0;
   // With RunOptions::profile: device times, from the start of the run's first launch.
@@ -66,6 +71,14 @@ struct RunOptions {
   // Sees each layer as it is computed. A tensor that it returns (any numeric type, the same
   // extents) replaces the layer's values for the rest of the run.
   std::function<std::optional<Tensor>(const LayerOutput&)> observe;
+  // Sees each graph that this run compiles, after "lowering" and after each pass.
+  std::function<void(std::string_view stage, const std::string& text)> see_ir;
+  // Sees the program of each launch of each plan that this run uses, with those that prepare
+  // weights.
+  std::function<void(const ocl::ProgramSource&)> see_program;
+  // For a model's first run: the report and `see_program` show the plans that this device would
+  // get.
+  const ocl::DeviceInfo* report_for = nullptr;
 };
 
 }  // namespace onnxcl

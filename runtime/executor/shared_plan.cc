@@ -14,11 +14,16 @@ std::vector<const ocl::Program*> BuildPrograms(const ocl::Device& device, const 
 }
 
 SharedPlan::SharedPlan(std::shared_ptr<const planner::Plan> plan, WeightStore& store)
-    : plan_(std::move(plan)), store_(store), resident_weights_(ResidentWeights(*plan_)) {}
+    : SharedPlan(std::move(plan)) {
+  store_ = &store;
+}
+
+SharedPlan::SharedPlan(std::shared_ptr<const planner::Plan> plan)
+    : plan_(std::move(plan)), resident_weights_(ResidentWeights(*plan_)) {}
 
 const Buffers& SharedPlan::Weights(Span<int64_t> dims, ocl::Queue& queue) const {
   const std::lock_guard lock(mutex_);
-  if (!weights_) weights_ = store_.Load(*plan_, dims, queue);
+  if (!weights_) weights_ = store_->Load(*plan_, dims, queue);
   return *weights_;
 }
 

@@ -18,6 +18,8 @@ std::vector<const ocl::Program*> BuildPrograms(const ocl::Device& device, const 
 class SharedPlan {
  public:
   SharedPlan(std::shared_ptr<const planner::Plan> plan, WeightStore& store);
+  // One that is only reported, and never run.
+  explicit SharedPlan(std::shared_ptr<const planner::Plan> plan);
 
   const planner::Plan& plan() const { return *plan_; }
   const std::vector<int>& resident_weights() const { return resident_weights_; }
@@ -26,7 +28,7 @@ class SharedPlan {
 
  private:
   std::shared_ptr<const planner::Plan> plan_;
-  WeightStore& store_;
+  WeightStore* store_ = nullptr;
   std::vector<int> resident_weights_;
   mutable std::mutex mutex_;
   mutable std::optional<Buffers> weights_;

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "runtime/base/error.h"
-#include "runtime/executor/bound_kernel.h"
+#include "runtime/planner/plan_queries.h"
 
 namespace onnxcl::executor {
 namespace {
@@ -38,7 +38,7 @@ void Stream::SetProfiling(bool profiling) {
 }
 
 std::shared_ptr<ocl::Buffer> Stream::NewBuffer(int64_t bytes) {
-  bytes = AlignStorage(bytes);
+  bytes = planner::AlignStorage(bytes);
   const auto fit = recycled_.lower_bound(bytes);
   const bool reuse = fit != recycled_.end() && fit->first <= ocl::BufferPool::LargestFor(bytes);
   return *buffers_
@@ -57,10 +57,10 @@ void Stream::RecycleBuffers() {
 std::shared_ptr<ocl::Buffer> Stream::Upload(const Tensor& tensor) {
   ONNXCL_SUPPORTED(tensor.dtype() != DType::kString, "strings cannot be put on a device");
   const int64_t whole_words = (tensor.byte_size() + 3) / 4 * 4;
-  if (tensor.on_device() && Hold(tensor).bytes() >= whole_words) return tensor.buffer();
+  if (tensor.on_device() && Hold(tensor).bytes() >= whole_words) return ocl::BufferOf(tensor);
   std::shared_ptr<ocl::Buffer> buffer = NewBuffer(tensor.byte_size());
   if (tensor.on_device()) {
-    queue().Copy(*tensor.buffer(), *buffer, tensor.byte_size());
+    queue().Copy(*ocl::BufferOf(tensor), *buffer, tensor.byte_size());
   } else {
     Write(*buffer, tensor);
   }
@@ -92,7 +92,7 @@ Tensor Stream::Download(const ocl::Buffer& buffer, DType dtype, Extents extents)
 }
 
 const ocl::Buffer& Stream::Hold(const Tensor& tensor) {
-  const ocl::Buffer& buffer = *tensor.buffer();
+  const ocl::Buffer& buffer = *ocl::BufferOf(tensor);
   if (buffer.context() != device_.context_handle()) {
     Fail(ErrorKind::kInvalidInput, "a tensor is on another device than the model");
   }
@@ -100,7 +100,7 @@ const ocl::Buffer& Stream::Hold(const Tensor& tensor) {
     Fail(ErrorKind::kInvalidInput, "a device tensor of ", tensor.byte_size(),
          " bytes has a buffer of only ", buffer.bytes());
   }
-  buffers_.insert(tensor.buffer());
+  buffers_.insert(ocl::BufferOf(tensor));
   return buffer;
 }
 
@@ -125,7 +125,7 @@ int64_t Stream::waits() const {
 
 std::byte* Stream::TakeStaging(int64_t bytes) {
   const int64_t offset = staging_wanted_;
-  const int64_t end = offset + AlignStorage(bytes);
+  const int64_t end = offset + planner::AlignStorage(bytes);
   const int64_t most = std::min(kMostStaging, device_.info().max_allocation_bytes / 2);
   if (device_.info().unified_memory || end > most) return nullptr;
   staging_wanted_ = end;

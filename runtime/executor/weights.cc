@@ -4,9 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <limits>
+#include <optional>
 
 #include "runtime/base/error.h"
 #include "runtime/cl/program_cache.h"
+#include "runtime/executor/guards.h"
 
 namespace onnxcl::executor {
 namespace {
@@ -26,6 +29,16 @@ void DropMappedPages(const std::byte* data, int64_t bytes) {
   if (length > 0) madvise(const_cast<std::byte*>(data + skipped), length, MADV_DONTNEED);
 }
 
+// Waits. A mapped tensor's pages are dropped as they are done with.
+void UploadWeight(ocl::Queue& queue, const ocl::Buffer& buffer, const Tensor& tensor) {
+  for (int64_t done = 0; done < tensor.byte_size(); done += kUploadChunk) {
+    const int64_t bytes = std::min(kUploadChunk, tensor.byte_size() - done);
+    queue.Write(buffer, done, tensor.data() + done, bytes);
+    queue.Finish();
+    if (tensor.is_mapped()) DropMappedPages(tensor.data() + done, bytes);
+  }
+}
+
 int PreparedBy(const Plan& plan, const Launch& launch) {
   for (const planner::Argument& argument : launch.arguments) {
     if (argument.written && plan.storages[argument.storage].kind == Storage::Kind::kPrepared) {
@@ -35,55 +48,7 @@ int PreparedBy(const Plan& plan, const Launch& launch) {
   Fail(ErrorKind::kInternal, "internal error: kernel ", launch.variant, " prepares nothing");
 }
 
-std::string DescribeUser(const Plan& plan, int storage) {
-  for (const auto* launches : {&plan.launches, &plan.preparation}) {
-    for (const Launch& launch : *launches) {
-      if (std::ranges::count(StoragesOf(launch), storage) > 0) return ir::Describe(launch.origins);
-    }
-  }
-  return "the model";
-}
-
 }  // namespace
-
-bool IsWeight(const Storage& storage) {
-  return storage.kind == Storage::Kind::kUploaded || storage.kind == Storage::Kind::kPrepared;
-}
-
-std::vector<int> ResidentWeights(const Plan& plan) {
-  std::vector<bool> seen(plan.storages.size());
-  std::vector<int> weights;
-  for (const Launch& launch : plan.launches) {
-    for (const int storage : StoragesOf(launch)) {
-      if (IsWeight(plan.storages[storage]) && !seen[storage]) weights.push_back(storage);
-      seen[storage] = true;
-    }
-  }
-  return weights;
-}
-
-void UploadWeight(ocl::Queue& queue, const ocl::Buffer& buffer, int64_t offset,
-                  const Tensor& tensor) {
-  for (int64_t done = 0; done < tensor.byte_size(); done += kUploadChunk) {
-    const int64_t bytes = std::min(kUploadChunk, tensor.byte_size() - done);
-    queue.Write(buffer, offset + done, tensor.data() + done, bytes);
-    queue.Finish();
-    if (tensor.is_mapped()) DropMappedPages(tensor.data() + done, bytes);
-  }
-}
-
-void CheckStorageFits(const Plan& plan, int storage, int64_t bytes, const ocl::DeviceInfo& device) {
-  if (bytes <= device.max_allocation_bytes) return;
-  Fail(ErrorKind::kLimit, DescribeUser(plan, storage), ": a tensor of ", bytes,
-       " bytes is past the allocation limit of ", device.name, ", ", device.max_allocation_bytes,
-       " bytes");
-}
-
-void FailWithFault(Span<Launch> launches, int64_t fault) {
-  const bool known = fault >= 1 && fault <= launches.size();
-  Fail(ErrorKind::kInvalidInput, known ? ir::Describe(launches[fault - 1].origins) : "the model",
-       ": index out of range");
-}
 
 // Loads one plan's weights, with the store locked.
 class WeightStore::Loader {
@@ -146,14 +111,16 @@ class WeightStore::Loader {
     if (storage.kind == Storage::Kind::kUploaded) buffers_[index] = Find(index);
     if (buffers_[index] != nullptr) return;
 
-    const int64_t bytes = AlignStorage(storage.bytes.In(dims_));
-    CheckStorageFits(plan_, index, bytes, store_.device_.info());
+    const int64_t bytes = planner::AlignStorage(storage.bytes.In(dims_));
+    const ocl::DeviceInfo& info = store_.device_.info();
+    CheckStorageFits(plan_, index, bytes, info.max_allocation_bytes, info.name);
     buffers_[index] = store_.device_.buffers().Allocate(bytes);
+    if (store_.guard_) Poison(queue_, *buffers_[index]);
     if (storage.kind == Storage::Kind::kUploaded) {
-      UploadWeight(queue_, *buffers_[index], 0, storage.tensor);
+      UploadWeight(queue_, *buffers_[index], storage.tensor);
       Publish(index);
     } else if (storage.kind == Storage::Kind::kFault) {
-      UploadWeight(queue_, *buffers_[index], 0, Tensor(DType::kInt32, {}));
+      UploadWeight(queue_, *buffers_[index], Tensor(DType::kInt32, {}));
     }
   }
 
@@ -166,8 +133,12 @@ class WeightStore::Loader {
       locations_[storage].buffer = buffers_[storage].get();
     }
     if (HasWork(launch, dims_)) {
-      BoundKernel kernel(launch, store_.device_.programs().Get(*launch.program));
-      kernel.Enqueue(queue_, locations_, dims_);
+      std::optional<Guards> guards;
+      if (store_.guard_)
+        guards.emplace(store_.device_, queue_, plan_, Span<Launch>(&launch, 1), dims_, locations_);
+      BoundKernel kernel(launch, index, store_.device_.programs().Get(*launch.program));
+      kernel.Enqueue(queue_, guards ? guards->locations() : locations_, dims_);
+      if (guards) guards->CheckAndCopyBack();
       // So that the sources below are really freed before the next are allocated.
       queue_.Finish();
     }

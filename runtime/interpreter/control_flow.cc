@@ -22,6 +22,9 @@ Held Counter(DType dtype, int64_t value) {
 
 // A body that took a first value for a constant would be compiled twice.
 Held AsVariable(Held held) {
+  if (held.labels != nullptr && !held.labels->elements.empty()) {
+    held.labels = std::make_shared<const Labels>(Labels{held.labels->axes});
+  }
   if (held.role != Role::kConstant) return held;
   const Tensor& tensor = held.datum.tensor;
   const bool counts = tensor.size() == 1 && !IsFloat(tensor.dtype());
@@ -29,8 +32,30 @@ Held AsVariable(Held held) {
   return held;
 }
 
+// What the iterations gave for one output, on the host.
+struct Collected {
+  void Add(const Interpreter& interpreter, const Held& held) {
+    items.push_back(interpreter.HostTensor(held));
+    labels = held.labels;
+  }
+
+  std::vector<Tensor> items;
+  SharedLabels labels;
+};
+
+Held SliceOf(const Held& whole, int64_t axis, int64_t index) {
+  return {Take(whole.datum.tensor, static_cast<int>(axis), index), Role::kData,
+          WithoutAxis(whole.labels, axis)};
+}
+
+Held OnHost(const Interpreter& interpreter, const Held& held) {
+  return {interpreter.HostTensor(held), Role::kData, held.labels};
+}
+
 // Without iterations, only the declaration tells what would have been stacked.
-Held Stacked(const SourceNode& node, Span<Tensor> items, int64_t axis, const ValueInfo& info) {
+Held Stacked(const SourceNode& node, const Collected& collected, int64_t axis,
+             const ValueInfo& info) {
+  const std::vector<Tensor>& items = collected.items;
   Extents extents = items.empty() ? Extents() : items[0].extents();
   if (items.empty() && info.shape) {
     for (const DeclaredDim& dim : *info.shape) extents.push_back(std::max<int64_t>(dim.size, 0));
@@ -38,11 +63,8 @@ Held Stacked(const SourceNode& node, Span<Tensor> items, int64_t axis, const Val
   const int position = ir::NormalizeAxis(axis, static_cast<int>(extents.size()) + 1);
   extents.insert(extents.begin() + position, std::ssize(items));
   CheckTensorLimits(items.empty() ? info.dtype : items[0].dtype(), extents, node.limits);
-  auto labels = std::make_shared<Labels>();
-  labels->axes.assign(position, kFixed);
-  labels->axes.push_back(kUnrelated);
   return {items.empty() ? Tensor(info.dtype, extents) : Stack(items, position), Role::kData,
-          labels};
+          WithNewAxis(collected.labels, position, kUnrelated)};
 }
 
 std::vector<Held> RunIf(Interpreter& interpreter, const SourceNode& node) {
@@ -66,7 +88,7 @@ std::vector<Held> RunLoop(Interpreter& interpreter, const SourceNode& node) {
   std::vector<bool> to_host(body.outputs.size(), true);
   std::fill_n(to_host.begin() + 1, state.size(), false);
 
-  std::vector<std::vector<Tensor>> scans(body.outputs.size() - first_scan);
+  std::vector<Collected> scans(body.outputs.size() - first_scan);
   for (int64_t trip = 0; trip < trips && goes_on; ++trip) {
     interpreter.CountIteration();
     std::vector<Held> inputs = {Counter(DType::kInt64, trip), Counter(DType::kBool, 1)};
@@ -75,7 +97,7 @@ std::vector<Held> RunLoop(Interpreter& interpreter, const SourceNode& node) {
     goes_on = ScalarOf(interpreter, outputs[0]) != 0;
     std::move(outputs.begin() + 1, outputs.begin() + 1 + std::ssize(state), state.begin());
     for (size_t i = 0; i < scans.size(); ++i) {
-      scans[i].push_back(interpreter.HostTensor(outputs[first_scan + i]));
+      scans[i].Add(interpreter, outputs[first_scan + i]);
     }
   }
   for (size_t i = 0; i < scans.size(); ++i) {
@@ -93,40 +115,41 @@ std::vector<int64_t> ScanSetting(const SourceNode& node, const char* name, size_
 
 // Gives the last state, then the scan outputs.
 std::vector<Held> ScanOver(Interpreter& interpreter, const SourceNode& node,
-                           std::vector<Held> state, const std::vector<Tensor>& sequences) {
+                           std::vector<Held> state, const std::vector<Held>& sequences) {
   const SourceGraph& body = node.Graph("body");
   const size_t state_count = state.size();
   ONNXCL_REQUIRE(body.outputs.size() >= state_count, "its body gives too few outputs");
-  std::vector<std::vector<Tensor>> scans(body.outputs.size() - state_count);
+  std::vector<Collected> scans(body.outputs.size() - state_count);
   std::vector<int64_t> axes = ScanSetting(node, "scan_input_axes", sequences.size());
   const std::vector<int64_t> backwards =
       ScanSetting(node, node.opset < 9 ? "directions" : "scan_input_directions", sequences.size());
   for (size_t i = 0; i < axes.size(); ++i) {
-    axes[i] = ir::NormalizeAxis(axes[i], sequences[i].rank());
-    ONNXCL_REQUIRE(sequences[i].extents()[axes[i]] == sequences[0].extents()[axes[0]],
+    axes[i] = ir::NormalizeAxis(axes[i], sequences[i].datum.tensor.rank());
+    ONNXCL_REQUIRE(sequences[i].datum.tensor.extents()[axes[i]] ==
+                       sequences[0].datum.tensor.extents()[axes[0]],
                    "the scanned inputs differ in length");
   }
   std::vector<bool> to_host(body.outputs.size(), true);
   std::fill_n(to_host.begin(), state_count, false);
 
-  const int64_t length = sequences[0].extents()[axes[0]];
+  const int64_t length = sequences[0].datum.tensor.extents()[axes[0]];
   for (int64_t step = 0; step < length; ++step) {
     interpreter.CountIteration();
     for (Held& held : state) held = AsVariable(std::move(held));
     for (size_t i = 0; i < sequences.size(); ++i) {
       const int64_t index = backwards[i] != 0 ? length - 1 - step : step;
-      state.push_back({Take(sequences[i], static_cast<int>(axes[i]), index)});
+      state.push_back(SliceOf(sequences[i], axes[i], index));
     }
     state = interpreter.Run(body, std::move(state), to_host);
     for (size_t i = 0; i < scans.size(); ++i) {
-      scans[i].push_back(interpreter.HostTensor(state[state_count + i]));
+      scans[i].Add(interpreter, state[state_count + i]);
     }
     state.resize(state_count);
   }
   const std::vector<int64_t> output_axes = ScanSetting(node, "scan_output_axes", scans.size());
   const std::vector<int64_t> prepends = ScanSetting(node, "scan_output_directions", scans.size());
   for (size_t i = 0; i < scans.size(); ++i) {
-    if (prepends[i] != 0) std::reverse(scans[i].begin(), scans[i].end());
+    if (prepends[i] != 0) std::ranges::reverse(scans[i].items);
     state.push_back(Stacked(node, scans[i], output_axes[i], body.output_infos[state_count + i]));
   }
   return state;
@@ -134,26 +157,26 @@ std::vector<Held> ScanOver(Interpreter& interpreter, const SourceNode& node,
 
 // Before opset 9 every operand has a batch axis, and each of its entries is scanned alone.
 std::vector<Held> ScanBatches(Interpreter& interpreter, const SourceNode& node,
-                              const std::vector<Held>& state,
-                              const std::vector<Tensor>& sequences) {
+                              const std::vector<Held>& state, const std::vector<Held>& sequences) {
   ONNXCL_SUPPORTED(node.inputs[0] == kNoSlot, "input sequence_lens is not supported");
-  const int64_t batch = sequences[0].rank() > 0 ? sequences[0].extents()[0] : 0;
-  const auto entry_of = [&](const Tensor& tensor, int64_t entry) {
+  const int64_t batch =
+      sequences[0].datum.tensor.rank() > 0 ? sequences[0].datum.tensor.extents()[0] : 0;
+  const auto entry_of = [&](const Held& held, int64_t entry) {
+    const Tensor& tensor = held.datum.tensor;
     ONNXCL_REQUIRE(tensor.rank() > 0 && tensor.extents()[0] == batch, "the batch sizes differ");
-    return Take(tensor, 0, entry);
+    return SliceOf(held, 0, entry);
   };
   const SourceGraph& body = node.Graph("body");
-  std::vector<std::vector<Tensor>> results(body.outputs.size());
+  std::vector<Collected> results(body.outputs.size());
   for (int64_t entry = 0; entry < batch; ++entry) {
     interpreter.CountIteration();
     std::vector<Held> own_state;
-    std::vector<Tensor> own_sequences;
-    for (const Held& held : state)
-      own_state.push_back({entry_of(interpreter.HostTensor(held), entry)});
-    for (const Tensor& sequence : sequences) own_sequences.push_back(entry_of(sequence, entry));
+    std::vector<Held> own_sequences;
+    for (const Held& held : state) own_state.push_back(entry_of(OnHost(interpreter, held), entry));
+    for (const Held& sequence : sequences) own_sequences.push_back(entry_of(sequence, entry));
     const std::vector<Held> outputs = ScanOver(interpreter, node, own_state, own_sequences);
     for (size_t i = 0; i < outputs.size(); ++i) {
-      results[i].push_back(interpreter.HostTensor(outputs[i]));
+      results[i].Add(interpreter, outputs[i]);
     }
   }
   std::vector<Held> outputs;
@@ -169,10 +192,10 @@ std::vector<Held> RunScan(Interpreter& interpreter, const SourceNode& node) {
   const int64_t scanned = node.Int("num_scan_inputs");
   ONNXCL_REQUIRE(scanned >= 1 && scanned <= count - first, "num_scan_inputs is out of range");
   std::vector<Held> state;
-  std::vector<Tensor> sequences;
+  std::vector<Held> sequences;
   for (int64_t i = first; i < count - scanned; ++i) state.push_back(interpreter.Input(node, i));
   for (int64_t i = count - scanned; i < count; ++i) {
-    sequences.push_back(interpreter.HostTensor(interpreter.Input(node, i)));
+    sequences.push_back(OnHost(interpreter, interpreter.Input(node, i)));
   }
   return node.opset < 9 ? ScanBatches(interpreter, node, state, sequences)
                         : ScanOver(interpreter, node, std::move(state), sequences);
@@ -201,6 +224,7 @@ std::vector<Held> RunSequenceMap(Interpreter& interpreter, const SourceNode& nod
     for (size_t i = 0; i < outputs.size(); ++i) {
       ONNXCL_REQUIRE(outputs[i].datum.kind == Datum::Kind::kTensor, "its body must give tensors");
       results[i].datum.items.push_back(outputs[i].datum.tensor);
+      results[i].labels = outputs[i].labels;
     }
   }
   return results;

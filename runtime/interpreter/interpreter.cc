@@ -13,12 +13,6 @@ Tensor NextNonce() {
   return Tensor::FromInts(DType::kInt64, {}, {next++});
 }
 
-// What a host op gives usually varies in its first extent, as a count of boxes does.
-std::shared_ptr<const Labels> HostResultLabels() {
-  static const auto labels = std::make_shared<const Labels>(Labels{.axes = {kUnrelated}});
-  return labels;
-}
-
 }  // namespace
 
 Interpreter::Interpreter(const Environment& environment, SegmentCache& cache, ir::Backend& backend)
@@ -30,7 +24,7 @@ std::vector<Held> Interpreter::Run(const SourceGraph& graph, std::vector<Held> i
                                    const std::vector<bool>& to_host, bool is_last) {
   ONNXCL_REQUIRE(inputs.size() == graph.inputs.size(), "its graph takes ", graph.inputs.size(),
                  " inputs, not ", inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) frame_[graph.inputs[i]] = std::move(inputs[i]);
+  for (size_t i = 0; i < inputs.size(); ++i) Store(graph.inputs[i], std::move(inputs[i]));
   const int count = static_cast<int>(graph.nodes.size());
   for (int position = 0; position < count;) {
     backend_.CheckCancelled();
@@ -57,6 +51,39 @@ Held Interpreter::Load(Slot slot) const {
   if (slot == kNoSlot) return {};
   const std::shared_ptr<const Tensor>& constant = environment_.model.values[slot].constant;
   return constant ? Held{*constant, Role::kConstant} : frame_.at(slot);
+}
+
+void Interpreter::Store(Slot slot, Held held) {
+  const Span<Tensor> tensors = TensorsOf(held.datum);
+  if (iterations_ > 0 && !tensors.empty()) {
+    const Extents& extents = tensors.back().extents();
+    Extents& seen = extents_seen_.try_emplace(slot, extents).first->second;
+    seen.resize(extents.size(), -1);
+    for (size_t axis = 0; axis < extents.size(); ++axis) {
+      if (seen[axis] == extents[axis]) continue;
+      seen[axis] = -1;
+      if (AxisLabel(held.labels, axis) != kFixed) continue;
+      held.labels = WithAxisLabel(held.labels, axis, kUnrelated);
+    }
+  }
+  frame_[slot] = std::move(held);
+}
+
+// A guess for the results of an interpreted op: an axis varies if it does in some input.
+SharedLabels Interpreter::LabelsAfter(const SourceNode& node) const {
+  SharedLabels labels;
+  // What a host op computes usually varies in its first extent, as a count of boxes does.
+  if (node.row->kind != OpRow::Kind::kBookkeeping) labels = WithAxisLabel(labels, 0, kUnrelated);
+  for (const Slot slot : node.inputs) {
+    const Held input = Load(slot);
+    const Span<Tensor> tensors = TensorsOf(input.datum);
+    for (int axis = 0; !tensors.empty() && axis < tensors[0].rank(); ++axis) {
+      const Label label = AxisLabel(input.labels, axis);
+      if (label == kFixed || AxisLabel(labels, axis) != kFixed) continue;
+      labels = WithAxisLabel(labels, axis, label);
+    }
+  }
+  return labels;
 }
 
 Held Interpreter::Input(const SourceNode& node, size_t index) const {
@@ -116,7 +143,8 @@ void Interpreter::RunSegment(const BoundSegment& bound, const std::vector<bool>&
     return source.kind == Kind::kInput ? input(source.index) : source.constant;
   };
   for (const Segment::Result& result : segment.results) {
-    Held held{.role = result.role, .labels = result.labels};
+    Held held{.role = result.role,
+              .labels = is_last ? nullptr : Resolved(result.labels, bound.symbol_labels)};
     held.datum.kind = result.kind;
     if (result.kind == Datum::Kind::kTensor) {
       held.datum.tensor = fetch(result.tensors[0]);
@@ -135,7 +163,7 @@ void Interpreter::Interpret(const SourceNode& node) {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i] == kNoSlot) continue;
       ONNXCL_REQUIRE(i < outputs.size(), "it gives only ", outputs.size(), " outputs");
-      frame_[node.outputs[i]] = std::move(outputs[i]);
+      Store(node.outputs[i], std::move(outputs[i]));
     }
   } catch (const Error& error) {
     throw error.WithContext(ir::Describe({node.origin}));
@@ -159,10 +187,11 @@ std::vector<Held> Interpreter::Execute(const SourceNode& node) {
   }
   for (const Slot slot : node.staged) MoveToHost(inputs.emplace_back(Load(slot).datum));
   if (reads_all) backend_.NoteHostNode(*node.origin);
+  const SharedLabels labels = LabelsAfter(node);
   std::vector<Held> outputs;
   for (Datum& datum : row->host != nullptr ? row->host(node, inputs)
                                            : RunWithStrings(environment_, node, inputs)) {
-    outputs.push_back({std::move(datum), Role::kData, reads_all ? HostResultLabels() : nullptr});
+    outputs.push_back({std::move(datum), Role::kData, labels});
   }
   return outputs;
 }

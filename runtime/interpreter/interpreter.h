@@ -1,5 +1,6 @@
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
 #include "runtime/interpreter/segment_cache.h"
@@ -24,6 +25,10 @@ class Interpreter {
 
  private:
   Held Load(Slot slot) const;
+  // For a value that no segment made. In a loop, an extent that changes counts as varying from then
+  // on.
+  void Store(Slot slot, Held held);
+  SharedLabels LabelsAfter(const SourceNode& node) const;
   void MoveToHost(Datum& datum) const;
   void RunSegment(const BoundSegment& bound, const std::vector<bool>& to_host, bool is_last);
   std::vector<Tensor> RunOnBackend(const BoundSegment& bound, const std::vector<bool>& to_host,
@@ -35,6 +40,8 @@ class Interpreter {
   SegmentCache& cache_;
   ir::Backend& backend_;
   Frame frame_;
+  // The extents that each stored slot has had in this run: -1 where they differed.
+  std::unordered_map<Slot, Extents> extents_seen_;
   int64_t iterations_ = 0;
 };
 

@@ -56,13 +56,13 @@ void CheckInput(const Datum& datum, const ValueInfo& info, const Limits& limits)
 }
 
 // Extents of one name vary together, and so, most likely, do unnamed ones on the same axis.
-std::vector<std::shared_ptr<const Labels>> LabelInputs(const ModelInfo& info) {
-  const std::vector<DeclaredDim> undeclared(Limits().max_rank);
+std::vector<SharedLabels> LabelInputs(const ModelInfo& info, const Limits& limits) {
+  const std::vector<DeclaredDim> undeclared(limits.max_rank);
   std::map<std::pair<std::string, size_t>, Label> known;
-  std::vector<std::shared_ptr<const Labels>> all;
+  std::vector<SharedLabels> all;
   for (const ValueInfo& input : info.inputs) {
     Labels labels;
-    for (const DeclaredDim& dim : input.shape.value_or(undeclared)) {
+    for (const DeclaredDim& dim : input.shape && !input.is_sequence ? *input.shape : undeclared) {
       const size_t axis = dim.name.empty() ? labels.axes.size() : 0;
       labels.axes.push_back(
           dim.size >= 0 ? kFixed : known.try_emplace({dim.name, axis}, NewLabel()).first->second);
@@ -70,6 +70,21 @@ std::vector<std::shared_ptr<const Labels>> LabelInputs(const ModelInfo& info) {
     all.push_back(std::make_shared<const Labels>(std::move(labels)));
   }
   return all;
+}
+
+// Numbers the large constants in the model's order, so that no plan needs to hash them. Those that
+// lie in the same bytes get the same number. Small ones are hashed, and so equal ones are held
+// once.
+SourceModel WithWeightIds(SourceModel model) {
+  constexpr int64_t kMostHashedBytes = 4096;
+  std::map<const std::byte*, int64_t> ids;
+  for (SourceValue& value : model.values) {
+    if (value.constant == nullptr || value.constant->byte_size() <= kMostHashedBytes) continue;
+    auto weight = std::make_shared<Tensor>(*value.constant);
+    weight->set_weight_id(ids.try_emplace(weight->data(), std::ssize(ids) + 1).first->second);
+    value.constant = std::move(weight);
+  }
+  return model;
 }
 
 // The caller may change an output or free an input, so none shares memory with the other, or
@@ -91,7 +106,7 @@ class InterpretedProgram final : public ModelProgram {
   InterpretedProgram(std::string path, Environment environment)
       : path_(std::move(path)),
         environment_(std::move(environment)),
-        input_labels_(LabelInputs(info())) {}
+        input_labels_(LabelInputs(info(), environment_.limits)) {}
 
   const ModelInfo& info() const override { return environment_.model.info; }
 
@@ -142,7 +157,7 @@ class InterpretedProgram final : public ModelProgram {
 
   std::string path_;
   Environment environment_;
-  std::vector<std::shared_ptr<const Labels>> input_labels_;
+  std::vector<SharedLabels> input_labels_;
   mutable SegmentCache cache_;
 };
 
@@ -152,7 +167,8 @@ std::unique_ptr<ModelProgram> ModelProgram::Load(const ModelSource& source, cons
                                                  ir::Evaluator evaluator) {
   try {
     return std::make_unique<InterpretedProgram>(
-        source.path, Environment{frontend::ImportModel(source, limits), limits, evaluator});
+        source.path,
+        Environment{WithWeightIds(frontend::ImportModel(source, limits)), limits, evaluator});
   } catch (const Error& error) {
     throw InFile(error, source.path);
   }

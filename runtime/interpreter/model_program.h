@@ -10,7 +10,7 @@
 namespace onnxcl::interpreter {
 
 // A parsed model, and the graphs compiled from it so far. Lowering happens when it runs, as that
-// is when ranks, hints and branches are known.
+// is when ranks, sizes and branches are known.
 class ModelProgram {
  public:
   // Throws on a damaged model. Unsupported nodes are listed in info() instead.

@@ -22,11 +22,11 @@ enum class Basis {
 class SegmentCompiler {
  public:
   SegmentCompiler(const Environment& environment, const SourceGraph& source, Frame& frame,
-                  ir::Backend& backend, std::vector<const Signature*> earlier)
+                  ir::Backend& backend)
       : source_(source),
         backend_(backend),
         graph_(std::make_unique<ir::Graph>(environment.evaluator, environment.limits)),
-        signature_(frame, backend, *graph_->symbols(), std::move(earlier)),
+        signature_(environment.model, frame, backend, *graph_->symbols()),
         lowerer_(environment, *graph_, frame, signature_) {}
 
   std::shared_ptr<Segment> Compile(int start) {
@@ -39,7 +39,9 @@ class SegmentCompiler {
     segment_->inputs = lowerer_.input_places();
     segment_->symbols = graph_->symbols();
     segment_->signature = std::move(signature_.signature());
-    if (!graph_->outputs.empty()) {
+    if (graph_->outputs.empty()) {
+      graph_->symbols()->Freeze();
+    } else {
       DropUnreadInputs();
       segment_->executable = backend_.Compile(std::move(graph_));
     }
@@ -66,7 +68,7 @@ class SegmentCompiler {
   }
 
   Basis OwnBasis(Value node) {
-    if (!IsStatic(node->shape) || node->size().hint() > kMostShapeElements) return Basis::kData;
+    if (!IsStatic(node->shape) || node->size().actual() > kMostShapeElements) return Basis::kData;
     if (const auto* input = node->As<ir::InputOp>()) {
       const int pattern = lowerer_.input_places()[input->index].pattern;
       const Role role = signature_.signature().patterns[pattern].role;
@@ -75,10 +77,11 @@ class SegmentCompiler {
     return IsFloat(node->dtype) ? Basis::kShapes : Basis::kIntegerSizes;
   }
 
-  // The builder checked the limit for the hints. Inputs that break it compile anew, and so fail.
+  // The builder checked the limit for the actual sizes. Inputs that break it compile anew, and so
+  // fail.
   void GuardSize(Value node) const {
     const int64_t most = graph_->limits().max_tensor_bytes / std::max(Bits(node->dtype) / 8, 1);
-    if (node->size().hint() <= most) ONNXCL_ASSERT(node->size() <= most);
+    if (node->size().actual() <= most) ONNXCL_ASSERT(node->size() <= most);
   }
 
   void FindBases(const std::vector<Slot>& live) {
@@ -112,7 +115,7 @@ class SegmentCompiler {
     return {Kind::kBackend, entry->second};
   }
 
-  std::shared_ptr<const Labels> LabelsOf(Value value) {
+  SharedLabels LabelsOf(Value value) {
     auto labels = std::make_shared<Labels>();
     for (const Dim extent : value->shape) labels->axes.push_back(signature_.LabelOf(extent));
     const bool model_goes_on = segment_->end < source_.nodes.size();
@@ -140,6 +143,13 @@ class SegmentCompiler {
       }
     }
     if (!lowered.tensors.empty()) result.labels = LabelsOf(lowered.tensors[0]);
+    // The items of a sequence share their labels.
+    for (Value item : lowered.tensors) {
+      for (int axis = 0; axis < item->rank(); ++axis) {
+        if (item->shape[axis].is_constant() || AxisLabel(result.labels, axis) != kFixed) continue;
+        result.labels = WithAxisLabel(result.labels, axis, kUnrelated);
+      }
+    }
     if (lowered.kind == Datum::Kind::kTensor) {
       Value value = lowered.tensors[0];
       if (bases_[value->id] != Basis::kData) result.role = Role::kShape;
@@ -190,9 +200,8 @@ bool StartsNoSegment(const SourceNode& node) {
 }
 
 std::shared_ptr<Segment> CompileSegment(const Environment& environment, const SourceGraph& graph,
-                                        int start, Frame& frame, ir::Backend& backend,
-                                        std::vector<const Signature*> earlier) {
-  return SegmentCompiler(environment, graph, frame, backend, std::move(earlier)).Compile(start);
+                                        int start, Frame& frame, ir::Backend& backend) {
+  return SegmentCompiler(environment, graph, frame, backend).Compile(start);
 }
 
 }  // namespace onnxcl::interpreter

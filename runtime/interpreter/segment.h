@@ -29,7 +29,8 @@ struct Segment {
     Slot slot;
     Datum::Kind kind;
     Role role = Role::kData;
-    std::shared_ptr<const Labels> labels;
+    // To be Resolved for each run.
+    SharedLabels labels;
     std::vector<Source> tensors;
   };
 
@@ -57,10 +58,8 @@ struct Segment {
 // Whether the node never takes part in a segment that starts with it.
 bool StartsNoSegment(const SourceNode& node);
 
-// Lowers from node `start` onward, for the values now in the frame. `earlier` are the signatures
-// of the other segments that start there.
+// Lowers from node `start` onward, for the values now in the frame.
 std::shared_ptr<Segment> CompileSegment(const Environment& environment, const SourceGraph& graph,
-                                        int start, Frame& frame, ir::Backend& backend,
-                                        std::vector<const Signature*> earlier);
+                                        int start, Frame& frame, ir::Backend& backend);
 
 }  // namespace onnxcl::interpreter

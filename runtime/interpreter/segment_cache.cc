@@ -8,12 +8,12 @@ namespace {
 constexpr size_t kMostSegmentsPerNode = 32;
 
 std::optional<BoundSegment> Bind(const std::shared_ptr<const Segment>& segment, Frame& frame,
-                                 ir::Backend& backend) {
-  const auto symbols = segment->signature.Match(frame, backend);
+                                 ir::Backend& backend, std::string* failure = nullptr) {
+  auto symbols = segment->signature.Match(frame, backend, failure);
   if (!symbols) return std::nullopt;
-  auto dims = segment->symbols->Evaluate(*symbols);
+  auto dims = segment->symbols->Evaluate(symbols->values, failure);
   if (!dims) return std::nullopt;
-  return BoundSegment{segment, *std::move(dims)};
+  return BoundSegment{segment, *std::move(dims), std::move(symbols->labels)};
 }
 
 }  // namespace
@@ -27,10 +27,12 @@ BoundSegment SegmentCache::Get(const Environment& environment, const SourceGraph
   if (auto bound = Find(first, frame, backend)) return *std::move(bound);
 
   const std::shared_ptr<const List> others = ListFor(first);
-  std::vector<const Signature*> earlier;
-  for (const auto& other : *others) earlier.push_back(&other->signature);
+  if (std::string cause; !others->empty() && !Bind(others->front(), frame, backend, &cause)) {
+    backend.NoteRecompilation(
+        absl::StrCat("compiling again from ", ir::Describe({first.origin}), ": ", cause));
+  }
   const std::shared_ptr<const Segment> segment =
-      CompileSegment(environment, graph, start, frame, backend, std::move(earlier));
+      CompileSegment(environment, graph, start, frame, backend);
   std::optional<BoundSegment> bound = Bind(segment, frame, backend);
   ONNXCL_ASSERT(bound);
   PutFirst(first, segment);

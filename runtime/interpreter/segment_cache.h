@@ -14,6 +14,7 @@ struct BoundSegment {
   std::shared_ptr<const Segment> segment;
   // From SymbolTable::Evaluate.
   std::vector<int64_t> dims;
+  std::vector<Label> symbol_labels;
 };
 
 // The segments compiled so far, a bounded number for each first node. Thread-safe.

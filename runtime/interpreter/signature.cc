@@ -1,7 +1,6 @@
 #include "runtime/interpreter/signature.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 
 #include "runtime/base/error.h"
@@ -10,84 +9,130 @@
 namespace onnxcl::interpreter {
 namespace {
 
-// Tiles are chosen from hints, so sizes far from them deserve a graph of their own. All small sizes
-// count as alike.
-bool IsNearHint(int64_t value, int64_t hint) {
-  constexpr int64_t kSmallSize = 32;
-  constexpr int64_t kLargestRatio = 16;
-  value = std::max(value, kSmallSize);
-  hint = std::max(hint, kSmallSize);
-  return (std::max(value, hint) - 1) / kLargestRatio < std::min(value, hint);
+// Extents of 0 and 1 are constants, which makes emptiness and broadcasting static.
+Label ExtentLabel(const Held& held, size_t axis, int64_t extent) {
+  return extent < 2 ? kFixed : AxisLabel(held.labels, axis);
 }
 
-class SymbolBinder {
- public:
-  explicit SymbolBinder(const std::vector<int64_t>& hints)
-      : values_(hints), is_bound_(hints.size()) {}
+bool HaveSameContents(const Tensor& a, const Tensor& b) {
+  return a.extents() == b.extents() && (a.data() == b.data() || a.size() == 0 ||
+                                        std::memcmp(a.data(), b.data(), a.byte_size()) == 0);
+}
 
-  bool Bind(Term term, int64_t value) {
-    if (!term.is_symbol()) return term.value == value;
-    if (is_bound_[term.symbol]) return values_[term.symbol] == value;
-    is_bound_[term.symbol] = true;
-    values_[term.symbol] = value;
-    return IsNearHint(value, term.value);
+class Matcher {
+ public:
+  Matcher(const Signature& signature, ir::Backend& backend, std::string* failure)
+      : signature_(signature),
+        backend_(backend),
+        failure_(failure),
+        bound_{std::vector<int64_t>(signature.own_labels.size()),
+               std::vector<Label>(signature.own_labels.size(), kFixed)} {}
+
+  bool Match(const SlotPattern& pattern, Held& held) {
+    name_ = &pattern.name;
+    const absl::Span<Tensor> tensors = TensorsOf(held.datum);
+    if (held.datum.kind != pattern.kind || held.role != pattern.role) {
+      return Refuse("is another kind of value");
+    }
+    if (tensors.size() != pattern.tensors.size()) {
+      return Refuse("has ", tensors.size(), " items, not ", pattern.tensors.size());
+    }
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (!MatchType(pattern.tensors[i], held, tensors[i]) ||
+          !MatchContents(pattern.tensors[i], held, tensors[i])) {
+        return false;
+      }
+    }
+    return true;
   }
 
-  std::vector<int64_t> values() && { return std::move(values_); }
+  SymbolValues Finish() && {
+    for (size_t i = 0; i < bound_.labels.size(); ++i) {
+      if (bound_.labels[i] == kUnrelated) bound_.labels[i] = signature_.own_labels[i];
+    }
+    return std::move(bound_);
+  }
 
  private:
-  std::vector<int64_t> values_;
-  std::vector<bool> is_bound_;
+  template <typename... Parts>
+  bool Refuse(const Parts&... parts) const {
+    if (failure_ != nullptr) *failure_ = absl::StrCat("'", *name_, "' ", parts...);
+    return false;
+  }
+
+  bool MatchType(const TensorPattern& pattern, const Held& held, const Tensor& tensor) {
+    if (pattern.dtype != tensor.dtype()) {
+      return Refuse("is ", Name(tensor.dtype()), ", not ", Name(pattern.dtype));
+    }
+    if (pattern.extents.size() != tensor.rank()) {
+      return Refuse("has rank ", tensor.rank(), ", not ", pattern.extents.size());
+    }
+    for (size_t axis = 0; axis < pattern.extents.size(); ++axis) {
+      const int64_t extent = tensor.extents()[axis];
+      const Label label = pattern.is_constant ? kFixed : ExtentLabel(held, axis, extent);
+      if (!Bind(pattern.extents[axis], extent, label, "axis", axis)) return false;
+    }
+    return true;
+  }
+
+  bool MatchContents(const TensorPattern& pattern, const Held& held, Tensor& tensor) {
+    if (pattern.elements.empty() && !pattern.pinned) return true;
+    if (tensor.on_device()) tensor = backend_.ToHost(tensor);
+    if (pattern.pinned && !HaveSameContents(*pattern.pinned, tensor)) {
+      return Refuse("has other values, and they decide the form of an op");
+    }
+    for (size_t i = 0; i < pattern.elements.size(); ++i) {
+      const int64_t element = tensor.GetInt(static_cast<int64_t>(i));
+      if (!Bind(pattern.elements[i], element, ElementLabel(held.labels, i), "element", i))
+        return false;
+    }
+    return true;
+  }
+
+  bool Bind(Term term, int64_t value, Label label, const char* part, size_t index) {
+    const auto refuse = [&](const auto&... expected) {
+      return Refuse("has ", value, " at ", part, " ", index, ", not ", expected...);
+    };
+    if (!term.is_symbol()) {
+      if (term.value != value) return refuse(term.value);
+      return label == kFixed || refuse("a fixed number");
+    }
+    if (label == kFixed) return refuse(value < 2 ? "a size of 2 or more" : "a number that varies");
+    const int known = bound_.Find(label, value);
+    if (known == term.symbol) return true;
+    if (bound_.labels[term.symbol] != kFixed) {
+      return refuse("the ", bound_.values[term.symbol], " that it shared with another size");
+    }
+    if (known >= 0) return refuse("a number unlike the others of its name");
+    bound_.values[term.symbol] = value;
+    bound_.labels[term.symbol] = label;
+    return true;
+  }
+
+  const Signature& signature_;
+  ir::Backend& backend_;
+  std::string* failure_;
+  const std::string* name_ = nullptr;
+  // A symbol is kFixed until it is bound.
+  SymbolValues bound_;
 };
-
-bool MatchType(const TensorPattern& pattern, const Tensor& tensor, SymbolBinder& binder) {
-  if (pattern.dtype != tensor.dtype() || pattern.extents.size() != tensor.rank()) return false;
-  for (int axis = 0; axis < tensor.rank(); ++axis) {
-    const Term term = pattern.extents[axis];
-    const int64_t extent = tensor.extents()[axis];
-    if ((term.is_symbol() && extent < 2) || !binder.Bind(term, extent)) return false;
-  }
-  return true;
-}
-
-bool MatchContents(const TensorPattern& pattern, Tensor& tensor, SymbolBinder& binder,
-                   ir::Backend& backend) {
-  if (pattern.elements.empty() && !pattern.pinned) return true;
-  if (tensor.on_device()) tensor = backend.ToHost(tensor);
-  for (size_t i = 0; i < pattern.elements.size(); ++i) {
-    if (!binder.Bind(pattern.elements[i], tensor.GetInt(static_cast<int64_t>(i)))) return false;
-  }
-  if (!pattern.pinned) return true;
-  const Tensor& pinned = *pattern.pinned;
-  return pinned.extents() == tensor.extents() &&
-         (pinned.data() == tensor.data() || tensor.size() == 0 ||
-          std::memcmp(pinned.data(), tensor.data(), tensor.byte_size()) == 0);
-}
 
 }  // namespace
 
-Label NewLabel() {
-  static std::atomic<Label> last = kFixed;
-  return ++last;
+int SymbolValues::Find(Label label, int64_t value) const {
+  for (size_t i = 0; label != kUnrelated && i < values.size(); ++i) {
+    if (labels[i] == label && values[i] == value) return static_cast<int>(i);
+  }
+  return -1;
 }
 
-std::optional<std::vector<int64_t>> Signature::Match(Frame& frame, ir::Backend& backend) const {
-  SymbolBinder binder(hints);
+std::optional<SymbolValues> Signature::Match(Frame& frame, ir::Backend& backend,
+                                             std::string* failure) const {
+  Matcher matcher(*this, backend, failure);
   for (const SlotPattern& pattern : patterns) {
-    Held& held = frame.at(pattern.slot);
-    const absl::Span<Tensor> tensors = TensorsOf(held.datum);
-    if (held.datum.kind != pattern.kind || held.role != pattern.role ||
-        tensors.size() != pattern.tensors.size()) {
-      return std::nullopt;
-    }
-    for (size_t i = 0; i < tensors.size(); ++i) {
-      if (!MatchType(pattern.tensors[i], tensors[i], binder) ||
-          !MatchContents(pattern.tensors[i], tensors[i], binder, backend)) {
-        return std::nullopt;
-      }
-    }
+    if (!matcher.Match(pattern, frame.at(pattern.slot))) return std::nullopt;
   }
-  return std::move(binder).values();
+  return std::move(matcher).Finish();
 }
 
 Tensor& Signature::TensorAt(TensorPlace place, Frame& frame) const {
@@ -96,7 +141,8 @@ Tensor& Signature::TensorAt(TensorPlace place, Frame& frame) const {
 
 int SignatureBuilder::Add(Slot slot) {
   Held& held = frame_.at(slot);
-  SlotPattern pattern{slot, held.datum.kind, held.role};
+  SlotPattern pattern{slot, held.datum.kind, held.role,
+                      slot == kNonceSlot ? "the random seed" : model_.values[slot].name};
   for (const Tensor& tensor : TensorsOf(held.datum)) pattern.tensors.push_back({tensor.dtype()});
   signature_.patterns.push_back(std::move(pattern));
   return static_cast<int>(signature_.patterns.size()) - 1;
@@ -112,61 +158,56 @@ const Tensor& SignatureBuilder::HostTensorAt(TensorPlace place) {
   return tensor;
 }
 
-bool SignatureBuilder::HasVaried(TensorPlace place, Terms terms, size_t index,
-                                 int64_t value) const {
-  const Slot slot = signature_.patterns[place.pattern].slot;
-  for (const Signature* earlier : earlier_) {
-    // Lowering reads values in the same order each time, as long as it takes the same branches.
-    if (place.pattern >= earlier->patterns.size()) continue;
-    const SlotPattern& pattern = earlier->patterns[place.pattern];
-    if (pattern.slot != slot || place.item >= pattern.tensors.size()) continue;
-    const std::vector<Term>& before = pattern.tensors[place.item].*terms;
-    if (index < before.size() && (before[index].is_symbol() || before[index].value != value)) {
-      return true;
-    }
+std::string SignatureBuilder::AxisName(const SlotPattern& pattern, size_t axis) const {
+  const std::vector<Slot>& inputs = model_.graph.inputs;
+  const size_t index = std::ranges::find(inputs, pattern.slot) - inputs.begin();
+  if (index < inputs.size()) {
+    const auto& shape = model_.info.inputs[index].shape;
+    if (shape && axis < shape->size() && !(*shape)[axis].name.empty()) return (*shape)[axis].name;
   }
-  return false;
+  return absl::StrCat(pattern.name, ".shape[", axis, "]");
 }
 
-Dim SignatureBuilder::AddTerm(TensorPlace place, Terms terms, int64_t value, Label label) {
-  std::vector<Term>& list = PatternAt(place).*terms;
-  if (label == kFixed && HasVaried(place, terms, list.size(), value)) label = kUnrelated;
-  if (label == kFixed || (terms == &TensorPattern::extents && value < 2)) {
-    list.push_back({value});
+Dim SignatureBuilder::AddTerm(std::vector<Term>& terms, int64_t value, Label label,
+                              std::string name) {
+  if (label == kFixed) {
+    terms.push_back({value});
     return value;
   }
-  if (label == kUnrelated) label = NewLabel();
-  const auto [entry, is_new] = shared_symbols_.try_emplace({label, value});
-  auto& [dim, symbol] = entry->second;
-  if (is_new) {
-    symbol = static_cast<int>(signature_.hints.size());
-    dim = symbols_.NewSymbol(value, absl::StrCat("s", symbol));
-    signature_.hints.push_back(value);
-    labels_.emplace_back(dim, label);
+  int symbol = bound_.Find(label, value);
+  if (symbol < 0) {
+    symbol = static_cast<int>(symbol_dims_.size());
+    bound_.values.push_back(value);
+    bound_.labels.push_back(label);
+    signature_.own_labels.push_back(NewLabel());
+    symbol_dims_.push_back(symbols_.NewSymbol(value, std::move(name)));
+    labels_.emplace_back(symbol_dims_.back(), LabelOfSymbol(symbol));
   }
-  list.push_back({value, symbol});
-  return dim;
+  terms.push_back({value, symbol});
+  return symbol_dims_[symbol];
 }
 
 Shape SignatureBuilder::Extents(TensorPlace place) {
-  const Held& held = frame_.at(signature_.patterns[place.pattern].slot);
+  const SlotPattern& pattern = signature_.patterns[place.pattern];
+  const Held& held = frame_.at(pattern.slot);
   Shape shape;
   for (const int64_t extent : signature_.TensorAt(place, frame_).extents()) {
-    const bool has_label = held.labels && shape.size() < held.labels->axes.size();
-    shape.push_back(AddTerm(place, &TensorPattern::extents, extent,
-                            has_label ? held.labels->axes[shape.size()] : kFixed));
+    const size_t axis = shape.size();
+    shape.push_back(AddTerm(PatternAt(place).extents, extent, ExtentLabel(held, axis, extent),
+                            AxisName(pattern, axis)));
   }
   return shape;
 }
 
 std::vector<Dim> SignatureBuilder::Elements(TensorPlace place) {
   ONNXCL_ASSERT(PatternAt(place).elements.empty());
-  const Held& held = frame_.at(signature_.patterns[place.pattern].slot);
+  const SlotPattern& pattern = signature_.patterns[place.pattern];
+  const Held& held = frame_.at(pattern.slot);
   std::vector<Dim> dims;
   for (const int64_t element : HostTensorAt(place).ToInts()) {
-    const bool has_label = held.labels && dims.size() < held.labels->elements.size();
-    dims.push_back(AddTerm(place, &TensorPattern::elements, element,
-                           has_label ? held.labels->elements[dims.size()] : kUnrelated));
+    const size_t index = dims.size();
+    dims.push_back(AddTerm(PatternAt(place).elements, element, ElementLabel(held.labels, index),
+                           absl::StrCat(pattern.name, "[", index, "]")));
   }
   return dims;
 }
@@ -175,6 +216,7 @@ Tensor SignatureBuilder::Pin(TensorPlace place) {
   TensorPattern& pattern = PatternAt(place);
   Tensor tensor = HostTensorAt(place);
   if (pattern.extents.empty()) {
+    pattern.is_constant = true;
     for (const int64_t extent : tensor.extents()) pattern.extents.push_back({extent});
   }
   // Only a constant is sure to outlive the run unchanged.

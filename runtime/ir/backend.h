@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "runtime/ir/graph.h"
@@ -36,6 +37,8 @@ class Backend {
   virtual Tensor ToHost(const Tensor& tensor) = 0;
   // Reports a node whose tensor arithmetic ran on the host.
   virtual void NoteHostNode(const Origin& origin) = 0;
+  // Reports why what was compiled before does not serve these inputs.
+  virtual void NoteRecompilation(const std::string& /*cause*/) {}
   // Throws if the run was cancelled.
   virtual void CheckCancelled() = 0;
 };

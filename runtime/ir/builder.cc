@@ -29,7 +29,7 @@ bool HasStaticAttributes(const Op& op) {
 }
 
 bool IsFoldable(const Node& node) {
-  const auto is_small = [](const Node& x) { return x.size().hint() <= kMostFoldedElements; };
+  const auto is_small = [](const Node& x) { return x.size().nominal() <= kMostFoldedElements; };
   return node.is_constant && !node.Is<ConstantOp>() && !node.Is<DequantizeOp>() && is_small(node) &&
          std::all_of(node.inputs.begin(), node.inputs.end(),
                      [&](Value input) { return input->Is<ConstantOp>() && is_small(*input); });
@@ -93,7 +93,7 @@ Shape Builder::Checked(Shape shape, DType dtype) const {
   for (Dim& extent : shape) {
     if (extent < 2) extent = extent.Pin();
   }
-  CheckTensorLimits(dtype, Hints(shape), graph_.limits());
+  CheckTensorLimits(dtype, Actuals(shape), graph_.limits());
   return shape;
 }
 
@@ -109,7 +109,7 @@ Value Builder::Make(Op op, std::vector<Value> inputs, DType dtype, Shape shape) 
   if (!node.Is<InputOp>() && !node.Is<ConstantOp>()) {
     ONNXCL_SUPPORTED(dtype != DType::kString, "this op does not take strings");
     if (node.empty()) {
-      if (IsStatic(node.shape)) return Constant(Tensor(dtype, Hints(node.shape)));
+      if (IsStatic(node.shape)) return Constant(Tensor(dtype, Actuals(node.shape)));
       node.op = MapOp{FloatConstant(dtype, 0)};
       node.inputs.clear();
     }
@@ -147,7 +147,7 @@ Value Builder::Full(DType dtype, Shape shape, double value) {
 
 Value Builder::FromDims(Span<Dim> values, DType dtype) {
   const auto count = static_cast<int64_t>(values.size());
-  if (IsStatic(values)) return Constant(Tensor::FromInts(dtype, {count}, Hints(values)));
+  if (IsStatic(values)) return Constant(Tensor::FromInts(dtype, {count}, Actuals(values)));
   Expr element = Size(values.back(), DType::kInt64);
   for (int64_t i = count - 2; i >= 0; --i) {
     element = Select(Equal(Coordinate(0), i), Size(values[i], DType::kInt64), element);
@@ -171,7 +171,7 @@ Value Builder::Map(DType dtype, Shape shape, const Expr& expr) {
     ONNXCL_REQUIRE(BroadcastShapes(shape, part->source->shape) == shape, "shape ",
                    FormatShape(part->source->shape), " does not broadcast to ", FormatShape(shape));
   }
-  if (Product(shape).hint() == 0) return Make(MapOp{}, {}, dtype, std::move(shape));
+  if (Product(shape) == 0) return Make(MapOp{}, {}, dtype, std::move(shape));
   const bool converts = expr->untyped || expr.dtype() != ComputeType(dtype);
   Expr element = Transform(converts ? ir::Cast(expr, dtype) : expr, SimplifyAccess);
   if (element->op == ExprOp::kRead && element->source->dtype == dtype) {

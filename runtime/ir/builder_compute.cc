@@ -59,8 +59,8 @@ Dim WindowCount(const Window& window, int i, Dim extent, bool ceil_mode) {
   const Dim room = extent + window.pads_begin[i] + window.pads_end[i] - Reach(window, i);
   Dim count = (ceil_mode ? CeilDiv(room, stride) : room / stride) + 1;
   if (ceil_mode) count = std::min(count, CeilDiv(extent + window.pads_begin[i], stride));
-  ONNXCL_REQUIRE(count >= 0, "a window of ", Reach(window, i).hint(),
-                 " does not fit an input extent of ", extent.hint());
+  ONNXCL_REQUIRE(count >= 0, "a window of ", Reach(window, i).actual(),
+                 " does not fit an input extent of ", extent.actual());
   return count;
 }
 
@@ -106,8 +106,8 @@ Value Builder::Prefix(Value x, PrefixOp op) {
 
 Value Builder::Sort(Value x, int axis, bool descending, Dim count) {
   axis = NormalizeAxis(axis, x->rank());
-  ONNXCL_REQUIRE(count >= 0 && count <= x->shape[axis], "cannot take ", count.hint(), " of ",
-                 x->shape[axis].hint(), " elements");
+  ONNXCL_REQUIRE(count >= 0 && count <= x->shape[axis], "cannot take ", count.actual(), " of ",
+                 x->shape[axis].actual(), " elements");
   Shape shape = x->shape;
   shape[axis] = count;
   return Make(SortOp{axis, descending}, {x}, DType::kInt64, std::move(shape));

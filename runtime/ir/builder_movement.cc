@@ -24,7 +24,7 @@ Value Builder::Reshape(Value x, Shape shape) {
   if (SameShape(x->shape, shape)) return x;
   if (x->Is<ReshapeOp>()) return Reshape(x->inputs[0], std::move(shape));
   if (const auto* constant = x->As<ConstantOp>(); constant && IsStatic(shape)) {
-    return Constant(constant->tensor.Reshaped(Hints(shape)));
+    return Constant(constant->tensor.Reshaped(Actuals(shape)));
   }
   return Make(ReshapeOp{}, {x}, x->dtype, std::move(shape));
 }

@@ -57,7 +57,7 @@ void Rewrite(Graph& graph, const std::function<Value(Builder&, Value)>& rule) {
     const int first_new_id = graph.node_count();
     Value replacement = rule(builder, node);
     if (replacement == nullptr || replacement == node) continue;
-    ONNXCL_ASSERT(Hints(replacement->shape) == Hints(node->shape));
+    ONNXCL_ASSERT(Actuals(replacement->shape) == Actuals(node->shape));
     const int readers = node->uses;
     Retain(replacement, readers);
     replaced[node] = replacement;

@@ -137,7 +137,7 @@ bool ShapeValues::IsFoldable(Value value, int depth) {
   if (const auto known = foldable_.find(value); known != foldable_.end()) return known->second;
   const bool foldable = value->Is<ConstantOp>() ||
                         (depth <= kDeepest && !value->Is<InputOp>() && !value->Is<ConvOp>() &&
-                         !value->Is<PoolOp>() && value->size().hint() <= kMostFoldedElements &&
+                         !value->Is<PoolOp>() && value->size() <= kMostFoldedElements &&
                          std::all_of(value->inputs.begin(), value->inputs.end(),
                                      [&](Value input) { return IsFoldable(input, depth + 1); }));
   return foldable_[value] = foldable;
@@ -157,8 +157,7 @@ Tensor ShapeValues::Fold(Value value) {
 bool ShapeValues::CanFold(Value value) {
   Value source = value;
   while (source->is_view()) source = source->inputs[0];
-  return (source->Is<InputOp>() && source->size().hint() <= kMostFoldedElements) ||
-         IsFoldable(value, 0);
+  return (source->Is<InputOp>() && source->size() <= kMostFoldedElements) || IsFoldable(value, 0);
 }
 
 std::optional<Elements> ShapeValues::Dims(Value value) {

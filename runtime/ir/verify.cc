@@ -15,7 +15,7 @@ void Require(bool holds, const char* fault) {
 bool Broadcasts(Span<Dim> from, Span<Dim> to) {
   return from.size() <= to.size() &&
          std::equal(from.rbegin(), from.rend(), to.rbegin(),
-                    [](Dim a, Dim b) { return a.hint() == 1 || a.hint() == b.hint(); });
+                    [](Dim a, Dim b) { return a.actual() == 1 || a.actual() == b.actual(); });
 }
 
 // What one primitive asks of its own operands. A new primitive does not compile without a rule.
@@ -26,14 +26,14 @@ class OperandRules {
   void operator()(const InputOp&) const { HasExactly(0); }
   void operator()(const ConstantOp& op) const {
     HasExactly(0);
-    Require(op.tensor.dtype() == node_.dtype && op.tensor.extents() == Hints(node_.shape),
+    Require(op.tensor.dtype() == node_.dtype && op.tensor.extents() == Actuals(node_.shape),
             "its tensor has another type or shape");
   }
   void operator()(const MapOp& op) const { Require(!op.expr.empty(), "it has no formula"); }
 
   void operator()(const ReshapeOp&) const {
     IsView();
-    Require(input(0).size().hint() == node_.size().hint(), "it changes the element count");
+    Require(input(0).size().actual() == node_.size().actual(), "it changes the element count");
   }
   void operator()(const BroadcastOp&) const {
     IsView();
@@ -54,25 +54,26 @@ class OperandRules {
   void operator()(const SliceOp& op) const {
     IsView();
     for (int axis = 0; axis < node_.rank(); ++axis) {
-      const int64_t first = op.starts.at(axis).hint();
-      const int64_t last = first + (node_.shape[axis].hint() - 1) * op.steps.at(axis);
-      Require(std::min(first, last) >= 0 && std::max(first, last) < input(0).shape.at(axis).hint(),
-              "it leaves its operand");
+      const int64_t first = op.starts.at(axis).actual();
+      const int64_t last = first + (node_.shape[axis].actual() - 1) * op.steps.at(axis);
+      Require(
+          std::min(first, last) >= 0 && std::max(first, last) < input(0).shape.at(axis).actual(),
+          "it leaves its operand");
     }
   }
   void operator()(const ConcatOp& op) const {
-    Extents joined = Hints(node_.shape);
+    Extents joined = Actuals(node_.shape);
     int64_t length = 0;
     for (const Node* part : node_.inputs) {
-      length += joined.at(op.axis) = part->shape.at(op.axis).hint();
-      Require(part->dtype == node_.dtype && Hints(part->shape) == joined, "a part does not fit");
+      length += joined.at(op.axis) = part->shape.at(op.axis).actual();
+      Require(part->dtype == node_.dtype && Actuals(part->shape) == joined, "a part does not fit");
     }
-    Require(length == node_.shape.at(op.axis).hint(), "its parts do not add up");
+    Require(length == node_.shape.at(op.axis).actual(), "its parts do not add up");
   }
   void operator()(const ScatterOp&) const {
     HasExactly(3);
     HasShapeOf(input(0).shape);
-    Require(input(1).dtype == DType::kInt32 && Hints(input(1).shape) == Hints(input(2).shape),
+    Require(input(1).dtype == DType::kInt32 && Actuals(input(1).shape) == Actuals(input(2).shape),
             "its positions do not fit its updates");
   }
 
@@ -89,7 +90,7 @@ class OperandRules {
   }
   void operator()(const SortOp& op) const {
     HasExactly(1);
-    Require(node_.shape.at(op.axis).hint() <= input(0).shape.at(op.axis).hint(),
+    Require(node_.shape.at(op.axis).actual() <= input(0).shape.at(op.axis).actual(),
             "it takes more elements than there are");
   }
 
@@ -103,9 +104,9 @@ class OperandRules {
   void operator()(const ConvOp& op) const {
     SlidesWindow(op.window);
     const Shape& weights = input(1).shape;
-    const int64_t across = weights.at(1).hint() * op.groups;
-    Require(input(0).shape[1].hint() == (op.transposed ? weights[0].hint() : across) &&
-                node_.shape[1].hint() == (op.transposed ? across : weights[0].hint()),
+    const int64_t across = weights.at(1).actual() * op.groups;
+    Require(input(0).shape[1].actual() == (op.transposed ? weights[0].actual() : across) &&
+                node_.shape[1].actual() == (op.transposed ? across : weights[0].actual()),
             "its channels do not fit its weights");
     if (!op.integer) MultipliesAlike(2);
   }
@@ -123,8 +124,8 @@ class OperandRules {
   }
 
  private:
-  static int64_t Lines(const Node& matrix) { return matrix.shape.at(matrix.rank() - 2).hint(); }
-  static int64_t Columns(const Node& matrix) { return matrix.shape.at(matrix.rank() - 1).hint(); }
+  static int64_t Lines(const Node& matrix) { return matrix.shape.at(matrix.rank() - 2).actual(); }
+  static int64_t Columns(const Node& matrix) { return matrix.shape.at(matrix.rank() - 1).actual(); }
 
   const Node& input(size_t index) const { return *node_.inputs.at(index); }
   const Shape& Rows() const { return node_.prologue.empty() ? input(0).shape : node_.domain; }
@@ -134,7 +135,7 @@ class OperandRules {
     Require(node_.prologue.empty() && node_.epilogue.empty(), "it cannot take a fused formula");
   }
   void HasShapeOf(const Shape& shape) const {
-    Require(Hints(shape) == Hints(node_.shape), "its shape does not follow from its operand's");
+    Require(Actuals(shape) == Actuals(node_.shape), "its shape does not follow from its operand's");
   }
   void IsView() const {
     HasExactly(1);
@@ -181,7 +182,7 @@ void VerifyNode(const Graph& graph, const Node& node, const std::vector<bool>& i
     Require(!input->empty(), "it reads an empty tensor");
   }
   for (const Dim extent : node.shape) {
-    Require(extent.hint() >= (extent.is_constant() ? 0 : 2), "an extent is too small");
+    Require(extent.actual() >= (extent.is_constant() ? 0 : 2), "an extent is too small");
   }
   if (const auto* input = node.As<InputOp>()) {
     Require(graph.inputs.at(input->index) == &node, "it is not that input of the graph");

@@ -124,7 +124,7 @@ Value Unscaled(Builder& builder, Value operand, Expr& score, int steps_left) {
 // An operand of `matmul` with the batch axes of `domain`; null if it is broadcast along others.
 Value InDomain(Builder& builder, Value operand, const Shape& product, const Shape& domain) {
   if (SameShape(Batch(product), Batch(domain))) return operand;
-  if (Hints(Batch(operand->shape)) != Hints(Batch(product))) return nullptr;
+  if (Actuals(Batch(operand->shape)) != Actuals(Batch(product))) return nullptr;
   Shape shape = domain;
   std::copy(operand->shape.end() - 2, operand->shape.end(), shape.end() - 2);
   return builder.Reshape(operand, shape);
@@ -160,7 +160,7 @@ Value MakeAttention(Builder& builder, Value node, const ir::AttentionOp& op,
 Value Recognize(Builder& builder, Value node) {
   if (!IsFloatMatMul(node) || node->is_constant || !IsHeadSize(node->shape.back())) return nullptr;
   Value probabilities = node->inputs[0];
-  if (Hints(Batch(probabilities->shape)) != Hints(Batch(node->shape))) return nullptr;
+  if (Actuals(Batch(probabilities->shape)) != Actuals(Batch(node->shape))) return nullptr;
   ir::AttentionOp op;
   Value softmax = FindSoftmax(probabilities, op);
   if (softmax == nullptr || softmax->is_constant) return nullptr;

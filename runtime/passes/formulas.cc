@@ -107,8 +107,8 @@ Cost Measure(const Expr& formula) {
   return cost;
 }
 
-// Reading has guarded each extent to be equal or 1, so the hints decide for all inputs.
-bool Fills(Value value, Span<Dim> domain) { return Hints(value->shape) == Hints(domain); }
+// Reading has guarded each extent to be equal or 1, so these sizes decide for all inputs.
+bool Fills(Value value, Span<Dim> domain) { return Actuals(value->shape) == Actuals(domain); }
 
 bool IsUniform(const Expr& formula) {
   const std::vector<const ir::ExprNode*> parts = ir::PostOrder(formula);

@@ -33,7 +33,7 @@ constexpr int kModestOperations = 18;
 constexpr int64_t kFewElements = 1 << 14;
 constexpr size_t kMostCopies = 4;
 
-int64_t Elements(Value value) { return value->size().hint(); }
+int64_t Elements(Value value) { return value->size().nominal(); }
 
 bool IsProduct(const ir::Node& node) {
   return node.Is<ir::ConvOp>() || node.Is<ir::MatMulOp>() || node.Is<ir::AttentionOp>();
@@ -160,7 +160,7 @@ class Inliner {
     // A fetch may pass over the very element whose range check fails.
     if (!accesses.reads && ir::Contains(formula_, ExprOp::kCheck)) return false;
     if (map_->is_constant && !reader->is_constant) return IsBetterLeftUnstored(accesses);
-    const int64_t evaluations = Product(domain).hint() * copies;
+    const int64_t evaluations = Product(domain).nominal() * copies;
     if (evaluations <= std::max(Elements(map_), kFewElements)) return true;
     return IsCheap(cost_) && (copies == 1 || large_inputs_ <= 1);
   }

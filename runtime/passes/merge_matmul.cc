@@ -61,7 +61,7 @@ std::optional<Projection> AsProjection(Value node, Value x, const ReaderLists& r
   if (node->inputs[0] != x || !weights->is_constant || weights->uses != 1) return std::nullopt;
   const Dim matrix_size = Product(Span<Dim>(weights->shape).last(2));
   if (!Same(weights->size(), matrix_size) || weights->dtype != x->dtype) return std::nullopt;
-  if (ByteSize(weights->dtype, matrix_size.hint()) > kMostWeightBytes) return std::nullopt;
+  if (ByteSize(weights->dtype, matrix_size.nominal()) > kMostWeightBytes) return std::nullopt;
   Value reader = readers[node->id].front();
   Value bias = node->uses == 1 ? BiasOf(reader, node) : nullptr;
   Value result = bias != nullptr ? reader : node;

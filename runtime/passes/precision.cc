@@ -38,7 +38,7 @@ bool MovesData(Value node) {
 
 bool ShowsMuchOfItsSource(Value node) {
   if (node->is_constant || !node->is_view() || !MovesData(node)) return false;
-  return node->size().hint() * kLargestSplit >= node->inputs[0]->size().hint();
+  return node->size().nominal() * kLargestSplit >= node->inputs[0]->size().nominal();
 }
 
 class KeptNodes {

@@ -141,7 +141,7 @@ Value FoldQuantizedWeights(Builder& builder, Value node) {
   if (!b || weights->rank() != 2 || Bits(b->x->dtype) < 4 || Bits(b->x->dtype) > 8) return nullptr;
   const bool is_blocked = b->how.block > 0 && b->how.axis == 0;
   if (!is_blocked && !IsConstantAlong(*b, 0)) return nullptr;
-  const int64_t block = is_blocked ? b->how.block : weights->shape[0].hint();
+  const int64_t block = is_blocked ? b->how.block : weights->shape[0].Pin();
   return builder.BlockQuantizedMatMul(node->inputs[0], b->x, b->scale, b->zero, block);
 }
 
@@ -165,7 +165,7 @@ Value FoldAveragePool(Builder& builder, Value node, const ir::PoolOp& pool, cons
   Shape filter = ToShape(pool.window.size);
   filter.insert(filter.begin(), {channels, 1});
   Value sums = builder.IntegerConv(q.x, builder.Full(DType::kInt8, filter, 1), q.zero, nullptr,
-                                   {.window = pool.window, .groups = channels.hint()});
+                                   {.window = pool.window, .groups = channels.Pin()});
   const auto is_zero = [](Dim pad) { return Same(pad, 0); };
   if (pool.kind == ir::PoolOp::Kind::kAverageWithPads ||
       (std::ranges::all_of(pool.window.pads_begin, is_zero) &&

@@ -32,9 +32,9 @@ class Speller {
   void Add(Value value) { Add(value->id); }
 
   void Add(Dim dim) {
-    Add(dim.hint());
+    Add(dim.actual());
     if (dim.is_constant()) return Add(-1);
-    std::vector<Dim>& alike = dims_by_hint_[dim.hint()];
+    std::vector<Dim>& alike = dims_by_value_[dim.actual()];
     const auto found = std::ranges::find_if(alike, [&](Dim other) { return Same(dim, other); });
     Add(static_cast<int64_t>(found - alike.begin()));
     if (found == alike.end()) alike.push_back(dim);
@@ -97,7 +97,7 @@ class Speller {
   }
 
   std::vector<int64_t> words_;
-  std::unordered_map<int64_t, std::vector<Dim>> dims_by_hint_;
+  std::unordered_map<int64_t, std::vector<Dim>> dims_by_value_;
 };
 
 // Builds each concatenation on the longest earlier one that it starts with, so that a list which

@@ -123,7 +123,7 @@ Value SplitBeforeTranspose(Builder& builder, Value node) {
   int next = 0;
   for (int axis = 0; axis < transposed->rank(); ++axis) {
     Dim covered = 1;
-    for (; next < node->rank() && covered.hint() < transposed->shape[axis].hint(); ++next) {
+    for (; next < node->rank() && covered.nominal() < transposed->shape[axis].nominal(); ++next) {
       parts[transpose->permutation[axis]].push_back(next);
       covered *= node->shape[next];
     }

@@ -34,7 +34,7 @@ std::vector<AxisGroup> GroupAxes(const Shape& from, const Shape& to) {
       groups.emplace_back();
       from_size = to_size = 1;
     }
-    if (j == to.size() || (i < from.size() && from_size.hint() <= to_size.hint())) {
+    if (j == to.size() || (i < from.size() && from_size.nominal() <= to_size.nominal())) {
       if (!Same(from[i], 1)) groups.back().from.push_back(static_cast<int>(i));
       from_size *= from[i++];
     } else {
@@ -196,7 +196,7 @@ Value ReshapeOperand(Builder& builder, Value operand, const Shape& from, const S
   }
   if (!repeats) return builder.Reshape(operand, shape);
   const bool may_repeat = operand->is_constant && IsStatic(spread) && IsStatic(shape) &&
-                          Product(spread).hint() <= kMostRepeatedElements;
+                          Product(spread).nominal() <= kMostRepeatedElements;
   return may_repeat ? builder.Reshape(builder.Broadcast(operand, spread), shape) : nullptr;
 }
 

@@ -24,7 +24,7 @@ std::vector<bool> FindVaryingLaunches(const Plan& plan) {
   std::vector<std::vector<int>> users(plan.storages.size());
   std::vector<int> pending;
   for (int i = 0; i < plan.launches.size(); ++i) {
-    bool varies = !IsStaticWithOneResult(plan.launches[i]);
+    bool varies = plan.launches[i].every_run || !IsStaticWithOneResult(plan.launches[i]);
     for (const Argument& argument : plan.launches[i].arguments) {
       if (argument.storage < 0) continue;
       users[argument.storage].push_back(i);
@@ -52,12 +52,12 @@ std::vector<bool> FindVaryingLaunches(const Plan& plan) {
 
 void KeyResult(const Launch& launch, std::string recipe, std::vector<Storage>& storages) {
   Storage* result = nullptr;
-  for (const Dim groups : launch.groups) absl::StrAppend(&recipe, " ", groups.hint());
+  for (const Dim groups : launch.groups) absl::StrAppend(&recipe, " ", groups.actual());
   for (const Argument& argument : launch.arguments) {
-    absl::StrAppend(&recipe, " ", argument.value.hint(), ",", argument.bits);
+    absl::StrAppend(&recipe, " ", argument.value.actual(), ",", argument.bits);
     if (argument.storage < 0) continue;
     Storage& storage = storages[argument.storage];
-    absl::StrAppend(&recipe, ",", storage.key, ",", storage.bytes.hint());
+    absl::StrAppend(&recipe, ",", storage.key, ",", storage.bytes.actual());
     if (argument.written) result = &storage;
   }
   result->kind = Storage::Kind::kPrepared;

@@ -122,13 +122,13 @@ std::vector<int> Layout::NaturalOrder(Value node) const {
   });
   if (NeedsRowMajorResult(node) || node->is_constant) return AxisRange(0, node->rank());
   // A convolution repacks an image's few channels anyway, and they would make a poor inner axis.
-  if (IsWindow(node) || (feeds_window && node->shape[1].hint() > 3))
+  if (IsWindow(node) || (feeds_window && node->shape[1].nominal() > 3))
     return ChannelsLast(node->rank());
   Value leader = nullptr;
   if (!node->Is<ir::MatMulOp>() && !node->Is<ir::AttentionOp>()) {
     for (Value input : node->inputs) {
       if (input->rank() != node->rank() || input->is_constant) continue;
-      if (leader == nullptr || input->size().hint() > leader->size().hint()) leader = input;
+      if (leader == nullptr || input->size().nominal() > leader->size().nominal()) leader = input;
     }
   }
   return leader != nullptr ? MemoryOrder(of(leader)) : AxisRange(0, node->rank());

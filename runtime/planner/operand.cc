@@ -26,7 +26,7 @@ std::vector<int> MemoryOrder(const Operand& operand) {
   }
   std::vector<int> sorted = moving;
   std::stable_sort(sorted.begin(), sorted.end(), [&](int a, int b) {
-    return std::abs(operand.strides[a].hint()) > std::abs(operand.strides[b].hint());
+    return std::abs(operand.strides[a].nominal()) > std::abs(operand.strides[b].nominal());
   });
   std::vector<int> order = AxisRange(0, operand.rank());
   for (size_t i = 0; i < moving.size(); ++i) order[moving[i]] = sorted[i];
@@ -109,11 +109,11 @@ std::optional<Operand> Reshaped(Operand operand, const Shape& shape) {
   int axis = operand.rank() - 1;
   for (const Run& run : runs) {
     Dim covered = 1;
-    for (; axis >= 0 && covered.hint() < run.size.hint(); --axis) {
+    for (; axis >= 0 && covered < run.size; --axis) {
       operand.strides[axis] = run.stride * covered;
       covered *= shape[axis];
     }
-    if (covered.hint() != run.size.hint() || covered != run.size) return std::nullopt;
+    if (covered != run.size) return std::nullopt;
   }
   return operand;
 }

@@ -12,7 +12,7 @@ namespace onnxcl::planner {
 std::vector<int> AxisRange(int first, int count);
 // The batch axis, the spatial axes, then the channels.
 std::vector<int> ChannelsLast(int rank);
-// Outermost first, by the strides' hints.
+// Outermost first, by the strides' nominal values.
 std::vector<int> MemoryOrder(const Operand& operand);
 // Strides that pack `shape` with its axes in `order`, outermost first.
 std::vector<Dim> DenseStrides(const Shape& shape, const std::vector<int>& order);

@@ -24,7 +24,7 @@ struct Storage {
     kTemporary,  // In the arena, alive from the first launch that names it to the last.
     kUploaded,   // A buffer of its own holding `tensor`.
     kPrepared,   // A buffer of its own that launches in Plan::preparation fill once.
-    kFault,      // An int32, 0 before a run. A launch that meets a bad index stores its number + 1.
+    kFault,      // An int32, 0 before a run. A launch that meets a bad index stores its number.
     kCounters,   // kCounterCount int32s, 0 before every launch: one that counts puts them back.
   };
 
@@ -57,10 +57,11 @@ struct Argument {
     // A read-only 2D image of 4-channel `image_dtype` pixels over a whole kPrepared storage:
     // `value` pixels wide (also the pitch) and `image_height` high.
     kImage,
-    kInt,      // `value` as a cl_int.
-    kLong,     // `value` as a cl_long.
-    kDivisor,  // MakeDivisor(value) as a cl_uint2.
-    kBits,     // The low `size` bytes of `bits`.
+    kInt,           // `value` as a cl_int.
+    kLaunchNumber,  // As a cl_int, the launch's position plus 1: what it stores in kFault.
+    kLong,          // `value` as a cl_long.
+    kDivisor,       // MakeDivisor(value) as a cl_uint2.
+    kBits,          // The low `size` bytes of `bits`.
   };
 
   Kind kind;
@@ -83,6 +84,8 @@ struct Launch {
   // The kernel takes its memory objects first, then all its numbers in order, each in a lane of a
   // cl_ulong16. Some drivers charge every launch for each argument.
   bool packs_numbers = false;
+  // Stays out of Plan::preparation though it reads only constants, so its result is not kept.
+  bool every_run = false;
   // Work-groups along each axis; the global size is groups * local.
   std::array<Dim, 3> groups = {1, 1, 1};
   std::array<int64_t, 3> local = {1, 1, 1};

@@ -11,13 +11,13 @@ namespace {
 // Kernels index with 32 bits, and tiles reach a little past the end.
 constexpr int64_t kMostElements = (int64_t{1} << 31) - (1 << 20);
 
+// Only small constants, and those that compiling made, have no id.
 std::string ContentKey(const Tensor& tensor) {
-  const auto* bytes = reinterpret_cast<const char*>(tensor.data());
-  // A mapping lives as long as the model, and hashing it would read the whole file.
-  if (tensor.is_mapped()) {
-    return absl::StrCat("@", reinterpret_cast<uintptr_t>(bytes), "+", tensor.byte_size());
+  if (tensor.weight_id() != 0) {
+    return absl::StrCat("weight ", tensor.weight_id(), "+", tensor.byte_size());
   }
-  return Digest({bytes, static_cast<size_t>(tensor.byte_size())});
+  return Digest(
+      {reinterpret_cast<const char*>(tensor.data()), static_cast<size_t>(tensor.byte_size())});
 }
 
 }  // namespace

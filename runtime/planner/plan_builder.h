@@ -20,13 +20,13 @@ class PlanBuilder {
                     bool is_constant);
   Operand Boundary(Storage::Kind kind, int index, const ir::Node& node);
   Operand Uploaded(const Tensor& tensor);
-  // A launch that names this follows it with a kInt, which is set to the number to report.
   Operand Fault() { return Shared(Storage::Kind::kFault, 1, fault_); }
   Operand Counters() { return Shared(Storage::Kind::kCounters, kCounterCount, counters_); }
 
   // Given to the launches added from now on.
   void set_origins(ir::Origins origins) { origins_ = std::move(origins); }
   void Add(Launch launch);
+  void KeepLastLaunchInEveryRun() { plan_.launches.back().every_run = true; }
   // Notes that the last launch completed the tensor `name`.
   void AddWatchpoint(const std::string& name, const Operand& operand);
   int launch_count() const { return static_cast<int>(plan_.launches.size()); }

@@ -147,7 +147,7 @@ Value Multiply(Sketch& s, const Geometry& geometry, const Types& types) {
   Shape shape = ToShape(geometry.a);
   if (geometry.Has(kSymbolicExtent)) {
     Dim& extent = geometry.conv ? shape.back() : shape.front();
-    extent = s.Symbol(extent.hint());
+    extent = s.Symbol(extent.actual());
   }
   Value a = Factor(s, types.a, shape, true, geometry.Has(kTransposedA));
   Value b =
@@ -171,7 +171,7 @@ Value Build(Sketch& s, const Geometry& geometry, const Types& types) {
     return s.Map(sum->dtype, ir::Max(biased + ir::Read(residual), -1));
   }
   // Spreads the results over the output type, with a few saturating.
-  const int64_t depth = ElementCount(geometry.b) / sum->shape[axis].hint();
+  const int64_t depth = ElementCount(geometry.b) / sum->shape[axis].actual();
   Value scale = s.Scalar(kFloat32, 150 * std::sqrt(depth));
   return s.Quantize(s.Map(kFloat32, ir::Cast(biased, kFloat32)), scale,
                     s.Scalar(types.a, types.a == kUInt8 ? 130 : 3), {});

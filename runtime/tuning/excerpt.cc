@@ -61,7 +61,7 @@ void AddOutput(Plan& plan, int index, DType dtype) {
   Storage& storage = plan.storages[index];
   storage.kind = Storage::Kind::kOutput;
   storage.index = static_cast<int>(plan.outputs.size());
-  plan.outputs.push_back({dtype, {storage.bytes.hint() * 8 / Bits(dtype)}});
+  plan.outputs.push_back({dtype, {storage.bytes.actual() * 8 / Bits(dtype)}});
 }
 
 void DropUnneededPreparation(Plan& plan) {

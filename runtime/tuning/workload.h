@@ -15,7 +15,7 @@ namespace onnxcl::tuning {
 // An optimised graph as a model's run used it.
 struct RecordedGraph {
   std::shared_ptr<ir::Graph> graph;
-  // On the host, in the sizes of the graph's hints.
+  // On the host, in the sizes that the graph was compiled for.
   std::vector<Tensor> inputs;
   int64_t runs = 0;
 };

@@ -44,6 +44,48 @@ TEST(Dim, ComparisonsBecomeGuards) {
   EXPECT_FALSE(table.Evaluate({12}));
 }
 
+TEST(SizeClass, ClassesFollowEachOtherAndHoldTheirTypicalSize) {
+  std::vector<int64_t> typical;
+  for (int64_t size = 1; size < 1024; size = SizeClassOf(size).last + 1) {
+    typical.push_back(SizeClassOf(size).typical);
+    EXPECT_EQ(SizeClassOf(SizeClassOf(size).last).typical, typical.back());
+    EXPECT_EQ(SizeClassOf(typical.back()).first, SizeClassOf(size).first);
+  }
+  EXPECT_EQ(typical, (Extents{1, 2, 8, 32, 128, 512}));
+}
+
+TEST(Dim, AHintGuardsTheClassesOfItsOwnSymbols) {
+  SymbolTable table;
+  const Dim width = table.NewSymbol(100, "width");
+  const Dim past = table.NewSymbol(5, "past");
+  EXPECT_EQ((width / 2 * 3).hint(), 192);
+  EXPECT_EQ((past + 1).nominal(), 257);
+  EXPECT_TRUE(table.Evaluate({64, 5000}));
+  EXPECT_TRUE(table.Evaluate({255, 2}));
+  std::string failure;
+  EXPECT_FALSE(table.Evaluate({256, 5}, &failure));
+  EXPECT_EQ(failure, "width is 256, outside the size class 64 to 255");
+}
+
+TEST(Dim, EstimatesOfAnExtentArePositive) {
+  SymbolTable table;
+  const Dim frames = table.NewSymbol(1000, "samples") - 600;
+  EXPECT_EQ(frames.hint(), 1);
+  EXPECT_EQ(frames.nominal(), 1);
+}
+
+TEST(Dim, AFrozenTableRefusesChanges) {
+  SymbolTable table;
+  const Dim n = table.NewSymbol(10, "n");
+  const Dim twice = n * 2;
+  table.Freeze();
+  EXPECT_THROW(static_cast<void>(n < 16), Error);
+  EXPECT_THROW(n + 1, Error);
+  EXPECT_THROW(n.hint(), Error);
+  EXPECT_THROW(n.Pin(), Error);
+  EXPECT_EQ(twice.In(table.Evaluate({700}).value()), 1400);
+}
+
 TEST(Dim, SaturatesInsteadOfWrapping) {
   constexpr int64_t kHighest = std::numeric_limits<int64_t>::max();
   EXPECT_EQ((Dim(kHighest) + 5).hint(), kHighest);
@@ -58,7 +100,7 @@ TEST(ShapeValues, KeepsAScaledSizeSymbolic) {
       builder.Map(DType::kFloat32, ir::Read(builder.Cast(size, DType::kFloat32)) * 0.5);
   ir::Value rounded = builder.Map(DType::kFloat32, ir::Floor(ir::Read(scaled)));
   const Dim half = ir::ShapeValues(graph, {}).Dims(builder.Cast(rounded, DType::kInt64)).value()[0];
-  EXPECT_EQ(half.hint(), 5);
+  EXPECT_EQ(half.actual(), 5);
   EXPECT_EQ(half.In(graph.symbols()->Evaluate({31}).value()), 15);
 }
 

@@ -22,7 +22,7 @@ void add(global char* a, ulong a_at, global char* b, ulong b_at, global char* su
   const size_t i = get_global_id(0);
   const float x = ((global float*)(a + a_at))[i] + ((global float*)(b + b_at))[i];
   ((global float*)(sum + sum_at))[i] = x;
-  if (x < 0) *(global int*)(fault + fault_at) = number + 1;
+  if (x < 0) *(global int*)(fault + fault_at) = number;
 })";
 
 constexpr const char* kReadImageSource = R"(
@@ -65,7 +65,7 @@ class Sums {
                                       buffer(b, false),
                                       buffer(sum, true),
                                       buffer(0, true),
-                                      {Argument::Kind::kInt, number}},
+                                      {Argument::Kind::kLaunchNumber}},
                         .groups = {length_, 1, 1},
                         .variant = "add",
                         .origins = {std::make_shared<ir::Origin>(

@@ -18,14 +18,25 @@ class CountingBackend : public reference::ReferenceBackend {
   std::shared_ptr<const ir::Executable> Compile(std::unique_ptr<ir::Graph> graph) override {
     ++compiles;
     last_graph = ir::ToString(*graph);
+    if (asks_class) graph->outputs[0]->size().hint();
+    for (ir::Value node : graph->Schedule()) {
+      if (const auto* constant = node->As<ir::ConstantOp>())
+        weight_ids.push_back(constant->tensor.weight_id());
+    }
+    graph->symbols()->Freeze();
     return ReferenceBackend::Compile(std::move(graph));
   }
 
+  void NoteRecompilation(const std::string& cause) override { causes.push_back(cause); }
+
+  bool asks_class = false;
+  Extents weight_ids;
   int compiles = 0;
+  std::vector<std::string> causes;
   std::string last_graph;
 };
 
-// The model has a float input "x" of n x 3, a constant "w" of 256 x 3, and an output "y".
+// The model has a float input "x" of n x 3, a constant "w" of 512 x 3, and an output "y".
 class SegmentTest : public testing::Test {
  protected:
   SegmentTest() {
@@ -41,9 +52,9 @@ class SegmentTest : public testing::Test {
     pb::TensorProto& weights = *graph.add_initializer();
     weights.set_name("w");
     weights.set_data_type(pb::TensorProto::FLOAT);
-    weights.add_dims(256);
+    weights.add_dims(512);
     weights.add_dims(3);
-    weights.set_raw_data(std::string(sizeof(float) * 256 * 3, '\0'));
+    weights.set_raw_data(std::string(sizeof(float) * 512 * 3, '\0'));
   }
 
   void AddNode(const std::string& output, const std::string& op, Span<std::string> inputs) {
@@ -72,16 +83,42 @@ class SegmentTest : public testing::Test {
   CountingBackend backend_;
 };
 
-TEST_F(SegmentTest, CompilesOnceForEachClassOfSizes) {
+TEST_F(SegmentTest, OneCompilationServesAllSizesUnlessAChoiceAsks) {
   AddNode("y", "Relu", {"x"});
   Load();
-  for (int64_t rows = 2; rows < 200; ++rows) EXPECT_EQ(Run(rows, backend_).size(), rows * 3);
+  for (int64_t rows = 2; rows < 5000; rows += rows / 2)
+    EXPECT_EQ(Run(rows, backend_).size(), rows * 3);
   EXPECT_EQ(backend_.compiles, 1);
   Run(1, backend_);
-  Run(5000, backend_);
-  EXPECT_EQ(backend_.compiles, 3);
-  for (const int64_t rows : {1, 7, 4000}) Run(rows, backend_);
-  EXPECT_EQ(backend_.compiles, 3);
+  EXPECT_EQ(
+      backend_.causes,
+      (std::vector<std::string>{
+          "compiling again from node 'y' (Relu): 'x' has 1 at axis 0, not a size of 2 or more"}));
+}
+
+TEST_F(SegmentTest, CompilesOnceForEachClassThatAChoiceAskedFor) {
+  AddNode("y", "Relu", {"x"});
+  Load();
+  backend_.asks_class = true;
+  for (int64_t rows = 16; rows < 256; ++rows) Run(rows, backend_);
+  Run(20, backend_);
+  EXPECT_EQ(backend_.compiles, 2);
+  EXPECT_EQ(backend_.causes,
+            (std::vector<std::string>{
+                "compiling again from node 'y' (Relu): n is 64, outside the size class 16 to 63"}));
+}
+
+TEST_F(SegmentTest, WeightsKeepTheirIdsAcrossPlansAndLoads) {
+  AddNode("y", "Concat", {"x", "w"});
+  pb::AttributeProto& axis = *model_.mutable_graph()->mutable_node(0)->add_attribute();
+  axis.set_name("axis");
+  axis.set_i(0);
+  Load();
+  Run(1, backend_);
+  Run(2, backend_);
+  Load();
+  Run(2, backend_);
+  EXPECT_EQ(backend_.weight_ids, (Extents{1, 1, 1}));
 }
 
 TEST_F(SegmentTest, SizesFromDataStaySymbolicAndFixedOnesStayFixed) {

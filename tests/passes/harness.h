@@ -27,7 +27,7 @@ class PassTest : public testing::Test {
   }
 
   Value Input(const Shape& shape, DType dtype = DType::kFloat32, double low = -1, double high = 1) {
-    inputs_.push_back(Random(dtype, Hints(shape), low, high));
+    inputs_.push_back(Random(dtype, Actuals(shape), low, high));
     return b.Input(dtype, shape);
   }
 
@@ -36,14 +36,14 @@ class PassTest : public testing::Test {
     return b.Constant(Random(dtype, extents, low, high));
   }
 
-  Dim Symbol(int64_t hint) { return graph.symbols()->NewSymbol(hint, "n"); }
+  Dim Symbol(int64_t actual) { return graph.symbols()->NewSymbol(actual, "n"); }
   Value Float(const ir::Expr& formula) { return b.Map(DType::kFloat32, formula); }
   Value Add(Value x, Value y) { return Float(ir::Read(x) + ir::Read(y)); }
   Value Mul(Value x, Value y) { return Float(ir::Read(x) * ir::Read(y)); }
   Value Relu(Value x) { return Float(ir::Max(ir::Read(x), 0)); }
 
   std::vector<Tensor> Evaluate() {
-    const std::vector<int64_t> dims = graph.symbols()->Evaluate(graph.symbols()->hints()).value();
+    const std::vector<int64_t> dims = graph.symbols()->ActualValues();
     return reference::EvaluateGraph(graph, inputs_, dims);
   }
 

@@ -9,12 +9,6 @@ namespace onnxcl::c_api {
 namespace {
 
 // The value's one tensor, its sequence's tensors, or none.
-template <typename DatumType>
-auto TensorsOf(DatumType& datum) {
-  return datum.kind == Datum::Kind::kTensor ? absl::MakeSpan(&datum.tensor, 1)
-                                            : absl::MakeSpan(datum.items);
-}
-
 bool IsHostNumeric(const Tensor& tensor) {
   return !tensor.on_device() && tensor.dtype() != DType::kString;
 }
