@@ -11,8 +11,10 @@ endif()
 # Sets <name>_SOURCE_DIR.
 function(onnxcl_fetch name url sha256)
   string(TOUPPER FETCHCONTENT_SOURCE_DIR_${name} override)
+  # The default below stays out of the cache, which an enclosing project shares.
+  set(${override} "" CACHE PATH "Local sources of ${name}")
   if(NOT ${override} AND IS_DIRECTORY ${ONNXCL_SOURCES_DIR}/${name})
-    set(${override} ${ONNXCL_SOURCES_DIR}/${name} CACHE PATH "Local sources of ${name}" FORCE)
+    set(${override} ${ONNXCL_SOURCES_DIR}/${name})
   endif()
   # A subfolder that does not exist keeps FetchContent from adding every target to the build.
   FetchContent_Declare(${name} URL ${url} URL_HASH SHA256=${sha256} SOURCE_SUBDIR not-added)
