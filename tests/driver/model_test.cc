@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include <algorithm>
 #include <future>
 #include <random>
 
@@ -253,6 +254,26 @@ TEST_F(ModelTest, DISABLED_TwoHundredLoadsStayFlat) {
   const auto device = Open();
   ExpectFlat(10, 200, [&](int) { RunOnce(Perceptron(), device, Random({9, 32})); });
   EXPECT_EQ(device->statistics().bytes_allocated, 0);
+}
+
+TEST_F(ModelTest, APlanShowsItsIrAndMarksEachWait) {
+  const ModelSource source = TinyModel()
+                                 .Input("x", DType::kFloat32, {-1})
+                                 .Node("NonZero", {"x"}, "y")
+                                 .Output("y", DType::kInt64)
+                                 .Source();
+  RunReport report;
+  std::vector<std::string> stages;
+  RunOptions options = {.plan_only = true, .report = &report};
+  options.see_ir = [&](std::string_view stage, const std::string& text) {
+    if (text.find("return %") != std::string::npos) stages.emplace_back(stage);
+  };
+  RunOnce(source, Open(), Random({8}), options);
+  EXPECT_EQ(std::ranges::count(stages, "lowering"), 2);
+  EXPECT_GT(stages.size(), 2);
+  // For the count, and for the result.
+  EXPECT_EQ(std::ranges::count(report.steps, true, &LaunchReport::then_waits), 2);
+  EXPECT_TRUE(report.steps.back().then_waits);
 }
 
 }  // namespace

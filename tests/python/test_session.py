@@ -183,3 +183,20 @@ def test_limits_of_rank_and_nesting_are_options(onnxcl, tmp_path):
     onnxcl.InferenceSession(nested, max_nesting=2)
     with pytest.raises(onnxcl.Error, match="limit of 0"):
         onnxcl.InferenceSession(nested, max_nesting=0)
+
+
+def test_bits_do_not_depend_on_earlier_sizes(onnxcl, tmp_path):
+    rng = np.random.default_rng(1)
+    graph = "(float[1,64,h,w] x) => (float[1,64,h,w] y) { y = Conv<pads=[1,1,1,1]>(x, f) }"
+    filters = rng.normal(size=(64, 64, 3, 3)).astype(np.float32)
+    path = save_model(tmp_path / "conv.onnx", graph, f=filters)
+    sizes = [(64, 64), (8, 8), (15, 16), (16, 15), (2, 70), (33, 63), (4, 4), (70, 65)]
+    inputs = {size: rng.normal(size=(1, 64, *size)).astype(np.float32) for size in sizes}
+
+    def run(order):
+        session = onnxcl.InferenceSession(path)
+        return {size: session.run(None, {"x": inputs[size]})[0].tobytes() for size in order}
+
+    alone = {size: run([size])[size] for size in sizes}
+    for order in [(8, 8), (64, 64)], sizes, sizes[::-1], sorted(sizes):
+        assert [size for size, bits in run(order).items() if bits != alone[size]] == []
