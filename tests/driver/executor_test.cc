@@ -234,7 +234,7 @@ TEST_F(ExecutorTest, SkipsEmptyLaunchesAndRefusesSizesPastInt32) {
   EXPECT_EQ(Calls("EnqueueNDRangeKernel"), 0);
 
   Sums sums = Affine(4);
-  sums.plan().launches[1].arguments.back().value = int64_t{1} << 31;
+  sums.plan().launches[1].arguments.back() = {Argument::Kind::kInt, int64_t{1} << 31};
   EXPECT_TRUE(Fails(ErrorKind::kLimit, "'sum1' (Add): a size of 2147483648",
                     [&] { harness.Run(harness.Share(sums), sums.Filled(1)); }));
 }
