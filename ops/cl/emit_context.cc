@@ -3,15 +3,36 @@
 #include <algorithm>
 #include <bit>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
 namespace onnxcl::ops {
+
+std::optional<Choice> Overridden(Choice defaults, const Choice& given) {
+  for (const auto& [name, value] : given.parameters) {
+    if (!defaults.parameters.contains(name)) return std::nullopt;
+    defaults.parameters[name] = value;
+  }
+  return defaults;
+}
+
+std::string ProblemKey(const std::string& outline, const std::string& details) {
+  return absl::StrCat(outline, "/", details);
+}
+
+std::string KeySizes(const Shape& sizes) {
+  return absl::StrJoin(sizes, "x", [](std::string* text, Dim size) {
+    absl::StrAppend(text, size.is_constant() ? "" : "~", size.hint());
+  });
+}
 
 Choice EmitContext::Choose(const Alternatives& alternatives) const {
   for (const std::string& forced : options.model.forced_variants) {
     if (auto choice = alternatives.complete(Choice::Parse(forced))) return *choice;
   }
   if (options.chooser) {
-    const std::optional<Choice> answer =
-        options.chooser({node, alternatives.key, alternatives.preferred, alternatives.candidates});
+    const std::optional<Choice> answer = options.chooser(
+        {node, alternatives.key(), alternatives.preferred, alternatives.candidates});
     if (auto choice = answer ? alternatives.complete(*answer) : std::nullopt) return *choice;
   }
   return alternatives.preferred;
@@ -29,20 +50,21 @@ int EmitContext::GroupSize(int64_t wanted) const {
 }
 
 void EmitContext::LaunchItems(Kernel& kernel, const Choice& choice, Dim items) const {
-  const int size = GroupSize(target.family == Family::kNvidia ? 128 : 64);
+  const int size = GroupSize(policy().group_size);
   kernel.Int("items", items);
   kernel.Launch(choice, CeilDiv(items, size), size);
 }
 
 int EmitContext::VectorWidth(Dim extent, int bits) const {
-  const int widest = target.is_cpu() ? 16 : std::clamp(128 / bits, 2, 8);
+  const int widest =
+      std::clamp(policy().vector_bits / bits, policy().fewest_lanes, policy().most_lanes);
   // Handling a ragged end costs code, which pays only on long rows.
   const bool is_long = !extent.is_constant() || extent.hint() >= 4 * widest;
   for (int width = widest; width >= (is_long ? widest / 2 : 4) && width > 1; width /= 2) {
     if (extent.IsMultipleOf(width)) return width;
   }
-  if (target.is_cpu() && !is_long && extent.hint() > 8) return 8;
-  return is_long ? widest : 1;
+  if (is_long) return widest;
+  return extent.hint() > policy().short_row_lanes ? policy().short_row_lanes : 1;
 }
 
 }  // namespace onnxcl::ops

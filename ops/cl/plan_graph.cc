@@ -1,6 +1,9 @@
 #include "ops/cl/plan_graph.h"
 
+#include "ops/cl/attention/fused.h"
 #include "ops/cl/elementwise/map.h"
+#include "ops/cl/gemm/block_quantized.h"
+#include "ops/cl/nvidia/ptx.h"
 #include "ops/cl/operators.h"
 #include "runtime/base/error.h"
 
@@ -15,9 +18,8 @@ class ClOperators : public planner::Operators {
     code_.build_options = options.device.correctly_rounded_divide
                               ? "-w -cl-fp32-correctly-rounded-divide-sqrt"
                               : "-w";
-    code_.packs_numbers = target_.family == Family::kNvidia;
-    code_.ptx =
-        options.device.nvidia_capability >= 80 && (!options.probe || options.probe("nvidia_ptx"));
+    code_.packs_numbers = target_.policy.packs_numbers;
+    EnablePtx(options, target_, code_);
   }
 
   void Emit(const Site& site, planner::PlanBuilder& plan) override {
@@ -59,6 +61,13 @@ class ClOperators : public planner::Operators {
 };
 
 }  // namespace
+
+std::vector<std::string> VariantNames() {
+  std::vector<std::string> names = {kTensorCoreAttention, kFloatAttention, kAttentionInSteps,
+                                    kBlockPackedVariant, kBlockExpandedVariant};
+  for (std::string& name : GemmVariantNames()) names.push_back(std::move(name));
+  return names;
+}
 
 std::shared_ptr<const planner::Plan> PlanGraph(ir::Graph& graph, const PlanOptions& options) {
   ClOperators operators(options);

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "runtime/base/options.h"
 #include "runtime/cl/device_info.h"
@@ -21,6 +22,9 @@ struct PlanOptions {
   // Sees each choice of kernel, and may overrule it: for tuning files and the tuner.
   planner::Chooser chooser;
 };
+
+// Every variant that can be forced.
+std::vector<std::string> VariantNames();
 
 // Plans a graph that has been through passes::Optimize. It may add nodes and guards.
 std::shared_ptr<const planner::Plan> PlanGraph(ir::Graph& graph, const PlanOptions& options);

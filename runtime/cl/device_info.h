@@ -39,6 +39,8 @@ struct DeviceInfo {
   int64_t image_pitch_alignment = 0;
   // NVIDIA's compute capability as major * 10 + minor, else 0.
   int nvidia_capability = 0;
+  // OpenCL promises this, but a simulator may not keep it.
+  bool thread_safe = true;
 
   bool HasExtension(std::string_view extension) const;
 };

@@ -82,6 +82,7 @@ FoundDevice Describe(const cl::Device& device) {
   info.version = Trim(device.getInfo<CL_DEVICE_VERSION>());
   info.driver_version = Trim(device.getInfo<CL_DRIVER_VERSION>());
   info.platform = Trim(platform.getInfo<CL_PLATFORM_NAME>());
+  info.thread_safe = info.platform != "Oclgrind";
   info.platform_version = Trim(platform.getInfo<CL_PLATFORM_VERSION>());
   info.extensions = Trim(device.getInfo<CL_DEVICE_EXTENSIONS>());
   ReadLimits(device, info);

@@ -83,8 +83,7 @@ void ProgramCache::RunJobs(const std::vector<Job>& jobs, const std::function<voi
                 absl::StrCat("compiling kernels: ", reported, " of ", jobs.size()));
   };
 
-  // Oclgrind is not thread-safe.
-  const size_t threads = device_.info().platform == "Oclgrind" ? 1 : ParallelWorkers();
+  const size_t threads = device_.info().thread_safe ? ParallelWorkers() : 1;
   ForEachInParallel(jobs.size(), work, threads, report);
   report();
 }

@@ -3,18 +3,13 @@
 #include <algorithm>
 #include <bit>
 
+#include "ops/cl/targets/target.h"
 #include "runtime/base/error.h"
 #include "runtime/compiler/probes.h"
 #include "runtime/executor/shared_plan.h"
 
 namespace onnxcl::compiler {
 namespace {
-
-// CPUs run any kernel at the device's limit. NVIDIA's compiler fits a kernel's registers to its
-// required size, and its driver's figure is only advice.
-bool KernelsHaveOwnLimits(const ocl::DeviceInfo& device) {
-  return device.type != ocl::DeviceType::kCpu && device.nvidia_capability == 0;
-}
 
 // The lowest limit among the kernels that cannot run their launch's work-group, if there are any.
 std::optional<int64_t> BrokenLimit(const planner::Plan& plan, Span<const ocl::Program*> programs) {
@@ -36,10 +31,11 @@ std::shared_ptr<const planner::Plan> PlanForDevice(const ocl::Device& device, ir
                                                    ops::PlanOptions options,
                                                    const std::function<void()>& checkpoint,
                                                    FeatureProbes* probes) {
+  const ops::DriverQuirks driver = ops::IdentifyTarget(device.info(), "").policy.driver;
   while (true) {
     std::shared_ptr<const planner::Plan> plan =
         probes != nullptr ? probes->Plan(graph, options) : ops::PlanGraph(graph, options);
-    if (!KernelsHaveOwnLimits(device.info())) return plan;
+    if (!driver.kernels_limit_group_size) return plan;
     const std::optional<int64_t> limit =
         BrokenLimit(*plan, executor::BuildPrograms(device, *plan, checkpoint));
     if (!limit) return plan;

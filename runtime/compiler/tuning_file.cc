@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -20,7 +22,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kMagic = "onnxcl tuning ";
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 constexpr size_t kLargestFile = size_t{64} << 20;
 
 void CheckHeader(absl::string_view line) {
@@ -101,6 +103,29 @@ TuningFile ReadForUpdate(const ocl::Device& device, const std::string& path, boo
   }
 }
 
+// Format 1 names the exact sizes of one run, where a key now names a class by a size with a "~".
+// Gives the largest ratio between such sizes, or nothing if the keys differ in anything else.
+std::optional<double> SizeRatio(const std::string& outline, const std::string& old_key) {
+  const std::vector<absl::string_view> ours = absl::StrSplit(outline, absl::ByAnyChar(",x"));
+  const std::vector<absl::string_view> theirs = absl::StrSplit(old_key, absl::ByAnyChar(",x"));
+  if (ours.size() != theirs.size()) return std::nullopt;
+  double ratio = 1;
+  for (size_t i = 0; i < ours.size(); ++i) {
+    absl::string_view part = ours[i];
+    const bool varies = absl::ConsumePrefix(&part, "~");
+    if (part == theirs[i]) continue;
+    int64_t a = 0;
+    int64_t b = 0;
+    if (!varies || !absl::SimpleAtoi(part, &a) || !absl::SimpleAtoi(theirs[i], &b) ||
+        std::min(a, b) < 1) {
+      return std::nullopt;
+    }
+    ratio =
+        std::max(ratio, static_cast<double>(std::max(a, b)) / static_cast<double>(std::min(a, b)));
+  }
+  return ratio;
+}
+
 }  // namespace
 
 TuningFile ParseTuningFile(std::string_view text) {
@@ -179,12 +204,29 @@ void SaveTunedChoices(const ocl::Device& device, const ModelOptions& options,
   WriteFileAtomically(path, FormatTuningFile(file));
 }
 
+const TunedChoice* FindTunedChoice(const TunedChoices& choices, const std::string& key) {
+  // As far as a plan served around the size that it was tuned for, when format 1 was written.
+  constexpr double kFarthestRatio = 16;
+  if (const auto found = choices.find(key); found != choices.end()) return &found->second;
+  const std::string outline = key.substr(0, key.find('/'));
+  const std::string fixed = outline.substr(0, outline.find('~'));
+  const TunedChoice* nearest = nullptr;
+  double nearest_ratio = kFarthestRatio;
+  for (auto entry = choices.lower_bound(fixed);
+       entry != choices.end() && entry->first.starts_with(fixed); ++entry) {
+    const std::optional<double> ratio = SizeRatio(outline, entry->first);
+    if (!ratio || *ratio > nearest_ratio) continue;
+    nearest = &entry->second;
+    nearest_ratio = *ratio;
+  }
+  return nearest;
+}
+
 planner::Chooser ChooserFor(const TunedChoices& choices) {
   if (choices.empty()) return {};
   return [&choices](const planner::Decision& decision) -> std::optional<planner::Choice> {
-    const auto found = choices.find(decision.key);
-    if (found == choices.end()) return std::nullopt;
-    return found->second.choice;
+    const TunedChoice* tuned = FindTunedChoice(choices, decision.key);
+    return tuned != nullptr ? std::optional(tuned->choice) : std::nullopt;
   };
 }
 

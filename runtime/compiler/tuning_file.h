@@ -36,6 +36,9 @@ TunedChoices LoadTunedChoices(const ocl::Device& device, const ModelOptions& opt
 void SaveTunedChoices(const ocl::Device& device, const ModelOptions& options,
                       const TunedChoices& choices);
 
+// The result for a Decision::key, or else the nearest that fits it among those with keys of format
+// 1. Null if there is none.
+const TunedChoice* FindTunedChoice(const TunedChoices& choices, const std::string& key);
 // `choices` must outlive the result.
 planner::Chooser ChooserFor(const TunedChoices& choices);
 

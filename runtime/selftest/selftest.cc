@@ -169,7 +169,7 @@ void SelfTest(std::shared_ptr<ocl::Device> device, const SelfTestOptions& option
   std::erase_if(problems, [&](const Problem& p) { return p.is_extra && !options.thorough; });
 
   const bool is_quick = !options.thorough && options.filters.empty();
-  const bool is_thread_safe = device->info().platform != "Oclgrind";
+  const bool is_thread_safe = device->info().thread_safe;
   SelfTester tester(std::move(device), options);
   std::vector<Subject> subjects(problems.size());
   ForEachInParallel(problems.size(), [&](size_t i) {

@@ -60,10 +60,12 @@ class Tuner {
       report.default_ms += workload.milliseconds();
       AddSubjects(workload);
     }
-    for (const auto& [key, tuned] : compiler::LoadTunedChoices(device_, model_)) {
-      if (!subjects_.contains(key)) continue;
-      subjects_[key].earlier_result = tuned.choice;
-      subjects_[key].is_in_file = true;
+    const compiler::TunedChoices saved = compiler::LoadTunedChoices(device_, model_);
+    for (auto& [key, subject] : subjects_) {
+      const compiler::TunedChoice* tuned = compiler::FindTunedChoice(saved, key);
+      if (tuned == nullptr) continue;
+      subject.earlier_result = tuned->choice;
+      subject.is_in_file = true;
     }
     while (HasTime() && RunRound()) ReportProgress();
     for (auto& [key, subject] : subjects_) report.problems.push_back(std::move(subject.search));

@@ -68,7 +68,7 @@ def test_uses_a_shipped_file_and_ignores_illegal_choices(onnx_run, model, tmp_pa
 
     def plan_with(choice, device=report["device"]):
         key = report["problems"][0]["key"]
-        file.write_text(f"onnxcl tuning 1\r\n# note\r\ndevice {device}\r\n{key} {choice}\r\n")
+        file.write_text(f"onnxcl tuning 2\r\n# note\r\ndevice {device}\r\n{key} {choice}\r\n")
         return plan(onnx_run, model, "--tuning-file", file).stdout
 
     assert "m0=3" in plan_with("native_float:m0=3")
@@ -84,7 +84,7 @@ def test_uses_a_shipped_file_and_ignores_illegal_choices(onnx_run, model, tmp_pa
         None,
         b"",
         b"\xff\x00\x01",
-        b"onnxcl tuning 2\n",
+        b"onnxcl tuning 3\n",
         b"onnxcl tuning 1\ndevice A\nkey native:m0=",
         b"onnxcl tuning 1\ndevice A\nkey native:m0=x\n",
         b"onnxcl tuning 1\nkey native\n",
@@ -102,7 +102,7 @@ def test_an_unusable_file_gives_a_warning_and_the_defaults(onnx_run, model, tmp_
 def test_never_destroys_a_file(onnx_run, model, tmp_path):
     file = tmp_path / "tuning.txt"
     command = ("tune", model, "--budget=0", "--tuning-file", file)
-    for text in ("onnxcl tuning 2\n", "a letter\n"):
+    for text in ("onnxcl tuning 3\n", "a letter\n"):
         file.write_text(text)
         assert "cannot add to" in onnx_run(*command, status=2).stderr
         assert file.read_text() == text

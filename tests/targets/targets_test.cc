@@ -11,27 +11,45 @@ namespace {
 
 using Numbers = std::vector<int64_t>;
 
-Architecture Identify(const char* name, const char* vendor) {
-  return IdentifyTarget({.type = ocl::DeviceType::kGpu, .name = name, .vendor = vendor}, "")
-      .architecture;
+Target Identify(const char* name, const char* vendor) {
+  return IdentifyTarget({.type = ocl::DeviceType::kGpu, .name = name, .vendor = vendor}, "");
 }
 
-TEST(TargetTest, NamesGiveTheArchitecture) {
-  using enum Architecture;
-  EXPECT_EQ(Identify("Mali-T880", "ARM"), kMidgard);
+TEST(TargetTest, NamesGiveTheFamily) {
+  EXPECT_EQ(Identify("Immortalis-G925", "ARM").family_name, "Mali");
+  EXPECT_EQ(Identify("QUALCOMM Adreno(TM) 740", "QUALCOMM").family_name, "Adreno");
+  EXPECT_EQ(Identify("gfx1100", "Advanced Micro Devices, Inc.").family_name, "AMD");
+  EXPECT_EQ(Identify("Intel(R) Arc(TM) A770 Graphics", "Intel(R) Corporation").family_name,
+            "Intel");
+  EXPECT_EQ(Identify("Acme 9000", "Acme").family_name, "unknown");
+  EXPECT_EQ(IdentifyTarget({.type = ocl::DeviceType::kCpu, .name = "AMD EPYC"}, "").family_name,
+            "CPU");
+}
+
+TEST(TargetTest, TheWholeModelNumberGivesMalisGeneration) {
+  EXPECT_EQ(Identify("Mali-T880", "ARM").policy.subgroup_width, 1);
   for (const char* name : {"Mali-G71", "Mali-G72 r0p1", "Mali-G51BIG", "Mali-G31"}) {
-    EXPECT_EQ(Identify(name, "ARM"), kBifrost) << name;
+    EXPECT_EQ(Identify(name, "ARM").policy.gemm.reshaped, Use::kByDefault) << name;
   }
-  for (const char* name : {"Mali-G710", "Mali-G78AE", "Mali-G310", "Mali-G715-Immortalis r1p2"}) {
-    EXPECT_EQ(Identify(name, "ARM"), kValhall) << name;
+  for (const char* name : {"Mali-G710", "Mali-G78AE", "Mali-G310", "Mali-G715-Immortalis r1p2",
+                           "Mali-G720", "Immortalis-G925", "Mali-G1-Ultra"}) {
+    EXPECT_EQ(Identify(name, "ARM").policy.gemm.reshaped, Use::kIfTuned) << name;
   }
-  for (const char* name : {"Mali-G720", "Immortalis-G925", "Mali-G1-Ultra"}) {
-    EXPECT_EQ(Identify(name, "ARM"), kMali5thGeneration) << name;
+}
+
+TEST(TargetTest, EveryProfileBelongsToTheFamilyThatWouldRecognizeIt) {
+  for (const std::string& name : TargetNames()) {
+    const ocl::DeviceInfo device = DescribeTarget(name);
+    EXPECT_EQ(IdentifyTarget(device, "").family_name, IdentifyTarget(device, name).family_name)
+        << name;
   }
-  EXPECT_EQ(Identify("QUALCOMM Adreno(TM) 740", "QUALCOMM"), kAdreno);
-  EXPECT_EQ(Identify("gfx1100", "Advanced Micro Devices, Inc."), kAmd);
-  EXPECT_EQ(Identify("Intel(R) Arc(TM) A770 Graphics", "Intel(R) Corporation"), kIntel);
-  EXPECT_EQ(Identify("PowerVR GE8320", "Imagination Technologies"), kOther);
+}
+
+TEST(TargetTest, DriverQuirksAreThoseOfTheDevicePresent) {
+  const Target target = IdentifyTarget({.type = ocl::DeviceType::kCpu}, "H100");
+  EXPECT_TRUE(target.policy.tensor_cores);
+  EXPECT_FALSE(target.policy.driver.builds_ptx);
+  EXPECT_TRUE(target.policy.driver.groups_are_coherent);
 }
 
 TEST(TargetTest, AProfileKeepsWithinBothDevicesLimits) {

@@ -10,8 +10,6 @@
 namespace onnxcl::ops {
 namespace {
 
-constexpr char kInSteps[] = "attention_steps";
-
 void EmitInSteps(const EmitContext& context, const Site& site) {
   const Operand& q = site.inputs[0];
   const Operand& v = site.inputs[2];
@@ -36,13 +34,14 @@ void EmitInSteps(const EmitContext& context, const Site& site) {
 }
 
 bool PrefersFloatKernel(const EmitContext& context, const Site& site) {
-  const Family family = context.target.family;
+  constexpr int64_t kMostDecodingQueries = 4;
+  constexpr int64_t kShortHistory = 512;
   const Dim queries = site.output.shape.end()[-2];
   const Dim keys = site.inputs[1].shape.back();
   // One work-group for a head is too few to stream a long history to a decoder.
   const bool is_decoding =
-      queries.is_constant() && queries.hint() <= 4 && !(keys.is_constant() && keys.hint() <= 512);
-  return (family == Family::kNvidia || family == Family::kDesktopGpu) && !is_decoding;
+      SizeOrLarge(queries) <= kMostDecodingQueries && SizeOrLarge(keys) > kShortHistory;
+  return context.policy().fused_attention == Use::kByDefault && !is_decoding;
 }
 
 // Best first. `with_floats` adds the fused kernel for floats.
@@ -50,12 +49,12 @@ std::vector<Choice> Candidates(const EmitContext& context, const Site& site, boo
   std::vector<Choice> choices;
   if (HasTensorCores(context)) choices = TensorCoreAttentionChoices(context, site);
   if (choices.empty() && with_floats) choices = FloatAttentionChoices(context, site);
-  choices.push_back({kInSteps});
+  choices.push_back({kAttentionInSteps});
   return choices;
 }
 
 std::optional<Choice> Complete(const EmitContext& context, const Site& site, const Choice& given) {
-  if (given.variant == kInSteps) return Choice{kInSteps};
+  if (given.variant == kAttentionInSteps) return Choice{kAttentionInSteps};
   if (given.variant == kTensorCoreAttention) {
     const std::vector<Choice> choices = TensorCoreAttentionChoices(context, site);
     if (!choices.empty()) return choices.front();
@@ -67,17 +66,25 @@ std::optional<Choice> Complete(const EmitContext& context, const Site& site, con
   return std::nullopt;
 }
 
+std::string Key(const Site& site) {
+  const Operand& q = site.inputs[0];
+  return ProblemKey(absl::StrCat("attention,", KeySizes(ScoreShape(site)), ",",
+                                 KeySizes({site.output.shape.back()})),
+                    absl::StrCat("type=", Name(q.dtype), ",tf32=", site.node.allow_tf32 ? 1 : 0,
+                                 ",depth=", KeySizes({q.shape.back()})));
+}
+
 }  // namespace
 
 void EmitAttention(const EmitContext& context, const Site& site) {
+  const bool tunes_fused = context.policy().fused_attention != Use::kNever;
   const Choice choice =
-      context.Choose({absl::StrCat("attention,", FormatShape(ScoreShape(site)), ",",
-                                   site.output.shape.back().hint()),
+      context.Choose({[&] { return Key(site); },
                       Candidates(context, site, PrefersFloatKernel(context, site)).front(),
-                      [&] { return Candidates(context, site, !context.target.is_cpu()); },
+                      [&] { return Candidates(context, site, tunes_fused); },
                       [&](const Choice& given) { return Complete(context, site, given); }});
-  choice.variant == kInSteps ? EmitInSteps(context, site)
-                             : EmitFusedAttention(context, site, choice);
+  choice.variant == kAttentionInSteps ? EmitInSteps(context, site)
+                                      : EmitFusedAttention(context, site, choice);
 }
 
 }  // namespace onnxcl::ops

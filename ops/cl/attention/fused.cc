@@ -13,6 +13,12 @@ namespace {
 
 constexpr int64_t kDeepestFused = 128;
 constexpr int kGroupSize = 128;
+// What attention/mma.cl declares for its largest tiles.
+constexpr int64_t kTensorCoreLocalBytes = 40 << 10;
+// Heads up to this size leave room for twice the keys at a step.
+constexpr int64_t kShallowDepth = 64;
+// Larger tiles would leave a compute unit with a single work-group.
+constexpr int64_t kMostFloatLocalBytes = 99 << 10;
 
 bool CanFuse(const EmitContext& context, const Site& site, DType dtype) {
   const auto has_type = [dtype](const Operand& x) { return x.dtype == dtype; };
@@ -71,7 +77,7 @@ void LaunchFused(const EmitContext& context, const Site& site, Kernel& kernel, c
                {shape, groups, store_width, columns.IsMultipleOf(store_width)});
   kernel.set_flops(Product(domain) * (site.inputs[0].shape.back() + columns) * 2);
   kernel.Launch(choice, Product(planner::Pick(shape, batch_axes)) * query_tiles,
-                int64_t{32} * choice["warps"]);
+                int64_t{kWarpSize} * choice["warps"]);
 }
 
 void EmitOnTensorCores(const EmitContext& context, const Site& site, const Choice& choice) {
@@ -112,12 +118,11 @@ Formula Score(const Site& site) {
 
 std::vector<Choice> TensorCoreAttentionChoices(const EmitContext& context, const Site& site) {
   if (!CanFuse(context, site, DType::kFloat16) ||
-      context.target.limits.local_memory_bytes < 40 << 10 ||
-      (context.code.ptx && !context.Works("nvidia_mma"))) {
+      context.target.limits.local_memory_bytes < kTensorCoreLocalBytes || !AllowsMma(context)) {
     return {};
   }
-  const bool is_shallow =
-      site.inputs[0].shape.back().hint() <= 64 && site.output.shape.back().hint() <= 64;
+  const bool is_shallow = site.inputs[0].shape.back().hint() <= kShallowDepth &&
+                          site.output.shape.back().hint() <= kShallowDepth;
   const bool is_small = GroupCount(site, 64) < context.target.limits.compute_units;
   return {{kTensorCoreAttention, {{"keys", is_shallow ? 64 : 32}, {"warps", is_small ? 2 : 4}}}};
 }
@@ -130,10 +135,9 @@ std::vector<Choice> FloatAttentionChoices(const EmitContext& context, const Site
     for (const int keys : {64, 32}) {
       const int64_t chunks =
           16 * rows * (pitch + keys / 4 + 4) + keys * (pitch + ValueChunks(site));
-      // Larger tiles would leave a multiprocessor with a single work-group.
-      if (chunks * 16 > 99 << 10 || !FitsLocalMemory(context, chunks * 16)) continue;
+      if (chunks * 16 > kMostFloatLocalBytes || !FitsLocalMemory(context, chunks * 16)) continue;
       choices.push_back(
-          {kFloatAttention, {{"keys", keys}, {"rows", rows}, {"warps", kGroupSize / 32}}});
+          {kFloatAttention, {{"keys", keys}, {"rows", rows}, {"warps", kGroupSize / kWarpSize}}});
     }
   }
   // Many rows reuse each key most, but only pay with work-groups enough to keep every unit busy.

@@ -7,6 +7,8 @@ namespace onnxcl::ops {
 
 inline constexpr char kTensorCoreAttention[] = "attention_mma";
 inline constexpr char kFloatAttention[] = "attention_fma";
+// The variant that is not fused: a product, a softmax and a product.
+inline constexpr char kAttentionInSteps[] = "attention_steps";
 
 Shape ScoreShape(const Site& site);
 // Makes a score of the product of a query and a key, which is its Result.

@@ -15,7 +15,7 @@ Operand Flat(Operand operand) {
 }  // namespace
 
 bool RunsOnce(const EmitContext& context, const Operand& output) {
-  return output.is_constant && !context.target.is_cpu();
+  return output.is_constant && context.policy().shares_packing_programs;
 }
 
 bool TryPackOnce(const EmitContext& context, const Operand& from, const Operand& output,

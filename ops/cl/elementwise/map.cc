@@ -37,8 +37,9 @@ void EmitMap(const EmitContext& context, const Formula& formula, const Operand& 
   const Dim length = Product(planner::Pick(output.shape, inner));
   const bool runs_once = RunsOnce(context, output);
   const int width = runs_once ? 1 : context.VectorWidth(length, Bits(output.dtype));
-  const Axes across =
-      runs_once || context.target.is_cpu() ? Axes() : TransposedAxis(formula, output, inner);
+  const Axes across = runs_once || !context.policy().coalesces_loads
+                          ? Axes()
+                          : TransposedAxis(formula, output, inner);
   std::erase_if(outer, [&](int axis) {
     return std::ranges::count(inner, axis) + std::ranges::count(across, axis) > 0;
   });

@@ -7,6 +7,7 @@ namespace {
 
 constexpr char kFeature[] = "arm_matrix_multiply";
 constexpr int kTeamSize = 16;
+constexpr int kGroupSize = 4 * kTeamSize;
 
 constexpr const char* VariantName(bool quantized) {
   return quantized ? "arm_mmul_quantized" : "arm_mmul_float";
@@ -15,13 +16,13 @@ constexpr const char* VariantName(bool quantized) {
 template <bool quantized>
 std::optional<Choice> Complete(const EmitContext& context, const Gemm& gemm, const Choice& given) {
   if (quantized ? !IsQuantized(gemm) : !IsSingleOrHalf(gemm)) return std::nullopt;
-  const Blocks table = DefaultsForArmMatrix(gemm);
+  const Blocks table = DefaultsForArmMatrix(context, gemm);
   const bool packed = gemm.b.is_constant || !AllowsRightInPlace(gemm);
   std::optional<Choice> choice = Overridden({VariantName(quantized),
                                              {{"m0", table.m0},
                                               {"n0", table.n0},
                                               {"k0", table.k0},
-                                              {"group", context.GroupSize(64)},
+                                              {"group", context.GroupSize(kGroupSize)},
                                               {"packed", packed ? 1 : 0},
                                               {"indirect", PrefersIndirect(gemm) ? 1 : 0}}},
                                             given);
@@ -52,7 +53,7 @@ std::vector<Choice> Candidates(const EmitContext& context, const Gemm& /*gemm*/)
 }
 
 void Emit(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
-  const Blocks blocks = Blocks::Of(choice);
+  const Blocks blocks = BlocksOf(choice);
   const bool quantized = IsQuantized(gemm);
   Kernel kernel = RegisterKernel(context, "gemm/arm_mmul", gemm, blocks,
                                  gemm.window && choice["indirect"] != 0);

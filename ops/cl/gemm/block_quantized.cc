@@ -17,6 +17,9 @@ using ir::ExprOp;
 // Columns whose words lie side by side. It is the same for every choice, so that the plans for a
 // prompt and for a decoding step share one copy of the weights.
 constexpr int kPanel = 16;
+// With more rows, the rows fill the device by themselves, and tiles in local memory repay
+// expanding the weights.
+constexpr int64_t kMostFewRows = 32;
 
 // The weights as gemm/block_quantized.cl reads them.
 struct Weights {
@@ -68,19 +71,22 @@ Formula AsFloat(const Operand& operand, int bias) {
 }
 
 Choice PackedDefaults(const EmitContext& context, const Gemm& gemm) {
-  const int64_t rows = SizeOr(gemm.rows(), 1024);
-  const int m0 = static_cast<int>(std::clamp<int64_t>(rows, 1, context.target.is_cpu() ? 4 : 8));
-  if (context.target.is_cpu()) {
-    return {kBlockPackedVariant, {{"m0", m0}, {"n0", 16}, {"group", 1}, {"slices", 1}}};
+  const int64_t rows = SizeOrLarge(gemm.rows());
+  const FewRowsPolicy& policy = context.policy().few_rows;
+  const int m0 = static_cast<int>(std::clamp<int64_t>(rows, 1, policy.most_block_rows));
+  if (!context.policy().items_cooperate) {
+    return {kBlockPackedVariant, {{"m0", m0}, {"n0", kPanel}, {"group", 1}, {"slices", 1}}};
   }
-  const bool mobile = context.target.family == Family::kMobileGpu;
-  const int group = context.GroupSize(mobile || m0 > 4 ? 64 : 128);
-  // A group covers at least a panel's width, and a slice at least 32 channels.
-  const int64_t most = rows > 32 ? 1 : std::max(group / 4, 1);
-  const auto slices = static_cast<int>(std::bit_floor(
-      static_cast<uint64_t>(std::clamp<int64_t>(SizeOr(gemm.channels(), 1024) / 32, 1, most))));
+  constexpr int kColumns = 4;
+  constexpr int64_t kFewestChannelsOfSlice = 32;
+  // Tall blocks take twice the registers and local memory.
+  const int group = context.GroupSize(m0 > 4 ? policy.group_size / 2 : policy.group_size);
+  // A group covers at least a panel's width.
+  const int64_t most = rows > kMostFewRows ? 1 : std::max(group * kColumns / kPanel, 1);
+  const auto slices = static_cast<int>(std::bit_floor(static_cast<uint64_t>(
+      std::clamp<int64_t>(SizeOrLarge(gemm.channels()) / kFewestChannelsOfSlice, 1, most))));
   return {kBlockPackedVariant,
-          {{"m0", mobile ? std::min(m0, 4) : m0}, {"n0", 4}, {"group", group}, {"slices", slices}}};
+          {{"m0", m0}, {"n0", kColumns}, {"group", group}, {"slices", slices}}};
 }
 
 Choice Choose(const EmitContext& context, const Gemm& gemm, const Weights& weights) {
@@ -102,21 +108,23 @@ Choice Choose(const EmitContext& context, const Gemm& gemm, const Weights& weigh
     std::vector<Choice> legal = {{kBlockExpandedVariant}};
     for (const int n0 : {2, 4, 8, 16}) {
       for (const int slices : {1, 8, 32, 64}) {
-        if (context.target.is_cpu() && (slices > 1 || n0 < 8)) continue;
+        if (!context.policy().items_cooperate && (slices > 1 || n0 < 8)) continue;
         const Choice partial{kBlockPackedVariant, {{"n0", n0}, {"slices", slices}}};
         if (const std::optional<Choice> choice = complete(partial)) legal.push_back(*choice);
       }
     }
     return legal;
   };
-  // With many rows, tiles in local memory and tensor cores repay the expansion.
-  const Family family = context.target.family;
-  const bool expands = (family == Family::kNvidia || family == Family::kDesktopGpu) &&
-                       SizeOr(gemm.rows(), 1024) > 32;
+  const bool expands =
+      context.policy().gemm.tiled == Use::kByDefault && SizeOrLarge(gemm.rows()) > kMostFewRows;
   const std::optional<Choice> packed = complete({kBlockPackedVariant});
-  const std::string key =
-      absl::StrCat("block_product,", Name(gemm.a.dtype), ",", weights.bits, ",", weights.block, ",",
-                   FormatShape({gemm.rows(), gemm.columns(), gemm.channels()}));
+  const auto key = [&] {
+    return ProblemKey(
+        absl::StrCat("block_product,", Name(gemm.a.dtype), ",", weights.bits, ",", weights.block,
+                     ",", KeySizes({gemm.rows(), gemm.columns(), gemm.channels()})),
+        absl::StrCat("tf32=", gemm.allow_tf32 ? 1 : 0,
+                     ",trans_a=", LeftIsTransposed(gemm) ? 1 : 0));
+  };
   return context.Choose(
       {key, expands || !packed ? Choice{kBlockExpandedVariant} : *packed, candidates, complete});
 }
@@ -130,7 +138,8 @@ void EmitPacked(const EmitContext& context, const Gemm& gemm, const Weights& wei
   const Dim block_count = CeilDiv(gemm.channels(), weights.block);
   kernel.Define("PANEL", kPanel);
   kernel.Define("STEP_WORDS", step_words);
-  kernel.Define("WORD_LOOP", context.target.is_cpu() || blocks.m0 > 2 ? "NO_UNROLL" : "UNROLL");
+  kernel.Define("WORD_LOOP",
+                !context.policy().items_cooperate || blocks.m0 > 2 ? "NO_UNROLL" : "UNROLL");
   kernel.Define("HAS_TAIL", whole_words && gemm.channels().IsMultipleOf(weights.block) ? 0 : 1);
   // Signed words, because CPUs convert those to floats in one instruction.
   kernel.DefineType("WORD", DType::kInt32, blocks.n0);

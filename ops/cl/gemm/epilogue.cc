@@ -70,7 +70,7 @@ void AddEpilogue(Kernel& kernel, const Gemm& gemm, int width) {
                     : "store(batch, row, column, sums, columns - (column))");
 }
 
-bool AddCommonEpilogue(Kernel& kernel, const Gemm& gemm, int width) {
+bool AddBiasResidualClamp(Kernel& kernel, const Gemm& gemm, int width) {
   if (gemm.sum_type() != DType::kFloat32 || !Same(gemm.batches(), 1) ||
       !gemm.columns().IsMultipleOf(width)) {
     return false;

@@ -8,6 +8,6 @@ namespace onnxcl::ops {
 void AddEpilogue(Kernel& kernel, const Gemm& gemm, int width);
 // The same in one text for every product that at most adds a bias, adds a residual and clamps, so
 // that such layers share a program. False, with nothing added, for any other product.
-bool AddCommonEpilogue(Kernel& kernel, const Gemm& gemm, int width);
+bool AddBiasResidualClamp(Kernel& kernel, const Gemm& gemm, int width);
 
 }  // namespace onnxcl::ops

@@ -1,7 +1,8 @@
 // Turns a window's last axis of taps into more channels, for images that have only a few.
 
+#include "ops/cl/gemm/fold_taps.h"
+
 #include "ops/cl/elementwise/map.h"
-#include "ops/cl/gemm/variant.h"
 
 namespace onnxcl::ops {
 namespace {
@@ -40,6 +41,7 @@ void FoldIntoChunks(const EmitContext& context, Gemm& gemm) {
   const int64_t channels = gemm.channels().hint();
   const int64_t taps = window.size.back();
   const int64_t folded = RoundUp(channels * taps, per_chunk).hint();
+  // The copy must save at least a quarter of the multiplications.
   if (4 * folded > 3 * taps * RoundUp(channels, per_chunk).hint()) return;
 
   const int axis = gemm.a.rank() - 2;
@@ -55,12 +57,15 @@ void FoldIntoChunks(const EmitContext& context, Gemm& gemm) {
   FoldWeights(context, gemm);
 }
 
-// A CPU needs no alignment, so neighbouring pixels can overlap in one padded copy.
+// Where loads need no alignment, neighbouring pixels can overlap in one padded copy.
 void FoldByOverlap(const EmitContext& context, Gemm& gemm) {
   const ir::Window& window = *gemm.window;
   const Dim channels = gemm.channels();
   const int64_t taps = window.size.back();
-  if (channels > 4 || taps < 3 || window.dilations.back() != 1) return;
+  // With more channels a tap is a long enough run, and fewer taps do not repay the copy.
+  constexpr int64_t kMostChannels = 4;
+  constexpr int64_t kFewestTaps = 3;
+  if (channels > kMostChannels || taps < kFewestTaps || window.dilations.back() != 1) return;
 
   const int axis = gemm.a.rank() - 2;
   const Dim pixels = gemm.output.shape[gemm.row_axes.back()];
@@ -80,8 +85,9 @@ void FoldByOverlap(const EmitContext& context, Gemm& gemm) {
 
 void FoldTapsIntoChannels(const EmitContext& context, Gemm& gemm) {
   if (!gemm.window || !gemm.channels().is_constant() || Product(gemm.a.shape).hint() == 0) return;
-  if (context.target.family == Family::kNvidia) FoldIntoChunks(context, gemm);
-  if (context.target.is_cpu()) FoldByOverlap(context, gemm);
+  const TapFolding folding = context.policy().gemm.tap_folding;
+  if (folding == TapFolding::kIntoChunks) FoldIntoChunks(context, gemm);
+  if (folding == TapFolding::kByOverlap) FoldByOverlap(context, gemm);
 }
 
 }  // namespace onnxcl::ops

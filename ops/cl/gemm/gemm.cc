@@ -6,9 +6,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "ops/cl/elementwise/map.h"
-#include "ops/cl/gemm/block_quantized.h"
 #include "ops/cl/gemm/default_blocks.h"
-#include "ops/cl/targets/features.h"
+#include "ops/cl/gemm/fold_taps.h"
+#include "ops/cl/gemm/native.h"
+#include "ops/cl/gemm/tile_choice.h"
+#include "ops/cl/gemm/winograd.h"
 #include "runtime/base/error.h"
 
 namespace onnxcl::ops {
@@ -32,10 +34,7 @@ std::optional<Choice> Specialized(const EmitContext& context, const Gemm& gemm) 
   if (PrefersWinograd(context, gemm)) {
     if (auto choice = kWinogradGemm.complete(context, gemm, {})) return choice;
   }
-  const Family family = context.target.family;
-  if (family == Family::kNvidia || family == Family::kDesktopGpu) {
-    return BestTiledChoice(context, gemm);
-  }
+  if (context.policy().gemm.tiled == Use::kByDefault) return BestTiledChoice(context, gemm);
   if (PrefersArmMatrix(context, gemm)) {
     const GemmVariant& variant = IsQuantized(gemm) ? kArmQuantizedGemm : kArmFloatGemm;
     return variant.complete(context, gemm, {});
@@ -50,10 +49,20 @@ Choice Preferred(const EmitContext& context, const Gemm& gemm) {
 }
 
 std::string Key(const Gemm& gemm) {
-  return absl::StrCat("product,", Name(gemm.a.dtype), ",", Name(gemm.b.dtype),
-                      gemm.allow_tf32 ? ",tf32," : ",",
-                      gemm.window ? FormatExtents(gemm.window->size) : "dense", ",",
-                      FormatShape({gemm.batches(), gemm.rows(), gemm.columns(), gemm.channels()}));
+  std::string details = absl::StrCat("constant=", gemm.b.is_constant ? 1 : 0);
+  if (gemm.window) {
+    absl::StrAppend(&details, ",strides=", FormatExtents(gemm.window->strides),
+                    ",dilations=", FormatExtents(gemm.window->dilations));
+  } else {
+    absl::StrAppend(&details, ",trans_a=", LeftIsTransposed(gemm) ? 1 : 0,
+                    ",trans_b=", RightRunsAlongChannels(gemm) ? 1 : 0);
+  }
+  return ProblemKey(
+      absl::StrCat("product,", Name(gemm.a.dtype), ",", Name(gemm.b.dtype),
+                   gemm.allow_tf32 ? ",tf32," : ",",
+                   gemm.window ? FormatExtents(gemm.window->size) : "dense", ",",
+                   KeySizes({gemm.batches(), gemm.rows(), gemm.columns(), gemm.channels()})),
+      details);
 }
 
 // Kernels read floats as half or float, and both operands as the same.
@@ -68,9 +77,8 @@ void UnifyFloatTypes(const EmitContext& context, Gemm& gemm) {
 
 }  // namespace
 
-std::vector<std::string> VariantNames() {
-  std::vector<std::string> names = {"attention_mma", "attention_fma", "attention_steps",
-                                    kBlockPackedVariant, kBlockExpandedVariant};
+std::vector<std::string> GemmVariantNames() {
+  std::vector<std::string> names;
   for (const GemmVariant* variant : kVariants) names.emplace_back(variant->name);
   return names;
 }
@@ -123,7 +131,8 @@ void EmitGemm(const EmitContext& context, Gemm gemm) {
     }
     return legal;
   };
-  const Choice choice = context.Choose({Key(gemm), Preferred(context, gemm), candidates, complete});
+  const auto key = [&] { return Key(gemm); };
+  const Choice choice = context.Choose({key, Preferred(context, gemm), candidates, complete});
   FindVariant(choice.variant)->emit(context, gemm, choice);
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "ops/cl/emit_context.h"
 
@@ -43,11 +45,6 @@ Gemm DenseGemm(const Operand& a, const Operand& b, Formula epilogue, const Opera
 
 // Chooses a variant and emits it.
 void EmitGemm(const EmitContext& context, Gemm gemm);
-// The same for the sum of (a - a_zero)(b - b_zero). Zero points are formulas over the output's
-// shape, empty if they are 0.
-void EmitIntegerGemm(const EmitContext& context, Gemm gemm, const Formula& a_zero,
-                     const Formula& b_zero);
-// A zero point's formula, empty if it is a constant of zeros.
-Formula ZeroPoint(ir::Value value, const Operand& operand);
+std::vector<std::string> GemmVariantNames();
 
 }  // namespace onnxcl::ops

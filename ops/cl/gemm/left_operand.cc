@@ -1,11 +1,10 @@
-// The parts of a kernel that all product variants share.
+#include "ops/cl/gemm/left_operand.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "ops/cl/elementwise/map.h"
 #include "ops/cl/gemm/epilogue.h"
-#include "ops/cl/gemm/variant.h"
 #include "ops/cl/window/window.h"
 #include "ops/codegen/c_text.h"
 #include "ops/codegen/index_space.h"
@@ -37,10 +36,10 @@ Operand OffsetTable(const EmitContext& context, const Gemm& gemm, const Operand&
                      "offset_table");
 }
 
-void AddDenseRows(Kernel& kernel, const Gemm& gemm, const Operand& a, bool general) {
+void AddDenseRows(Kernel& kernel, const Gemm& gemm, const Operand& a, bool shares_program) {
   const Axes axes = AxisRange(gemm.batch_rank, a.rank() - gemm.batch_rank - 1);
   std::vector<Run> runs = IndexSpace({}, &a, a.shape).Merge(axes);
-  if (!general || runs.size() > 3) {
+  if (!shares_program || runs.size() > 3) {
     kernel.Define("ROWS_FROM", "DENSE");
     kernel.Offset("a_row", a, axes);
     return;
@@ -57,19 +56,21 @@ void AddDenseRows(Kernel& kernel, const Gemm& gemm, const Operand& a, bool gener
   kernel.Divisor("out_w", runs[2].extent);
 }
 
-void AddDirectRows(Kernel& kernel, const Gemm& gemm, const Operand& a, bool general) {
+void AddDirectRows(Kernel& kernel, const Gemm& gemm, const Operand& a, bool shares_program) {
   const std::array<WindowAxis, 3> axes = WindowAxes(*gemm.window);
-  general &= std::ranges::all_of(axes, [](const WindowAxis& axis) { return axis.dilation == 1; });
+  shares_program &=
+      std::ranges::all_of(axes, [](const WindowAxis& axis) { return axis.dilation == 1; });
   kernel.Define("ROWS_FROM", "DIRECT");
-  kernel.Define("WINDOW_IS_FIXED", general ? 0 : 1);
+  kernel.Define("WINDOW_IS_FIXED", shares_program ? 0 : 1);
   kernel.Define("HAS_DEPTH", axes[0].index >= 0 ? 1 : 0);
   kernel.Int("a_image", a.strides[gemm.batch_rank]);
   for (const WindowAxis& axis : axes) {
     const bool exists = axis.index >= 0;
     if (!exists && axis.name == "d") continue;
     const int in_a = gemm.batch_rank + 1 + axis.index;
-    kernel.Define("SIZE_" + axis.macro, general ? "size_" + axis.name : std::to_string(axis.size));
-    if (general) kernel.Divisor("size_" + axis.name, axis.size);
+    kernel.Define("SIZE_" + axis.macro,
+                  shares_program ? "size_" + axis.name : std::to_string(axis.size));
+    if (shares_program) kernel.Divisor("size_" + axis.name, axis.size);
     kernel.Int("stride_" + axis.name, axis.stride);
     kernel.Int("dilation_" + axis.name, axis.dilation);
     kernel.Int("pad_" + axis.name, axis.pad_begin);
@@ -82,14 +83,6 @@ void AddDirectRows(Kernel& kernel, const Gemm& gemm, const Operand& a, bool gene
 
 }  // namespace
 
-std::optional<Choice> Overridden(Choice defaults, const Choice& given) {
-  for (const auto& [name, value] : given.parameters) {
-    if (!defaults.parameters.contains(name)) return std::nullopt;
-    defaults.parameters[name] = value;
-  }
-  return defaults;
-}
-
 bool AllowsDirectRows(const Gemm& gemm) {
   if (!gemm.window) return true;
   const std::vector<int64_t>& size = gemm.window->size;
@@ -97,24 +90,25 @@ bool AllowsDirectRows(const Gemm& gemm) {
 }
 
 Kernel GemmKernel(const EmitContext& context, const char* name, const Gemm& gemm, const Operand& a,
-                  bool indirect, int width, bool general) {
+                  bool indirect, int width, bool shares_program) {
   Kernel kernel = context.NewKernel(name);
   kernel.DefineType("SUM", gemm.sum_type(), width);
   kernel.Define("A_STORED", StorageType(a.dtype));
-  if (!general) kernel.Define("TAPS", gemm.taps());
+  if (!shares_program) kernel.Define("TAPS", gemm.taps());
   kernel.Int("rows", gemm.rows());
   kernel.Int("columns", gemm.columns());
   kernel.Input("a", a);
   kernel.Offset("a_batch", a, AxisRange(0, gemm.batch_rank));
   if (!gemm.window) {
-    AddDenseRows(kernel, gemm, a, general);
+    AddDenseRows(kernel, gemm, a, shares_program);
   } else if (indirect) {
     kernel.Define("ROWS_FROM", "INDIRECT");
     kernel.Input("table", OffsetTable(context, gemm, a));
   } else {
-    AddDirectRows(kernel, gemm, a, general);
+    AddDirectRows(kernel, gemm, a, shares_program);
   }
-  if (!general || !AddCommonEpilogue(kernel, gemm, width)) AddEpilogue(kernel, gemm, width);
+  if (!shares_program || !AddBiasResidualClamp(kernel, gemm, width))
+    AddEpilogue(kernel, gemm, width);
   kernel.set_flops(gemm.batches() * gemm.rows() * gemm.columns() * gemm.channels() *
                    (2 * gemm.taps()));
   return kernel;

@@ -1,5 +1,6 @@
 #include "ops/cl/gemm/block_quantized.h"
 #include "ops/cl/gemm/gemm.h"
+#include "ops/cl/gemm/zero_points.h"
 #include "ops/cl/operators.h"
 
 namespace onnxcl::ops {

@@ -9,6 +9,14 @@ namespace onnxcl::ops {
 namespace {
 
 constexpr char kName[] = "matvec";
+// Up to this many columns cannot fill a large GPU without many slices.
+constexpr int64_t kNarrowColumns = 2048;
+// Past this many, half as many work-items still fill it.
+constexpr int64_t kWideColumns = 4096;
+// A slice must load more than it then adds up in local memory.
+constexpr int64_t kFewestStepsOfSlice = 2;
+// With more rows, the other variants' reuse of `b` always wins.
+constexpr int64_t kMostTunedRows = 16;
 
 // A GPU's work-items read the longest stretches together when a column's channels are neighbours.
 bool PrefersPacked(const Gemm& gemm) {
@@ -23,20 +31,21 @@ Choice Defaults(const EmitContext& context, const Gemm& gemm, bool packed) {
   int k0 = along_channels ? per_load : 1;
   int group = 1;
   int slices = 1;
-  if (context.target.is_cpu()) {
-    n0 = along_channels ? (m0 <= 2 ? 4 : 2) : 16;
+  if (!context.policy().items_cooperate) {
+    // Sums in about eight vector registers.
+    n0 = along_channels ? (m0 <= 2 ? 4 : 2) : context.policy().most_lanes;
     k0 = along_channels ? 8 : 1;
   } else {
-    const bool mobile = context.target.family == Family::kMobileGpu;
-    group = context.GroupSize(mobile ? 64 : 128);
-    // Each slice should have a few steps. With many columns, they fill the device by themselves.
-    const int64_t steps = SizeOr(gemm.channels(), 1024) / k0;
-    const int64_t columns = SizeOr(gemm.columns(), 1024);
-    const int64_t most = mobile ? 16 : columns <= 2048 ? 64 : 32;
-    slices = static_cast<int>(std::bit_floor(
-        static_cast<uint64_t>(std::clamp<int64_t>(steps / 2, 1, std::min<int64_t>(most, group)))));
+    const FewRowsPolicy& policy = context.policy().few_rows;
+    group = context.GroupSize(policy.group_size);
+    const int64_t steps = SizeOrLarge(gemm.channels()) / k0;
+    const int64_t columns = SizeOrLarge(gemm.columns());
+    const int most = columns <= kNarrowColumns ? policy.most_slices_if_narrow : policy.most_slices;
+    slices = static_cast<int>(std::bit_floor(static_cast<uint64_t>(
+        std::clamp<int64_t>(steps / kFewestStepsOfSlice, 1, std::min(most, group)))));
     // More columns to a work-item share its loads of `a`.
-    if (along_channels && (m0 > 1 || columns > 4096 || mobile)) n0 = 2;
+    if (along_channels)
+      n0 = std::max(m0 > 1 || columns > kWideColumns ? 2 : 1, policy.fewest_columns);
   }
   return {kName,
           {{"m0", m0},
@@ -57,7 +66,7 @@ std::optional<Choice> Complete(const EmitContext& context, const Gemm& gemm, con
   }
   const std::optional<Choice> choice = Overridden(defaults, given);
   if (!choice) return std::nullopt;
-  const Blocks blocks = Blocks::Of(*choice);
+  const Blocks blocks = BlocksOf(*choice);
   const bool legal = blocks.m0 >= 1 && blocks.m0 <= 8 && IsBlockSide(blocks.n0) &&
                      IsOneOf(blocks.k0, {1, 2, 4, 8, 16}) && (packed || AllowsRightInPlace(gemm)) &&
                      AllowsSlices(context, *choice, blocks);
@@ -65,9 +74,9 @@ std::optional<Choice> Complete(const EmitContext& context, const Gemm& gemm, con
 }
 
 std::vector<Choice> Candidates(const EmitContext& context, const Gemm& gemm) {
-  if (SizeOr(gemm.rows(), 1024) > 16) return {};
+  if (SizeOrLarge(gemm.rows()) > kMostTunedRows) return {};
   std::vector<Choice> choices = {{kName, {{"packed", 0}}}, {kName, {{"packed", 1}}}};
-  if (context.target.is_cpu()) return choices;
+  if (!context.policy().items_cooperate) return choices;
   for (const int slices : {8, 32, 128}) {
     for (const int n0 : {1, 2, 4}) choices.push_back({kName, {{"slices", slices}, {"n0", n0}}});
   }
@@ -75,7 +84,7 @@ std::vector<Choice> Candidates(const EmitContext& context, const Gemm& gemm) {
 }
 
 void Emit(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
-  const Blocks blocks = Blocks::Of(choice);
+  const Blocks blocks = BlocksOf(choice);
   const bool packed = choice["packed"] != 0;
   Kernel kernel = RegisterKernel(context, "gemm/matvec", gemm, blocks, false);
   AddRight(context, kernel, gemm, blocks, packed ? RightLayout::kRuns : RightLayout::kInPlace);

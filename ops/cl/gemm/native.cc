@@ -1,5 +1,7 @@
 // Products in registers: MatMul, and indirect and direct convolution.
 
+#include "ops/cl/gemm/native.h"
+
 #include <algorithm>
 
 #include "ops/cl/gemm/default_blocks.h"
@@ -45,13 +47,14 @@ int PreferredDot(const EmitContext& context, const Gemm& gemm) {
 
 bool PrefersPacked(const EmitContext& context, const Gemm& gemm) {
   if (gemm.b.is_constant || !AllowsRightInPlace(gemm)) return true;
-  // A CPU transposes slowly in registers, and would do so again for every block of rows.
-  return context.target.is_cpu() && RightRunsAlongChannels(gemm) && SizeOr(gemm.rows(), 16) >= 16 &&
-         !Same(gemm.columns(), 1);
+  // The copy pays once several blocks of rows would each transpose b.
+  constexpr int64_t kFewestRows = 16;
+  return !context.policy().gemm.transposes_in_registers && RightRunsAlongChannels(gemm) &&
+         SizeOrLarge(gemm.rows()) >= kFewestRows && !Same(gemm.columns(), 1);
 }
 
 bool IsLegal(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
-  const Blocks blocks = Blocks::Of(choice);
+  const Blocks blocks = BlocksOf(choice);
   const int dot = choice.parameters.contains("dot") ? choice["dot"] : kPlain;
   return blocks.m0 >= 1 && blocks.m0 <= 8 &&
          (IsBlockSide(blocks.n0) || IsOneOf(blocks.n0, {24, 32})) && IsBlockSide(blocks.k0) &&
@@ -67,7 +70,7 @@ std::optional<Choice> CompleteNative(const EmitContext& context, const Gemm& gem
                   {{"m0", blocks.m0},
                    {"n0", blocks.n0},
                    {"k0", blocks.k0},
-                   {"group", context.GroupSize(context.target.is_cpu() ? 1 : 64)},
+                   {"group", context.GroupSize(context.policy().gemm.group_size)},
                    {"packed", PrefersPacked(context, gemm) ? 1 : 0}}};
   const auto given_or = [&](const char* parameter, int otherwise) {
     return given.parameters.contains(parameter) ? given[parameter] : otherwise;
@@ -97,17 +100,8 @@ std::vector<Choice> NativeCandidates(const EmitContext& context, const Gemm& gem
   const auto vary = [&](const char* parameter, std::initializer_list<int> values) {
     for (const int value : values) choices.push_back({name, {{parameter, value}}});
   };
-  if (context.target.is_cpu()) {
-    for (const auto& [m0, n0] : {std::pair{6, 16}, {5, 16}, {4, 24}, {8, 8}, {3, 32}, {6, 32}}) {
-      choices.push_back({name, {{"m0", m0}, {"n0", n0}}});
-    }
-  } else {
-    for (const int m0 : {1, 2, 4, 6, 8}) {
-      for (const int n0 : {4, 8}) choices.push_back({name, {{"m0", m0}, {"n0", n0}}});
-    }
-    vary("k0", {4, 8, 16});
-    vary("group", {16, 32, 128, 256});
-    vary("image", {0, 1});
+  for (const Parameters& parameters : context.policy().gemm.block_candidates) {
+    choices.push_back({name, parameters});
   }
   vary("packed", {0, 1});
   vary("dot", {kPlain});
@@ -117,17 +111,21 @@ std::vector<Choice> NativeCandidates(const EmitContext& context, const Gemm& gem
   return choices;
 }
 
-// How many blocks of rows meet one block of columns before the next. On a CPU, either all of b or
-// a band of `a` should stay in the second-level cache.
+// How many blocks of rows meet one block of columns before the next. Either all of b or a
+// band of `a` should stay in the cache.
 Dim BandBlocks(const EmitContext& context, const Gemm& gemm, int m0) {
-  constexpr int64_t kCachedBytes = 192 << 10;
+  // Shorter bands read b too often, and longer ones are too few to share between the cores.
+  constexpr int64_t kShortestBand = 12;
+  constexpr int64_t kLongestBand = 48;
+  const int64_t cached_bytes = context.policy().gemm.band_cache_bytes;
   const int64_t run_bytes = std::max<int64_t>(ByteSize(gemm.a.dtype, gemm.channels().hint()), 1);
-  if (!context.target.is_cpu() || run_bytes * gemm.taps() * gemm.columns().hint() <= kCachedBytes) {
+  if (cached_bytes == 0 || run_bytes * gemm.taps() * gemm.columns().hint() <= cached_bytes) {
     return 1;
   }
   // Neighbouring rows share most of their taps.
   const int64_t row_bytes = run_bytes * (gemm.taps() > 9 ? 4 : gemm.taps() > 1 ? 2 : 1);
-  const int64_t most = std::clamp<int64_t>(kCachedBytes / (row_bytes * m0), 12, 48);
+  const int64_t most =
+      std::clamp<int64_t>(cached_bytes / (row_bytes * m0), kShortestBand, kLongestBand);
   if (!gemm.rows().is_constant()) return most;
   const Dim blocks = std::max<int64_t>(CeilDiv(gemm.rows(), m0).hint(), 1);
   return CeilDiv(blocks, CeilDiv(blocks, most));
@@ -140,13 +138,12 @@ void DefineDot(const EmitContext& context, Kernel& kernel, const Gemm& gemm, int
   DefineSigns(
       kernel, gemm,
       (dot == kArm && b_signed != IsSignedInteger(gemm.a.dtype)) || (dot == kQualcomm && b_signed));
-  const bool in_hardware = SupportOf(context, kDotFeatures[dot]) == Support::kHardware &&
-                           (dot != kDp4a || context.code.ptx);
+  const bool in_hardware = SupportOf(context, kDotFeatures[dot]) == Support::kHardware;
   kernel.Define("IN_HARDWARE", in_hardware ? 1 : 0);
 }
 
 void EmitNative(const EmitContext& context, const Gemm& gemm, const Choice& choice, bool indirect) {
-  const Blocks blocks = Blocks::Of(choice);
+  const Blocks blocks = BlocksOf(choice);
   const bool integer = IsInteger(gemm.a.dtype);
   const int dot = integer ? choice["dot"] : kPlain;
   RightLayout layout = dot == kPlain ? RightLayout::kPanels : RightLayout::kRuns;

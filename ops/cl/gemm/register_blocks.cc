@@ -126,7 +126,9 @@ bool LeftRunsAlongRows(const Gemm& gemm, const Operand& a, int m0) {
 
 Support SupportOf(const EmitContext& context, const std::string& feature) {
   if (!Advertises(context.options.device, feature)) return Support::kSoftware;
-  return context.Works(feature) ? Support::kHardware : Support::kBroken;
+  if (!context.Works(feature)) return Support::kBroken;
+  const char* needed = FeatureNamed(feature).needs;
+  return needed == nullptr || context.Works(needed) ? Support::kHardware : Support::kSoftware;
 }
 
 bool TargetHas(const EmitContext& context, const std::string& feature) {
@@ -143,6 +145,10 @@ bool IsBlockSide(int side) { return IsOneOf(side, {1, 2, 3, 4, 8, 16}); }
 bool IsQuantized(const Gemm& gemm) { return IsInteger(gemm.a.dtype) && Bits(gemm.a.dtype) == 8; }
 
 bool IsSingleOrHalf(const Gemm& gemm) { return gemm.sum_type() == DType::kFloat32; }
+
+bool LeftIsTransposed(const Gemm& gemm) {
+  return !gemm.window && !Same(gemm.a.strides.back(), 1) && !Same(gemm.channels(), 1);
+}
 
 bool RightRunsAlongChannels(const Gemm& gemm) {
   const Operand& b = gemm.b;
@@ -189,15 +195,13 @@ Kernel RegisterKernel(const EmitContext& context, const char* name, const Gemm& 
   kernel.Define("A_STORED_V", StorageType(a.dtype, run_width));
   kernel.Define("A_ALIGNED", aligns_steps && IsAlignedAlong(a, last, run_width) ? 1 : 0);
   kernel.Define("HAS_TAIL", gemm.channels().IsMultipleOf(blocks.k0) ? 0 : 1);
-  // A CPU indexes private memory for free, and its compiler is slow.
-  const bool on_cpu = context.options.device.type == ocl::DeviceType::kCpu;
-  kernel.Define("STORE_LOOP", on_cpu ? "NO_UNROLL" : "UNROLL");
+  kernel.Define("STORE_LOOP", context.policy().driver.unrolls_stores ? "UNROLL" : "NO_UNROLL");
   kernel.Int("channels", gemm.channels());
   if (IsContiguous(a, last)) {
     kernel.Define("A_ALONG", "ALONG_CHANNELS");
     kernel.Define("A_STEP", 1);
   } else {
-    const bool by_rows = !context.target.is_cpu() && LeftRunsAlongRows(gemm, a, blocks.m0);
+    const bool by_rows = context.policy().coalesces_loads && LeftRunsAlongRows(gemm, a, blocks.m0);
     kernel.Define("A_ALONG", by_rows ? "ALONG_ROWS" : "ALONG_NEITHER");
     kernel.Define("A_STEP", "a_step");
     kernel.Int("a_step", a.strides[last]);

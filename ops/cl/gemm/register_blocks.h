@@ -2,20 +2,14 @@
 
 #include <initializer_list>
 
+#include "ops/cl/gemm/left_operand.h"
 #include "ops/cl/gemm/variant.h"
 
 // What the variants share that keep their tiles in registers: see include/gemm/left.cl and
 // include/gemm/right.cl.
 namespace onnxcl::ops {
 
-// A work-item makes m0 x n0 results, k0 channels at a step.
-struct Blocks {
-  int m0;
-  int n0;
-  int k0;
-
-  static Blocks Of(const Choice& choice) { return {choice["m0"], choice["n0"], choice["k0"]}; }
-};
+inline Blocks BlocksOf(const Choice& choice) { return {choice["m0"], choice["n0"], choice["k0"]}; }
 
 enum class RightLayout {
   kInPlace,
@@ -39,6 +33,7 @@ bool IsOneOf(int value, std::initializer_list<int> allowed);
 bool IsBlockSide(int side);
 bool IsQuantized(const Gemm& gemm);
 bool IsSingleOrHalf(const Gemm& gemm);
+bool LeftIsTransposed(const Gemm& gemm);
 // Whether b's neighbours in memory are channels, or else columns.
 bool RightRunsAlongChannels(const Gemm& gemm);
 bool AllowsRightInPlace(const Gemm& gemm);

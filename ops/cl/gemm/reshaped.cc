@@ -13,19 +13,18 @@ using planner::AxisRange;
 constexpr char kName[] = "reshaped";
 
 int Stack(int wanted, Dim lines, int height) {
-  return static_cast<int>(std::clamp<int64_t>(SizeOr(lines, 1024) / height, 1, wanted));
+  return static_cast<int>(std::clamp<int64_t>(SizeOrLarge(lines) / height, 1, wanted));
 }
 
 std::optional<Choice> Complete(const EmitContext& context, const Gemm& gemm, const Choice& given) {
   if (gemm.window || (!IsSingleOrHalf(gemm) && !IsQuantized(gemm))) return std::nullopt;
-  const bool is_midgard = context.target.architecture == Architecture::kMidgard;
   const std::optional<Choice> choice =
       Overridden({kName,
                   {{"m0", 4},
                    {"n0", 4},
                    {"k0", gemm.a.dtype == DType::kFloat32 ? 4 : 8},
                    {"v0", Stack(2, gemm.rows(), 4)},
-                   {"h0", Stack(is_midgard ? 2 : 8, gemm.columns(), 4)},
+                   {"h0", Stack(context.policy().gemm.reshaped_column_stack, gemm.columns(), 4)},
                    {"lhs_interleave", 0},
                    {"rhs_interleave", 1},
                    {"transpose", 0}}},
@@ -40,7 +39,7 @@ std::optional<Choice> Complete(const EmitContext& context, const Gemm& gemm, con
 }
 
 std::vector<Choice> Candidates(const EmitContext& context, const Gemm& /*gemm*/) {
-  if (context.target.family != Family::kMobileGpu) return {};
+  if (context.policy().gemm.reshaped == Use::kNever) return {};
   return {{kName},
           {kName, {{"transpose", 1}}},
           {kName, {{"m0", 5}, {"lhs_interleave", 1}}},
@@ -49,7 +48,7 @@ std::vector<Choice> Candidates(const EmitContext& context, const Gemm& /*gemm*/)
 }
 
 void Emit(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
-  const Blocks blocks = Blocks::Of(choice);
+  const Blocks blocks = BlocksOf(choice);
   const int batch_rank = gemm.batch_rank;
   const bool transpose = choice["transpose"] != 0;
   const BlockLayout left{blocks.m0, blocks.k0, choice["v0"], choice["lhs_interleave"] != 0,

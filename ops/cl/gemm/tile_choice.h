@@ -4,8 +4,8 @@
 
 namespace onnxcl::ops {
 
-// The multiply step of gemm/tiled.cl, numbered as there.
-enum class TileForm { kFma, kMma, kWgmma };
+// The work-items that gemm/tiled.cl lays a part of a tile over, whatever the subgroup's width.
+inline constexpr int kWarpSize = 32;
 
 // Whether a kernel may declare that much.
 bool FitsLocalMemory(const EmitContext& context, int64_t bytes);
@@ -14,5 +14,7 @@ const char* VariantName(TileForm form);
 std::optional<Choice> CompleteTiled(TileForm form, const EmitContext& context, const Gemm& gemm,
                                     const Choice& given);
 std::vector<Choice> TiledCandidates(TileForm form, const EmitContext& context, const Gemm& gemm);
+// The tiled variant and tile expected to be quickest, if any can do the problem.
+std::optional<Choice> BestTiledChoice(const EmitContext& context, const Gemm& gemm);
 
 }  // namespace onnxcl::ops

@@ -1,12 +1,25 @@
 #include <algorithm>
 
 #include "ops/cl/elementwise/map.h"
+#include "ops/cl/gemm/left_operand.h"
 #include "ops/cl/gemm/tile_choice.h"
 #include "ops/cl/gemm/variant.h"
+#include "ops/cl/nvidia/ptx.h"
 #include "ops/cl/nvidia/tensor_cores.h"
 
 namespace onnxcl::ops {
 namespace {
+
+// With more row tiles than this for each compute unit, a layer runs long enough to deserve its own
+// program.
+constexpr int64_t kTallRowTiles = 4;
+constexpr int kSmallTileSums = 64 * 64;
+// 16 KB, which the first-level cache keeps beside the tiles.
+constexpr int64_t kFewWeightChunks = 1024;
+// Half a cache line.
+constexpr int64_t kShortRunChunks = 4;
+// One pass over the banks of local memory.
+constexpr int kTileAlignment = 128;
 
 // Plain arithmetic reads b with its columns contiguous; tensor cores read it with K contiguous.
 void AddWeights(const EmitContext& context, Kernel& kernel, const Gemm& gemm, TileForm form) {
@@ -34,12 +47,13 @@ std::vector<Choice> Candidates(const EmitContext& context, const Gemm& gemm) {
 void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choice choice) {
   const Operand a = InChunks(context, gemm.a, gemm.a.rank() - 1, gemm.batch_rank, false);
   const Dim row_tiles = CeilDiv(gemm.rows(), choice["m"]);
-  const bool is_tall = row_tiles.hint() > 4 * context.target.limits.compute_units;
+  const bool is_tall = row_tiles.hint() > kTallRowTiles * context.target.limits.compute_units;
   // Small layers come in many kinds, and take longer to build than thousands of runs.
-  const bool is_general = context.target.family == Family::kNvidia && !is_tall &&
-                          choice["m"] * choice["n"] <= 64 * 64 && !gemm.output.is_constant;
+  const bool shares_program = context.policy().gemm.small_tiles_share_programs && !is_tall &&
+                              choice["m"] * choice["n"] <= kSmallTileSums &&
+                              !gemm.output.is_constant;
   Kernel kernel = GemmKernel(context, "gemm/tiled", gemm, a, choice["indirect"] != 0,
-                             form == TileForm::kFma ? 4 : 8, is_general);
+                             form == TileForm::kFma ? 4 : 8, shares_program);
   AddWeights(context, kernel, gemm, form);
   kernel.Define("FORM", static_cast<int>(form));
   kernel.Define("ELEMENT_BYTES", Bits(a.dtype) / 8);
@@ -50,25 +64,27 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
   kernel.Define("CHUNKS", choice["chunks"]);
   kernel.Define("STAGES", choice["stages"]);
   kernel.Define("HAS_RAGGED_COLUMNS",
-                is_general || gemm.columns().IsMultipleOf(choice["n"]) ? 0 : 1);
+                shares_program || gemm.columns().IsMultipleOf(choice["n"]) ? 0 : 1);
   const bool is_wgmma = form == TileForm::kWgmma;
   kernel.Define("MULTIPLIES_IN_FLIGHT", is_wgmma && choice["stages"] > 3 ? 1 : 0);
-  kernel.Define("TILE_ALIGNMENT", is_wgmma && context.code.ptx ? 1024 : 128);
+  kernel.Define("TILE_ALIGNMENT",
+                is_wgmma ? EnableWgmma(context, kernel, kTileAlignment) : kTileAlignment);
   if (form == TileForm::kFma) {
     kernel.Define("UNROLLED_CHUNKS", choice["unroll"]);
   } else {
     DefineTensorCoreTypes(kernel, a.dtype, gemm.b.dtype);
-    if (is_wgmma && context.code.ptx) kernel.set_binary_editor(EnableWgmma);
   }
   kernel.Define("HAS_PADDING_VALUE", gemm.padding ? 1 : 0);
   if (gemm.padding) kernel.Input("padding", *gemm.padding);
 
   const Dim tap_chunks = a.shape.back() / (128 / Bits(a.dtype));
   // Short runs leave the rest of each cache line to the next rows.
-  kernel.Define("A_CACHE",
-                !is_general && gemm.window && tap_chunks.hint() < 4 ? "CACHED" : "UNCACHED");
+  kernel.Define("A_CACHE", !shares_program && gemm.window && tap_chunks.hint() < kShortRunChunks
+                               ? "CACHED"
+                               : "UNCACHED");
   // Every multiprocessor would queue for the same few lines of the second level.
-  const bool has_few_weights = (tap_chunks * gemm.taps() * gemm.columns()).hint() <= 1024;
+  const bool has_few_weights =
+      (tap_chunks * gemm.taps() * gemm.columns()).hint() <= kFewWeightChunks;
   kernel.Define("B_CACHE", is_tall && has_few_weights ? "CACHED" : "UNCACHED");
   const Dim steps = CeilDiv(tap_chunks * gemm.taps(), choice["chunks"]);
   const Dim column_tiles = CeilDiv(gemm.columns(), choice["n"]);
@@ -80,8 +96,8 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
   kernel.Int("split_steps", CeilDiv(steps, splits));
   kernel.Divisor("row_tiles", row_tiles);
   kernel.Divisor("column_tiles", column_tiles);
-  kernel.Define("SPLITS_DEPTH", splits > 1 || is_general ? 1 : 0);
-  if (splits > 1 || is_general) {
+  kernel.Define("SPLITS_DEPTH", splits > 1 || shares_program ? 1 : 0);
+  if (splits > 1 || shares_program) {
     kernel.Divisor("splits", splits);
     kernel.Output("counters",
                   splits > 1 ? context.plan.Counters() : Operand{.dtype = DType::kInt32});
@@ -90,9 +106,8 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
                                         gemm.sum_type(), {tiles, splits, choice["m"], choice["n"]})
                                   : Operand{.dtype = gemm.sum_type()});
   }
-  const int threads = 32 * choice["warps_m"] * choice["warps_n"];
-  if (context.code.ptx)
-    kernel.set_register_limit(std::min(65536 / (threads * choice["resident"]) / 8 * 8, 255));
+  const int threads = kWarpSize * choice["warps_m"] * choice["warps_n"];
+  LimitRegisters(context, kernel, threads, choice["resident"]);
   kernel.Launch(choice, tiles * splits, threads);
 }
 

@@ -1,6 +1,8 @@
 // Winograd's F(4x4, 3x3): a convolution as 36 products on transformed tiles, which need a quarter
 // of the multiplications. An axis of depth stays a convolution inside those products.
 
+#include "ops/cl/gemm/winograd.h"
+
 #include <algorithm>
 
 #include "ops/cl/gemm/variant.h"
@@ -65,8 +67,7 @@ Shape TransformedShape(const Images& images) {
 void EmitTransform(const EmitContext& context, Stage stage, const Images& images,
                    const Operand& from, const Formula& epilogue, const Operand& to) {
   const Dim channels = images.channel_count();
-  // A tile of wider vectors would not fit in registers.
-  const int widest = context.target.is_cpu() ? 8 : 2;
+  const int widest = context.policy().gemm.winograd_lanes;
   const int width = channels.IsMultipleOf(widest) ? widest : 1;
   const int axis = images.height_axis;
   const Access spatial{images.shape, {images.planes, {axis}, {axis + 1}, images.channels}, width};
@@ -150,6 +151,7 @@ bool HasSuitableWindow(const Gemm& gemm) {
 
 // Compares sizes, and so leaves a guard: call it only if the variant is otherwise wanted.
 bool FitsMemory(const EmitContext& context, const Gemm& gemm) {
+  // In floats: a quarter of the largest allocation, or 1 GiB.
   const int64_t most = std::min<int64_t>(context.target.limits.max_allocation_bytes / 16, 1 << 28);
   return std::ranges::all_of(
       std::array{InputImages(gemm), WeightImages(gemm), OutputImages(gemm)},
@@ -170,8 +172,12 @@ std::vector<Choice> Candidates(const EmitContext& /*context*/, const Gemm& /*gem
 const GemmVariant kWinogradGemm = {kName, Complete, Candidates, Emit};
 
 bool PrefersWinograd(const EmitContext& context, const Gemm& gemm) {
-  const Target& target = context.target;
-  if (target.family == Family::kMobileGpu || gemm.allow_tf32 || !gemm.b.is_constant ||
+  // What two more launches cost, in the operations that a compute unit could have done meanwhile.
+  constexpr double kLaunchFlops = 4e6;
+  // The estimate is rough and Winograd costs memory and accuracy, so it must win by a margin.
+  constexpr double kWinningRatio = 0.85;
+  const GemmPolicy& policy = context.policy().gemm;
+  if (!policy.prefers_winograd || gemm.allow_tf32 || !gemm.b.is_constant ||
       !HasSuitableWindow(gemm)) {
     return false;
   }
@@ -180,14 +186,14 @@ bool PrefersWinograd(const EmitContext& context, const Gemm& gemm) {
            static_cast<double>(images.channel_count().hint());
   };
   // Times, in floating-point operations. The transformed tiles are written and then read.
-  const double per_element = target.is_cpu() ? 32 : 64;
-  const double two_launches = 4e6 * target.limits.compute_units;
+  const double per_element = policy.winograd_flops_per_move;
+  const double two_launches = kLaunchFlops * context.target.limits.compute_units;
   const double depth =
       static_cast<double>(gemm.channels().hint()) * static_cast<double>(gemm.taps());
   const double direct = 2 * depth * static_cast<double>(Product(gemm.output.shape).hint());
   const double sums = elements(OutputImages(gemm));
   const double moved = 2 * (elements(InputImages(gemm)) + sums) + elements(WeightImages(gemm));
-  return 2 * depth / 9 * sums + moved * per_element + two_launches < 0.85 * direct;
+  return 2 * depth / 9 * sums + moved * per_element + two_launches < kWinningRatio * direct;
 }
 
 }  // namespace onnxcl::ops

@@ -1,10 +1,11 @@
 // Zero points. Kernels sum raw products, and the epilogue corrects them:
 //   sum (a - za)(b - zb) = sum a b - za * sum b - zb * sum (a - za)
 
+#include "ops/cl/gemm/zero_points.h"
+
 #include <algorithm>
 
 #include "ops/cl/elementwise/map.h"
-#include "ops/cl/gemm/gemm.h"
 #include "ops/cl/rows/rows.h"
 
 namespace onnxcl::ops {

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "ops/cl/nvidia/ptx.h"
 
 namespace onnxcl::ops {
 namespace {
@@ -11,11 +12,27 @@ const char* PtxType(DType dtype) {
   return IsSignedInteger(dtype) ? "s8" : "u8";
 }
 
+// NVIDIA's compiler targets sm_90, which lacks wgmma, but its "binary" is PTX text. This uncovers
+// the instructions that the source hid in comments, and retargets the text to sm_90a.
+std::string UncoverWgmma(std::string ptx) {
+  absl::StrReplaceAll({{"//wgmma:", ""}, {".target sm_90", ".target sm_90a"}}, &ptx);
+  return ptx;
+}
+
 }  // namespace
 
 bool HasTensorCores(const EmitContext& context) {
-  return context.target.limits.nvidia_capability >= 80 &&
-         (context.code.ptx || !context.options.model.target.empty());
+  return context.policy().tensor_cores &&
+         (UsesPtx(context) || !context.options.model.target.empty());
+}
+
+bool AllowsMma(const EmitContext& context) {
+  return !UsesPtx(context) || context.Works("nvidia_mma");
+}
+
+bool AllowsWgmma(const EmitContext& context) {
+  return !UsesPtx(context) ||
+         (context.policy().warp_group_tensor_cores && context.Works("nvidia_wgmma"));
 }
 
 void DefineTensorCoreTypes(Kernel& kernel, DType a, DType b) {
@@ -32,9 +49,12 @@ void DefineTensorCoreTypes(Kernel& kernel, DType a, DType b) {
                 quoted(", 1", is_float ? ", 1, 1" : "", a == DType::kFloat16 ? ", 0, 0" : ""));
 }
 
-std::string EnableWgmma(std::string ptx) {
-  absl::StrReplaceAll({{"//wgmma:", ""}, {".target sm_90", ".target sm_90a"}}, &ptx);
-  return ptx;
+int EnableWgmma(const EmitContext& context, Kernel& kernel, int otherwise) {
+  // The swizzle repeats every eight rows of 128 bytes.
+  constexpr int kSwizzleBytes = 1024;
+  if (!UsesPtx(context)) return otherwise;
+  kernel.set_binary_editor(UncoverWgmma);
+  return kSwizzleBytes;
 }
 
 }  // namespace onnxcl::ops

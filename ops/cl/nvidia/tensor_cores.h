@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "ops/cl/emit_context.h"
 
 namespace onnxcl::ops {
@@ -10,12 +8,16 @@ namespace onnxcl::ops {
 // for a GPU that is not there.
 bool HasTensorCores(const EmitContext& context);
 
+// Whether the instructions passed their probes, or would run in software form.
+bool AllowsMma(const EmitContext& context);
+bool AllowsWgmma(const EmitContext& context);
+
 // Defines the spellings of the instructions in nvidia/mma.cl and nvidia/tile_step_wgmma.cl for
 // these operands. float32 operands are multiplied as tf32.
 void DefineTensorCoreTypes(Kernel& kernel, DType a, DType b);
 
-// NVIDIA's compiler targets sm_90, which lacks wgmma, but its "binary" is PTX text. This uncovers
-// the instructions that the source hid in comments, and retargets the text to sm_90a.
-std::string EnableWgmma(std::string ptx);
+// Makes a kernel's wgmma instructions real where the device has them. Gives the alignment, in
+// bytes, that its tiles then need, or else `otherwise`.
+int EnableWgmma(const EmitContext& context, Kernel& kernel, int otherwise);
 
 }  // namespace onnxcl::ops

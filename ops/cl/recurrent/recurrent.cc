@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <bit>
 
 #include "absl/strings/str_cat.h"
@@ -24,7 +25,8 @@ void EmitRecurrent(const EmitContext& context, const Site& site) {
   const Dim sequences = gates.shape[2];
   const Dim units = site.output.shape[3];
   const int64_t gate_count = (gates.shape[3] / units).Pin();
-  const int width = context.target.is_cpu() ? 16 : 1;
+  const TargetPolicy& policy = context.policy();
+  const int width = policy.items_cooperate ? 1 : policy.most_lanes;
   const Dim pitch = RoundUp(units, width);
   const Operand by_unit =
       planner::Transposed(planner::SplitAxis(site.inputs[1], 1, gate_count), {0, 3, 1, 2});
@@ -57,8 +59,13 @@ void EmitRecurrent(const EmitContext& context, const Site& site) {
   kernel.Store("store", {ir::Result(dtype)}, site.output, ByAxis(site.output));
   kernel.set_flops(Product(gates.shape) * units * 2);
   const auto columns = static_cast<int64_t>(std::bit_ceil<uint64_t>(gate_count * units.hint()));
-  const int group_size =
-      context.target.is_cpu() ? 1 : context.GroupSize(std::clamp<int64_t>(columns, 32, 256));
+  // A work-item for each column, in whole subgroups. Every step waits at barriers, which cost more
+  // in a large group.
+  constexpr int64_t kSmallestGroup = 32;
+  constexpr int64_t kLargestGroup = 256;
+  const int64_t wanted =
+      std::max<int64_t>(std::clamp(columns, kSmallestGroup, kLargestGroup), policy.subgroup_width);
+  const int group_size = policy.items_cooperate ? context.GroupSize(wanted) : 1;
   kernel.Launch({"recurrent"}, directions * sequences, group_size);
 }
 

@@ -51,10 +51,19 @@ Axes SourceOrder(const RowSource& source) {
   return planner::MemoryOrder(planner::Broadcasted(*largest, source.domain));
 }
 
-// Symbolic sizes are classed coarsely, so that new sizes seldom need new programs.
-int64_t PlanningSize(Dim size, int64_t assumed) {
-  return size.is_constant() ? size.hint() : assumed;
-}
+// What counts for a size that varies: a sequence of a few hundred tokens.
+constexpr int64_t kAssumedLength = 512;
+constexpr int64_t kAssumedRows = 256;
+// With fewer steps than this for each compute unit, a row needs more work-items to keep the device
+// busy, so each takes fewer steps.
+constexpr int64_t kBusySteps = 4096;
+constexpr int64_t kStepsEachIfIdle = 2;
+constexpr int64_t kStepsEachIfBusy = 8;
+// The smaller group has cheaper barriers, and serves wherever it can hold a row.
+constexpr int kSmallGroup = 128;
+constexpr int kLargeGroup = 256;
+// Across rows, this many neighbouring work-items read one cache line.
+constexpr int64_t kMostNeighbours = 8;
 
 Walk PlanWalk(const EmitContext& context, const RowSource& source, bool vectorize) {
   Walk walk;
@@ -70,18 +79,20 @@ Walk PlanWalk(const EmitContext& context, const RowSource& source, bool vectoriz
                                   walk.along_row ? walk.reduced : walk.kept);
     walk.width = context.VectorWidth(Product(Pick(source.domain, run)), 32);
   }
-  if (context.target.is_cpu()) return walk;
+  if (!context.policy().items_cooperate) return walk;
 
-  const int64_t length = PlanningSize(walk.length, 512);
+  const int64_t length = SizeOr(walk.length, kAssumedLength);
   const int64_t steps = walk.along_row ? (length + walk.width - 1) / walk.width : length;
-  const int64_t rows = PlanningSize(walk.rows, 256) / (walk.along_row ? 1 : walk.width);
-  // With few rows, each needs more work-items to keep the device busy.
-  const int64_t steps_each = rows * steps < 1024 * context.target.limits.compute_units * 4 ? 2 : 8;
+  const int64_t rows = SizeOr(walk.rows, kAssumedRows) / (walk.along_row ? 1 : walk.width);
+  const int64_t steps_each = rows * steps < kBusySteps * context.target.limits.compute_units
+                                 ? kStepsEachIfIdle
+                                 : kStepsEachIfBusy;
   const auto wanted =
       static_cast<int64_t>(std::bit_ceil<uint64_t>((steps + steps_each - 1) / steps_each));
-  walk.group_size = context.GroupSize(walk.along_row && wanted <= 128 ? 128 : 256);
+  walk.group_size =
+      context.GroupSize(walk.along_row && wanted <= kSmallGroup ? kSmallGroup : kLargeGroup);
   const int64_t neighbours =
-      walk.along_row ? 1 : std::min<int64_t>(std::bit_ceil<uint64_t>(rows), 8);
+      walk.along_row ? 1 : std::min<int64_t>(std::bit_ceil<uint64_t>(rows), kMostNeighbours);
   walk.lanes = static_cast<int>(std::clamp<int64_t>(walk.group_size / neighbours, 1, wanted));
   return walk;
 }
@@ -110,8 +121,10 @@ RowSource SourceOf(const Site& site, const Axes& axes) {
 // Into how many parts to cut rows that are too few and too long for one work-group each.
 int64_t PartCount(const EmitContext& context, const Walk& walk) {
   const int64_t units = context.target.limits.compute_units;
-  const int64_t shortest = context.target.is_cpu() ? 1 << 14 : 16;
-  if (walk.steps().hint() < 8 * shortest) return 1;
+  const int64_t shortest = context.policy().shortest_row_part;
+  // Fewer would not repay the launch that combines them.
+  constexpr int64_t kFewestParts = 8;
+  if (walk.steps().hint() < kFewestParts * shortest) return 1;
   return std::clamp<int64_t>(2 * units / walk.groups().hint(), 1, walk.steps().hint() / shortest);
 }
 
@@ -142,8 +155,8 @@ void EmitArgReduce(const EmitContext& context, const Site& site, const ir::Reduc
 Kernel NormalizeKernel(const EmitContext& context, const RowSource& source, const Walk& walk,
                        bool softmax, const Formula& epilogue, const Operand& output) {
   constexpr int64_t kMostKept = 8;
-  const bool keeps = !context.target.is_cpu() && walk.whole() && walk.steps().is_constant() &&
-                     walk.steps().hint() <= kMostKept;
+  const bool keeps = context.policy().items_cooperate && walk.whole() &&
+                     walk.steps().is_constant() && walk.steps().hint() <= kMostKept;
   Kernel kernel = RowKernel(context, "rows/normalize", source, walk);
   kernel.Define("SOFTMAX", softmax ? 1 : 0);
   kernel.Define("KEPT", keeps ? walk.steps().hint() : 0);
@@ -227,7 +240,9 @@ void EmitNormalization(const EmitContext& context, const Site& site) {
   const auto& op = *site.node.As<ir::NormOp>();
   const RowSource source = SourceOf(site, op.axes);
   const Walk walk = PlanWalk(context, source, true);
-  if (PartCount(context, walk) > 4) {
+  // Three launches read the rows three times, which pays only with more parts than this.
+  constexpr int64_t kMostPartsForOneLaunch = 4;
+  if (PartCount(context, walk) > kMostPartsForOneLaunch) {
     return EmitNormInSteps(context, source, op, Formula::Epilogue(site), site.output);
   }
   Kernel kernel =

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/base/error.h"
+
 namespace onnxcl::ops {
 namespace {
 
@@ -45,7 +47,7 @@ const std::vector<Feature>& Features() {
       {"dot_khr", HasKhronosDot, EverySign("native_quantized:dot=1")},
       {"dot_arm", HasArmDot, EverySign("native_quantized:dot=2")},
       {"dot_qcom", HasQualcommDot, EverySign("native_quantized:dot=3")},
-      {"dot_dp4a", HasPtx, EverySign("native_quantized:dot=4")},
+      {"dot_dp4a", HasPtx, EverySign("native_quantized:dot=4"), "nvidia_ptx"},
       {"arm_matrix_multiply",
        HasArmMatrix,
        {{"arm_mmul_float", kFloat32, kFloat32},
@@ -55,10 +57,15 @@ const std::vector<Feature>& Features() {
   return features;
 }
 
+const Feature& FeatureNamed(const std::string& name) {
+  const auto found =
+      std::ranges::find_if(Features(), [&](const Feature& f) { return f.name == name; });
+  if (found == Features().end()) Fail(ErrorKind::kInternal, "there is no feature ", name);
+  return *found;
+}
+
 bool Advertises(const DeviceInfo& device, const std::string& feature) {
-  return std::ranges::any_of(Features(), [&](const Feature& known) {
-    return known.name == feature && known.is_advertised(device);
-  });
+  return FeatureNamed(feature).is_advertised(device);
 }
 
 }  // namespace onnxcl::ops

@@ -21,13 +21,13 @@ struct Feature {
   };
   // One for each form of the instructions.
   std::vector<Exercise> exercises;
+  // A feature without which this one runs in software form, if there is one.
+  const char* needs = nullptr;
 };
 
 // A feature comes after those that it needs.
 const std::vector<Feature>& Features();
+const Feature& FeatureNamed(const std::string& name);
 bool Advertises(const ocl::DeviceInfo& device, const std::string& feature);
-
-// Every variant that can be forced. TargetNames is in target.h.
-std::vector<std::string> VariantNames();
 
 }  // namespace onnxcl::ops

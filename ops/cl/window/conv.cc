@@ -2,6 +2,7 @@
 
 #include "ops/cl/elementwise/map.h"
 #include "ops/cl/gemm/gemm.h"
+#include "ops/cl/gemm/zero_points.h"
 #include "ops/cl/operators.h"
 #include "ops/cl/window/window.h"
 
@@ -129,16 +130,12 @@ void DropTrivialWindow(Gemm& gemm) {
 // Narrow groups would fill a sliver of each tile, so neighbours are joined, with zeros as the
 // weights between them. Gives how many groups are left.
 int64_t JoinNarrowGroups(const EmitContext& context, Site& site, const ir::ConvOp& op) {
-  const Family family = context.target.family;
   Operand& w = site.inputs[1];
-  if ((family != Family::kNvidia && family != Family::kDesktopGpu) || op.integer || op.transposed ||
-      !w.is_constant) {
-    return op.groups;
-  }
-  constexpr int64_t kWidth = 32;
+  if (op.integer || op.transposed || !w.is_constant) return op.groups;
   const int64_t inputs = w.shape[1].hint();
   const int64_t outputs = w.shape[0].hint() / op.groups;
-  int64_t joined = kWidth / std::max<int64_t>({inputs, outputs, 1});
+  int64_t joined =
+      context.policy().gemm.joined_group_channels / std::max<int64_t>({inputs, outputs, 1});
   while (joined > 1 && op.groups % joined != 0) --joined;
   if (joined < 2 || inputs == 0) return op.groups;
 

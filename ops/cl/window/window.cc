@@ -13,18 +13,33 @@ struct Block {
   int width;
 };
 
+// Enough to repay finding the row, and few enough to share a row between cores.
+constexpr int kWalkedPixels = 32;
+// A row of this many taps shares most of its loads between four pixels, and still fits registers.
+constexpr int64_t kFewestWideTaps = 5;
+constexpr int64_t kMostWideTaps = 15;
+// Larger windows of two pixels would not fit registers.
+constexpr int64_t kMostPairedTaps = 25;
+// What keeps a compute unit busy: outputs for blocks of 4 x 4, and vectors for pairs.
+constexpr int64_t kBusyOutputs = 1024;
+constexpr int64_t kBusyVectors = 2048;
+
 Block BlockOf(const EmitContext& context, const WindowProblem& problem, bool walks_pixels) {
   const Shape& out = problem.output.shape;
   const int width = context.VectorWidth(out[1], std::max(Bits(problem.output.dtype), 16));
-  if (walks_pixels) return {32, width};
+  if (walks_pixels) return {kWalkedPixels, width};
   if (!problem.weights || problem.transposed || !IsStatic(out)) return {1, width};
   // Neighbours share loads, which pays once there is work enough for every compute unit. A wide
   // window gains more from that than from wide vectors.
   const int64_t per_unit = Product(out).hint() / std::max(context.target.limits.compute_units, 1);
   const int64_t row_taps = problem.window.size.back();
-  if (row_taps >= 5 && row_taps <= 15 && per_unit > 1024 && out[1].IsMultipleOf(4)) return {4, 4};
-  const bool takes_pairs = out[1].IsMultipleOf(width) && ElementCount(problem.window.size) <= 25 &&
-                           per_unit / width > 2048;
+  if (row_taps >= kFewestWideTaps && row_taps <= kMostWideTaps && per_unit > kBusyOutputs &&
+      out[1].IsMultipleOf(4)) {
+    return {4, 4};
+  }
+  const bool takes_pairs = out[1].IsMultipleOf(width) &&
+                           ElementCount(problem.window.size) <= kMostPairedTaps &&
+                           per_unit / width > kBusyVectors;
   return {takes_pairs ? 2 : 1, width};
 }
 
@@ -55,7 +70,7 @@ void EmitWindow(const EmitContext& context, const WindowProblem& problem) {
   const DType dtype = problem.source.expr.dtype();
   const int64_t taps = ElementCount(problem.window.size);
   const Dim channels = out[1];
-  const bool walks_pixels = context.target.is_cpu() && !problem.transposed;
+  const bool walks_pixels = context.policy().walks_pixels && !problem.transposed;
   const auto [pixels, width] = BlockOf(context, problem, walks_pixels);
   const bool whole = channels.IsMultipleOf(width);
 

@@ -1,0 +1,34 @@
+// Qualcomm's Adreno GPUs. Nothing here was measured on one.
+
+#include "absl/strings/match.h"
+#include "ops/cl/targets/family.h"
+
+namespace onnxcl::ops {
+namespace {
+
+constexpr Profile kProfiles[] = {
+    {"Adreno-640", 2, 1024, 32, 16384, 64},
+    {"Adreno-740", 6, 1024, 32, 16384, 64, "cl_qcom_dot_product8"},
+};
+
+bool Recognizes(const ocl::DeviceInfo& /*device*/, const std::string& text) {
+  return absl::StrContains(text, "adreno") || absl::StrContains(text, "qualcomm");
+}
+
+// Only images are read through the first-level cache, which makes a wider block affordable.
+BlockRule BlocksFor(const BlockProblem& /*problem*/, const ocl::DeviceInfo& /*limits*/) {
+  return {.in_buffer = {4, 4, 4}, .in_image = Blocks{4, 8, 4}};
+}
+
+TargetPolicy Policy(const ocl::DeviceInfo& /*limits*/) {
+  TargetPolicy policy;
+  policy.subgroup_width = 64;
+  policy.gemm.blocks = BlocksFor;
+  return policy;
+}
+
+}  // namespace
+
+Family AdrenoFamily() { return {"Adreno", Recognizes, Policy, kProfiles}; }
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,46 @@
+// NVIDIA's GPUs, as measured on an H100.
+
+#include "ops/cl/targets/family.h"
+
+namespace onnxcl::ops {
+namespace {
+
+constexpr Profile kProfiles[] = {
+    {"A100", 108, 1024, 48, 32768, 0, "", 80},
+    {"H100", 132, 1024, 48, 32768, 0, "", 90},
+};
+
+constexpr int kAmpere = 80;
+constexpr int kHopper = 90;
+
+bool Recognizes(const ocl::DeviceInfo& device, const std::string& /*text*/) {
+  return device.nvidia_capability > 0;
+}
+
+// The driver reports 48 KB, but runs kernels that declare as much as a multiprocessor has.
+int64_t LocalKilobytes(int capability) {
+  if (capability < kAmpere) return 0;
+  return capability == kAmpere ? 163 : capability == kHopper ? 227 : 99;
+}
+
+TargetPolicy Policy(const ocl::DeviceInfo& limits) {
+  const int capability = limits.nvidia_capability;
+  TargetPolicy policy = DesktopGpuPolicy();
+  policy.group_size = 128;
+  policy.packs_numbers = true;
+  policy.tensor_cores = capability >= kAmpere;
+  policy.warp_group_tensor_cores = capability == kHopper;
+  policy.unreported_local_memory_bytes = LocalKilobytes(capability) << 10;
+  policy.gemm.small_tiles_share_programs = true;
+  policy.gemm.tap_folding = TapFolding::kIntoChunks;
+  // The compiler fits a kernel's registers to its required size; the driver's figure is advice.
+  policy.driver.kernels_limit_group_size = false;
+  policy.driver.builds_ptx = capability >= kAmpere;
+  return policy;
+}
+
+}  // namespace
+
+Family NvidiaFamily() { return {"NVIDIA", Recognizes, Policy, kProfiles, Hardware::kDesktopGpu}; }
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,32 @@
+#include "ops/cl/targets/policy.h"
+
+namespace onnxcl::ops {
+
+std::vector<Parameters> GpuBlockCandidates() {
+  std::vector<Parameters> candidates;
+  for (const int m0 : {1, 2, 4, 6, 8}) {
+    for (const int n0 : {4, 8}) candidates.push_back({{"m0", m0}, {"n0", n0}});
+  }
+  for (const int k0 : {4, 8, 16}) candidates.push_back({{"k0", k0}});
+  for (const int group : {16, 32, 128, 256}) candidates.push_back({{"group", group}});
+  for (const int image : {0, 1}) candidates.push_back({{"image", image}});
+  return candidates;
+}
+
+TargetPolicy DesktopGpuPolicy() {
+  TargetPolicy policy;
+  policy.subgroup_width = 32;
+  policy.fused_attention = Use::kByDefault;
+  policy.gemm.reshaped = Use::kNever;
+  policy.gemm.tiled = Use::kByDefault;
+  policy.gemm.prefers_winograd = true;
+  policy.gemm.joined_group_channels = 32;
+  policy.few_rows = {.group_size = 128,
+                     .most_slices = 32,
+                     .most_slices_if_narrow = 64,
+                     .fewest_columns = 1,
+                     .most_block_rows = 8};
+  return policy;
+}
+
+}  // namespace onnxcl::ops

@@ -1,0 +1,169 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ops/cl/targets/tiles.h"
+#include "runtime/base/dim.h"
+#include "runtime/base/dtype.h"
+#include "runtime/cl/device_info.h"
+
+// All that operators know about a kind of device. The defaults suit an unknown mobile GPU.
+namespace onnxcl::ops {
+
+// How readily a variant is used. --variant can force it in any case.
+enum class Use { kNever, kIfTuned, kByDefault };
+
+// A work-item makes m0 x n0 results, k0 channels at a step.
+struct Blocks {
+  int m0;
+  int n0;
+  int k0;
+};
+
+// Tuned by Arm on Mali-G715, for the native and the matrix-unit variants alike.
+inline constexpr Blocks kMatrixUnitFloats = {1, 4, 1};
+inline constexpr Blocks kMatrixUnitBytes = {4, 16, 4};
+
+// What a table of blocks is looked up by. Sizes that vary between runs count as large.
+struct BlockProblem {
+  // Of the left operand: float32, float16 or an 8-bit integer.
+  DType dtype;
+  int64_t rows;
+  int64_t columns;
+  Dim channels;
+  bool left_is_transposed;
+  bool right_is_transposed;
+  // A convolution's output extents, 1 where they vary, and its strides. Empty for a MatMul.
+  std::vector<int64_t> extents;
+  std::vector<int64_t> strides;
+};
+
+struct BlockRule {
+  Blocks in_buffer = {4, 4, 4};
+  // If set, weights go in an image where that is a view of their buffer.
+  std::optional<Blocks> in_image;
+  // Whether each side is halved until it fits the problem.
+  bool shrinks = true;
+};
+
+// How a window's last axis of taps becomes more channels, for images that have only a few.
+enum class TapFolding {
+  kNone,
+  // Each output pixel gets its own copy of its taps, in whole 16-byte chunks.
+  kIntoChunks,
+  // Neighbouring pixels overlap in one copy, which needs cheap unaligned loads.
+  kByOverlap,
+};
+
+// Values for some of a variant's parameters.
+using Parameters = std::map<std::string, int>;
+// Blocks, group sizes and images around a GPU's usual ones.
+std::vector<Parameters> GpuBlockCandidates();
+
+struct GemmPolicy {
+  // Products in registers.
+  BlockRule (*blocks)(const BlockProblem&, const ocl::DeviceInfo& limits) =
+      [](const BlockProblem&, const ocl::DeviceInfo&) { return BlockRule(); };
+  // What the tuner tries instead.
+  std::vector<Parameters> block_candidates = GpuBlockCandidates();
+  int group_size = 64;
+  // For the arm_mmul variants, whose instructions fix k0.
+  Blocks matrix_unit_floats = kMatrixUnitFloats;
+  Blocks matrix_unit_bytes = kMatrixUnitBytes;
+  // If false, a transposed right operand is packed rather than turned for every block of rows.
+  bool transposes_in_registers = true;
+  // If above 0, rows are taken in bands that stay in a cache of this size.
+  int64_t band_cache_bytes = 0;
+
+  Use reshaped = Use::kIfTuned;
+  // The default h0.
+  int reshaped_column_stack = 8;
+
+  // Products in local memory. By default, they also serve block-quantized products of many rows.
+  Use tiled = Use::kIfTuned;
+  TileTable tile_table = H100Tiles();
+  // Small tiles take their window and epilogue as arguments: for compilers that take longer to
+  // build a kernel than it takes to run thousands of times.
+  bool small_tiles_share_programs = false;
+
+  // The tuner always tries it.
+  bool prefers_winograd = false;
+  // The most channels in a transform's vectors; a tile of wider ones would not fit in registers.
+  int winograd_lanes = 2;
+  // The time to move one transformed element, in floating-point operations.
+  double winograd_flops_per_move = 64;
+
+  TapFolding tap_folding = TapFolding::kNone;
+  // Narrow groups of a convolution are joined up to this many channels, to fill a tile.
+  int joined_group_channels = 0;
+};
+
+// Matrix-vector and block-quantized products, where `slices` work-items share the channels.
+struct FewRowsPolicy {
+  int group_size = 64;
+  int most_slices = 16;
+  // Where the columns alone are too few to fill the device.
+  int most_slices_if_narrow = 16;
+  // Columns of one work-item, which share its loads of the left operand.
+  int fewest_columns = 2;
+  // Rows of one work-item of a block-quantized product.
+  int most_block_rows = 4;
+};
+
+// These describe the device that runs the plan, whatever --target names.
+struct DriverQuirks {
+  // A built kernel may allow smaller work-groups than the device does.
+  bool kernels_limit_group_size = true;
+  // Work-groups of one launch see each other's writes with plain OpenCL C.
+  bool groups_are_coherent = false;
+  // If false, loops over a block's results stay loops, which build sooner but index private memory.
+  bool unrolls_stores = true;
+  bool builds_ptx = false;
+};
+
+struct TargetPolicy {
+  // For kernels whose work-items are independent.
+  int group_size = 64;
+  // Work-items that execute in lockstep.
+  int subgroup_width = 16;
+  // Whether a group's work-items run at once, and so gain from sharing a sum. If false, one
+  // work-item takes a whole row, block or sequence, in vectors of `most_lanes`.
+  bool items_cooperate = true;
+  // Whether neighbouring work-items should read neighbouring addresses.
+  bool coalesces_loads = true;
+
+  // A work-item's vectors hold `vector_bits`, within these numbers of lanes.
+  int vector_bits = 128;
+  int fewest_lanes = 2;
+  int most_lanes = 8;
+  // The lanes for a short row that is longer than this but has no whole number of vectors.
+  int short_row_lanes = 1;
+
+  // A long row is cut into parts of at least this many steps, to repay a second launch.
+  int64_t shortest_row_part = 16;
+  // A window's work-item walks along a row of pixels, instead of taking a small block.
+  bool walks_pixels = false;
+  // Constants are prepared by a few plain programs, because building takes longer than running.
+  bool shares_packing_programs = true;
+  // See Launch::packs_numbers.
+  bool packs_numbers = false;
+
+  bool tensor_cores = false;
+  // Tensor cores that four warps drive together.
+  bool warp_group_tensor_cores = false;
+  // Local memory that a kernel may declare although the driver reports less.
+  int64_t unreported_local_memory_bytes = 0;
+
+  Use fused_attention = Use::kIfTuned;
+  GemmPolicy gemm;
+  FewRowsPolicy few_rows;
+  DriverQuirks driver;
+};
+
+// The start for GPUs with fast local memory and thousands of work-items in flight.
+TargetPolicy DesktopGpuPolicy();
+
+}  // namespace onnxcl::ops
