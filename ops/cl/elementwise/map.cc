@@ -13,7 +13,7 @@ Axes TransposedAxis(const Formula& formula, const Operand& output, const Axes& i
   for (const ir::ExprNode* part : ir::PostOrder(formula.expr)) {
     if (part->op != ir::ExprOp::kRead || inner.empty()) continue;
     const Operand source = planner::Broadcasted(formula.inputs[part->index], output.shape);
-    if (source.strides[inner.back()].hint() < 8) continue;
+    if (source.strides[inner.back()].nominal() < 8) continue;
     for (int axis = 0; axis < source.rank(); ++axis) {
       const Dim extent = source.shape[axis];
       if (Same(source.strides[axis], 1) && (!extent.is_constant() || extent.hint() >= 8))

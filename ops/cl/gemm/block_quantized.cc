@@ -182,8 +182,6 @@ void EmitExpanded(const EmitContext& context, Gemm gemm, const Weights& weights,
   gemm.b = context.plan.Temporary(gemm.a.dtype, shape, {1 - inner, inner}, false);
   const int width = context.VectorWidth(shape[inner], Bits(gemm.a.dtype));
   Kernel kernel = context.NewKernel("elementwise/map");
-  // A launch that named only constants would run once, and its result would be kept.
-  kernel.Input("ties_to_run", context.plan.Counters());
   kernel.Define("WIDTH", width);
   kernel.Define("ONE_ROW", 0);
   kernel.Int("length", shape[inner]);
@@ -191,6 +189,8 @@ void EmitExpanded(const EmitContext& context, Gemm gemm, const Weights& weights,
   kernel.Store("store", Dequantized(weights), gemm.b,
                {shape, {{1 - inner}, {inner}}, width, shape[inner].IsMultipleOf(width)});
   context.LaunchItems(kernel, choice, shape[1 - inner] * CeilDiv(shape[inner], width));
+  // Kept, the expanded weights would undo the saving of memory.
+  context.plan.KeepLastLaunchInEveryRun();
   EmitGemm(context, std::move(gemm));
 }
 

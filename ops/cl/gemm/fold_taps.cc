@@ -84,7 +84,7 @@ void FoldByOverlap(const EmitContext& context, Gemm& gemm) {
 }  // namespace
 
 void FoldTapsIntoChannels(const EmitContext& context, Gemm& gemm) {
-  if (!gemm.window || !gemm.channels().is_constant() || Product(gemm.a.shape).hint() == 0) return;
+  if (!gemm.window || !gemm.channels().is_constant() || Same(Product(gemm.a.shape), 0)) return;
   const TapFolding folding = context.policy().gemm.tap_folding;
   if (folding == TapFolding::kIntoChunks) FoldIntoChunks(context, gemm);
   if (folding == TapFolding::kByOverlap) FoldByOverlap(context, gemm);

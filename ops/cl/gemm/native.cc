@@ -118,8 +118,8 @@ Dim BandBlocks(const EmitContext& context, const Gemm& gemm, int m0) {
   constexpr int64_t kShortestBand = 12;
   constexpr int64_t kLongestBand = 48;
   const int64_t cached_bytes = context.policy().gemm.band_cache_bytes;
-  const int64_t run_bytes = std::max<int64_t>(ByteSize(gemm.a.dtype, gemm.channels().hint()), 1);
-  if (cached_bytes == 0 || run_bytes * gemm.taps() * gemm.columns().hint() <= cached_bytes) {
+  const int64_t run_bytes = std::max<int64_t>(ByteSize(gemm.a.dtype, gemm.channels().nominal()), 1);
+  if (cached_bytes == 0 || run_bytes * gemm.taps() * gemm.columns().nominal() <= cached_bytes) {
     return 1;
   }
   // Neighbouring rows share most of their taps.

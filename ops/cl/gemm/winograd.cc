@@ -146,7 +146,7 @@ bool HasSuitableWindow(const Gemm& gemm) {
     return window.size[i] == 3 && window.strides[i] == 1 && window.dilations[i] == 1;
   };
   return (rank == 2 || rank == 3) && suits(rank - 2) && suits(rank - 1) &&
-         Product(gemm.a.shape).hint() > 0;
+         !Same(Product(gemm.a.shape), 0);
 }
 
 // Compares sizes, and so leaves a guard: call it only if the variant is otherwise wanted.

@@ -43,7 +43,8 @@ Axes SourceOrder(const RowSource& source) {
   for (const ir::ExprNode* part : ir::PostOrder(source.formula.expr)) {
     if (part->op != ir::ExprOp::kRead) continue;
     const Operand& operand = source.formula.inputs[part->index];
-    if (largest == nullptr || Product(operand.shape).hint() > Product(largest->shape).hint()) {
+    if (largest == nullptr ||
+        Product(operand.shape).nominal() > Product(largest->shape).nominal()) {
       largest = &operand;
     }
   }
