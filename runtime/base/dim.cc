@@ -2,21 +2,14 @@
 
 #include <algorithm>
 #include <bit>
-#include <deque>
 #include <limits>
-#include <map>
-#include <set>
-#include <tuple>
 #include <utility>
 
+#include "runtime/base/dim_node.h"
 #include "runtime/base/error.h"
 
 namespace onnxcl {
 namespace {
-
-// A sum of coefficients times products of atoms. Atoms are node ids, ascending.
-using Monomial = std::vector<int>;
-using Polynomial = std::map<Monomial, int64_t>;
 
 constexpr int64_t kHighest = std::numeric_limits<int64_t>::max();
 // Expressions past these are pinned, so that a hostile model cannot make them explode.
@@ -25,8 +18,6 @@ constexpr size_t kHighestDegree = 16;
 constexpr int64_t kNominalSize = 256;
 // Past any tensor's size, and low enough for callers to scale an estimate without overflow.
 constexpr int64_t kLargestEstimate = int64_t{1} << 44;
-// Expressions share their parts, so their full text can be exponentially long.
-constexpr size_t kLongestText = 400;
 
 int64_t SaturatingAdd(int64_t a, int64_t b) {
   int64_t sum = 0;
@@ -56,47 +47,6 @@ SizeClass SizeClassOf(int64_t size) {
   if (power > kHighest / 4) return {power, kHighest, power};
   return {std::max<int64_t>(power, 2), 4 * power - 1, 2 * power};
 }
-
-struct DimNode {
-  enum class Kind { kSymbol, kQuotient, kPolynomial };
-
-  Kind kind;
-  SymbolTable::State* table = nullptr;
-  int id = 0;
-  int64_t actual = 0;
-  // With every symbol at its class's typical size, and at kNominalSize.
-  int64_t typical = 0;
-  int64_t nominal = 0;
-  // The classes of all its symbols are guarded.
-  bool is_classed = false;
-  // What the node equals; for an atom, the atom alone.
-  Polynomial terms;
-  Dim numerator;
-  Dim denominator;
-  std::string name;
-};
-
-struct SymbolTable::State {
-  using DimKey = std::pair<int, int64_t>;
-  struct Guard {
-    Dim a;
-    Dim b;
-    bool is_equality;  // Else a < b.
-    bool holds;
-  };
-
-  std::deque<DimNode> nodes;
-  std::vector<int64_t> actuals;
-  std::map<Polynomial, const DimNode*> polynomials;
-  std::map<std::pair<DimKey, DimKey>, const DimNode*> quotients;
-  std::vector<Guard> guards;
-  std::set<std::tuple<DimKey, DimKey, bool>> guarded;
-  bool frozen = false;
-
-  void RequireOpen() const {
-    if (frozen) Fail(ErrorKind::kInternal, "internal error: a finished plan's sizes were changed");
-  }
-};
 
 struct DimAlgebra {
   using State = SymbolTable::State;
@@ -137,38 +87,6 @@ struct DimAlgebra {
       }
       for (const Dim part : {node.numerator, node.denominator}) {
         if (!part.is_constant()) pending.push_back(part.node_->id);
-      }
-    }
-  }
-
-  static void AppendText(Dim a, std::string& text) {
-    if (text.size() > kLongestText) return;
-    if (a.is_constant()) return absl::StrAppend(&text, a.actual_);
-    const DimNode& node = *a.node_;
-    if (node.kind == DimNode::Kind::kSymbol) return absl::StrAppend(&text, node.name);
-    text += "(";
-    if (node.kind == DimNode::Kind::kQuotient) {
-      AppendText(node.numerator, text);
-      text += "/";
-      AppendText(node.denominator, text);
-    } else {
-      AppendTerms(node, text);
-    }
-    text += ")";
-  }
-
-  static void AppendTerms(const DimNode& node, std::string& text) {
-    for (auto term = node.terms.rbegin(); term != node.terms.rend(); ++term) {
-      const auto& [atoms, coefficient] = *term;
-      if (term != node.terms.rbegin() && coefficient > 0) text += "+";
-      const char* separator = "";
-      if (coefficient != 1 || atoms.empty()) {
-        absl::StrAppend(&text, coefficient);
-        separator = "*";
-      }
-      for (const int atom : atoms) {
-        text += std::exchange(separator, "*");
-        AppendText(Of(node.table->nodes[atom]), text);
       }
     }
   }
@@ -292,12 +210,6 @@ int64_t Dim::Estimate(bool by_class) const {
   // An extent such as n - 400 does not exist at every size.
   if (estimate < 1 && *this > 0) return 1;
   return std::clamp(estimate, -kLargestEstimate, kLargestEstimate);
-}
-
-std::string Dim::ToString() const {
-  std::string text;
-  DimAlgebra::AppendText(*this, text);
-  return text.size() > kLongestText ? text.substr(0, kLongestText) + "..." : text;
 }
 
 bool Dim::IsMultipleOf(int64_t factor) const {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <future>
+#include <map>
 #include <random>
 
 #include "tests/driver/shim_test.h"
@@ -254,6 +255,74 @@ TEST_F(ModelTest, DISABLED_TwoHundredLoadsStayFlat) {
   const auto device = Open();
   ExpectFlat(10, 200, [&](int) { RunOnce(Perceptron(), device, Random({9, 32})); });
   EXPECT_EQ(device->statistics().bytes_allocated, 0);
+}
+
+// The kernels of a run that only plans, with their parameters.
+std::string KernelsFor(RunContext& context, const std::vector<Extents>& shapes) {
+  std::vector<Datum> inputs;
+  inputs.reserve(shapes.size());
+  for (const Extents& shape : shapes) inputs.emplace_back(Tensor(DType::kFloat32, shape));
+  RunReport report;
+  context.Run(inputs, {.plan_only = true, .report = &report});
+  std::string kernels;
+  for (const LaunchReport& step : report.steps) kernels += step.variant + step.parameters + "\n";
+  return kernels;
+}
+
+TEST_F(ModelTest, KernelsDoNotDependOnEarlierSizes) {
+  const ModelSource source = TinyModel()
+                                 .Input("x", DType::kFloat32, {-1, 64, -1, -1})
+                                 .Weight("w", Random({64, 64, 3, 3}))
+                                 .Node("Conv", {"x", "w"}, "y")
+                                 .Output("y")
+                                 .Source();
+  const auto device = Open();
+  std::vector<Extents> shapes;
+  for (const int64_t batch : {1, 3, 9}) {
+    for (const int64_t side : {3, 8, 15, 16, 40, 64, 100})
+      shapes.push_back({batch, 64, side, 2 * side});
+  }
+  for (const char* target : {"", "H100", "Mali-G610"}) {
+    const auto load = [&] { return Model::Load(source, device, {.target = target}); };
+    std::map<Extents, std::string> alone;
+    for (const Extents& shape : shapes) {
+      RunContext context(load());
+      alone[shape] = KernelsFor(context, {shape});
+    }
+    for (uint32_t seed = 0; seed < 3; ++seed) {
+      std::ranges::shuffle(shapes, std::mt19937(seed));
+      RunContext context(load());
+      for (const Extents& shape : shapes) {
+        EXPECT_EQ(KernelsFor(context, {shape}), alone[shape]) << target << FormatExtents(shape);
+      }
+    }
+  }
+}
+
+TEST_F(ModelTest, AGrowingCacheKeepsItsPlanAndTheLogSaysWhatEndsIt) {
+  const ModelSource source = TinyModel()
+                                 .Input("query", DType::kFloat32, {1, 4, 1, 64})
+                                 .Input("keys", DType::kFloat32, {1, 4, 64, -1})
+                                 .Input("values", DType::kFloat32, {1, 4, -1, 64})
+                                 .Node("MatMul", {"query", "keys"}, "scores")
+                                 .Node("Softmax", {"scores"}, "weights")
+                                 .Node("MatMul", {"weights", "values"}, "y")
+                                 .Output("y")
+                                 .Source();
+  std::vector<std::string> causes;
+  const auto device = Open({.log = [&](LogLevel, const std::string& line) {
+    if (line.starts_with("compiling again")) causes.push_back(line);
+  }});
+  for (const char* target : {"", "H100", "Mali-G610"}) {
+    causes.clear();
+    RunContext context(Model::Load(source, device, {.target = target}));
+    for (const int64_t past : {2, 5, 20, 100, 300, 1100, 1}) {
+      KernelsFor(context, {{1, 4, 1, 64}, {1, 4, 64, past}, {1, 4, past, 64}});
+    }
+    ASSERT_EQ(causes.size(), 1) << target << testing::PrintToString(causes);
+    EXPECT_TRUE(causes[0].ends_with("'keys' has 1 at axis 3, not a size of 2 or more"))
+        << causes[0];
+  }
 }
 
 TEST_F(ModelTest, APlanShowsItsIrAndMarksEachWait) {
