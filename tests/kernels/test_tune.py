@@ -1,6 +1,7 @@
 """onnx-run tune, and the files that it writes."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -76,6 +77,91 @@ def test_uses_a_shipped_file_and_ignores_illegal_choices(onnx_run, model, tmp_pa
     assert plan_with("native_float:m0=3", device="Another") == default
     for illegal in ("native_float:m0=-1", "native_float:q=1", "unknown"):
         assert plan_with(illegal) == default
+
+
+def save_nodes(path, nodes, inputs, weights):
+    random = np.random.default_rng(0)
+    graph = helper.make_graph(
+        nodes,
+        "layers",
+        [helper.make_tensor_value_info(k, TensorProto.FLOAT, v) for k, v in inputs.items()],
+        [
+            helper.make_tensor_value_info(k, TensorProto.FLOAT, None)
+            for n in nodes
+            for k in n.output
+        ],
+        [numpy_helper.from_array(random.random(v, np.float32), k) for k, v in weights.items()],
+    )
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 23)]), path)
+    return path
+
+
+def save_format_1_model(path):
+    """The first release tuned this, with BAD_DEFAULT and 200 rows, into tuning_format_1.txt."""
+    nodes = [helper.make_node("MatMul", ["x", "w"], ["y"]), helper.make_node("Conv", "ik", "o")]
+    inputs = {"x": ["rows", 256], "i": [1, 32, 26, 26]}
+    return save_nodes(path, nodes, inputs, {"w": [256, 256], "k": [64, 32, 3, 3]})
+
+
+def choices(onnx_run, model, *flags):
+    steps = json.loads(plan(onnx_run, model, "--json", *flags).stdout)["plan"]
+    return {f"{step['variant']}:{step['parameters']}".rstrip(":") for step in steps}
+
+
+def test_a_file_of_format_1_takes_effect_and_survives_tuning(onnx_run, model, tmp_path):
+    old_model = save_format_1_model(tmp_path / "old.onnx")
+    file = tmp_path / "tuning.txt"
+    device = json.loads(plan(onnx_run, model, "--json").stdout)["device"]
+    header, _, _, *results = (
+        Path(__file__).with_name("tuning_format_1.txt").read_text().splitlines()
+    )
+    assert header == "onnxcl tuning 1"
+    file.write_text("\n".join([header, f"device {device} as Mali-G77", *results, ""]))
+    conv, product = (line.split()[1] for line in results)
+    flags = (*BAD_DEFAULT, "--tuning-file", file)
+
+    assert not {conv, product} & choices(onnx_run, old_model, *BAD_DEFAULT, "--dim", "rows=200")
+    assert {conv, product} <= choices(onnx_run, old_model, *flags, "--dim", "rows=200")
+    assert product not in choices(onnx_run, old_model, *flags, "--dim", "rows=5")
+
+    tune(onnx_run, model, *flags)
+    header, *lines = file.read_text().splitlines()
+    assert header == "onnxcl tuning 2"
+    assert set(results) <= set(lines)
+    assert {conv, product} <= choices(onnx_run, old_model, *flags, "--dim", "rows=200")
+
+
+def keys(onnx_run, model, *flags):
+    report = onnx_run("tune", model, "--json", "--budget=0", *flags)
+    return {problem["key"] for problem in json.loads(report.stdout)["problems"]}
+
+
+def test_keys_tell_apart_layers_of_equal_sizes(onnx_run, tmp_path):
+    nodes = [
+        helper.make_node("Conv", "ak", "1"),
+        helper.make_node("Conv", "bk", "2", strides=[2, 2]),
+        helper.make_node("Conv", "ck", "3", dilations=[2, 2]),
+        helper.make_node("MatMul", "xw", "4"),
+        helper.make_node("MatMul", "xv", "5"),
+    ]
+    inputs = {"a": [1, 8, 6, 6], "b": [1, 8, 9, 9], "c": [1, 8, 8, 8], "x": [8, 8], "v": [8, 8]}
+    model = save_nodes(tmp_path / "m.onnx", nodes, inputs, {"k": [8, 8, 3, 3], "w": [8, 8]})
+    found = keys(onnx_run, model, "--tuning-file", tmp_path / "tuning.txt")
+    assert len(found) == 5
+    assert len({key.split("/")[0] for key in found}) == 2
+
+
+def test_an_attention_result_serves_only_its_type(onnx_run, tmp_path):
+    nodes = [helper.make_node("Attention", "qkv", "y")]
+    model = save_nodes(tmp_path / "m.onnx", nodes, dict.fromkeys("qkv", (1, 2, 32, 16)), {})
+    file = tmp_path / "tuning.txt"
+    device = json.loads(plan(onnx_run, model, "--json").stdout)["device"]
+    key = "attention,1x2x32x32,16/type=float32,tf32=0,depth=16"
+    file.write_text(f"onnxcl tuning 2\ndevice {device} as H100\n{key} attention_steps\n")
+    assert "attention_fma" in plan(onnx_run, model, "--target", "H100").stdout
+    flags = ("--target", "H100", "--tuning-file", file)
+    assert "attention_fma" not in plan(onnx_run, model, *flags).stdout
+    assert "attention_mma" in plan(onnx_run, model, *flags, "--precision", "fp16").stdout
 
 
 @pytest.mark.parametrize(

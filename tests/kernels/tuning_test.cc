@@ -117,6 +117,23 @@ TEST_F(TuningFileTest, WritersKeepEachOthersResults) {
   EXPECT_EQ(kept.remark, "a remark");
 }
 
+TEST(FindTunedChoiceTest, PrefersTheWholeKeyAndThenTheNearestOfFormat1) {
+  const compiler::TunedChoices choices = {{"product,1x~128x8/constant=1", {{"whole"}}},
+                                          {"product,1x100x8", {{"near"}}},
+                                          {"product,1x300x8", {{"far"}}}};
+  const auto found = [&](const std::string& key) {
+    const compiler::TunedChoice* tuned = compiler::FindTunedChoice(choices, key);
+    return tuned != nullptr ? tuned->choice.variant : "none";
+  };
+  EXPECT_EQ(found("product,1x~128x8/constant=1"), "whole");
+  EXPECT_EQ(found("product,1x~128x8/constant=0"), "near");
+  EXPECT_EQ(found("product,1x~512x8/constant=1"), "far");
+  EXPECT_EQ(found("product,1x300x8/constant=1"), "far");
+  EXPECT_EQ(found("product,1x128x8/constant=1"), "none");
+  EXPECT_EQ(found("product,1x~128x16/constant=1"), "none");
+  EXPECT_EQ(found("product,1x~8192x8/constant=1"), "none");
+}
+
 TEST(LargestErrorTest, SeesOneBadElement) {
   const auto floats = [](double last) {
     return Tensor::FromDoubles(DType::kFloat32, {3}, {1, -1, last});

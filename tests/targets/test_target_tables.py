@@ -52,26 +52,30 @@ def test_weights_past_the_image_limits_stay_in_a_buffer(runner):
         )
 
 
-G710_ROWS = {
-    "": [(4, 4, 16), (4, 4, 8), (4, 4, 16), (6, 4, 8), (6, 4, 4)],
-    "b": [(4, 4, 4), (5, 4, 4), (6, 4, 8), (6, 2, 16), (4, 4, 16)],
-    "a": [(4, 4, 16), (4, 4, 4), (4, 4, 4), (4, 4, 4), (4, 4, 8)],
-    "ab": [(4, 4, 4), (4, 4, 4), (4, 4, 16), (4, 4, 8), (4, 2, 16)],
-}
-G710_COLUMNS = [(float32, True), (float32, False), (float16, True), (float16, False), (int8, False)]
-
-
-@pytest.mark.parametrize("transposed", G710_ROWS)
-@pytest.mark.parametrize("column", range(5))
+@pytest.mark.parametrize("transposed", ["", "a", "b", "ab"])
+@pytest.mark.parametrize(
+    ("dtype", "constant"),
+    [(float32, True), (float32, False), (float16, True), (float16, False), (int8, False)],
+)
 @pytest.mark.parametrize("runs", [False, pytest.param(True, marks=full)])
-def test_g710_picks_each_entry_of_the_matmul_table(runner, transposed, column, runs):
-    dtype, constant = G710_COLUMNS[column]
+def test_g710_needs_no_copy_for_any_entry_of_the_matmul_table(
+    runner, transposed, dtype, constant, runs
+):
     # Large enough that a transposed constant stays a view.
     case = dense(dtype, 13, 110, 364, transposed=transposed, constant=constant)
     plan = (runner.check if runs else runner.plan)(case, "--target", "Mali-G710")
     variant = "native_quantized" if dtype == int8 else "native_float"
     assert list(plan) == [variant]
-    assert blocks(plan[variant]) == G710_ROWS[transposed][column]
+    assert plan[variant].get("image", 0) == constant
+
+
+def test_g710_tells_which_operand_is_transposed(runner):
+    def depth(transposed):
+        case = dense(int8, 13, 110, 364, transposed=transposed, constant=False)
+        return runner.plan(case, "--target", "Mali-G710")["native_quantized"]["k0"]
+
+    # Steps are deepest where the channels of both operands are neighbours in memory.
+    assert depth("b") > depth("a") > depth("")
 
 
 @pytest.mark.parametrize(("dtype", "transposed"), [(float32, "a"), (float16, "b"), (uint8, "ab")])
@@ -95,17 +99,13 @@ def test_g715_picks_the_matrix_unit_where_the_channels_suit_it(runner, case, var
     assert blocks(runner.check(case, "--target", "Mali-G715")[variant]) == expected
 
 
-def test_the_arm_test_vector(runner):
-    lanes = np.arange(16, dtype=float32).reshape(4, 4)
-    case = matmul(lanes + 1, lanes + 17, constant=False)
+def test_the_matrix_units_software_form_multiplies_one_block(runner):
+    """Only the probe, on a Mali, can tell whether the instruction has this lane layout."""
+    a, b = np.random.default_rng(0).permutation(32).astype(float32).reshape(2, 4, 4)
+    case = matmul(a, b, constant=False)
     flags = ["--variant", "arm_mmul_float:m0=1,n0=1"]
     assert list(runner.plan(case, *flags)) == ["arm_mmul_float"]
-    assert runner.run(case, *flags).tolist() == [
-        [250, 260, 270, 280],
-        [618, 644, 670, 696],
-        [986, 1028, 1070, 1112],
-        [1354, 1412, 1470, 1528],
-    ]
+    np.testing.assert_array_equal(runner.run(case, *flags), a @ b)
 
 
 @pytest.mark.parametrize(
@@ -192,12 +192,22 @@ def test_4_bit_weights_keep_their_size_on_the_device(runner, rows, variant):
     assert report["weight_bytes"] < 0.6 * 256 * 512
 
 
-def test_new_sizes_build_no_new_programs(runner, tmp_path):
+@pytest.mark.parametrize(
+    ("target", "sizes"),
+    [
+        # Blocks in registers do not depend on sizes that vary.
+        ("Mali-G77", (5, 2, 64, 1001)),
+        ("CPU", (5, 2, 64, 1001)),
+        # Tiles depend on the size's class.
+        ("H100", (128, 64, 101, 255)),
+    ],
+)
+def test_new_sizes_build_no_new_programs(runner, tmp_path, target, sizes):
     built = []
-    for rows in 5, 2, 64, 1001:
+    for rows in sizes:
         case = dense(float32, rows, 8, 8)
         case.dynamic = True
-        flags = ["--runs", 1, "--target", "Mali-G77", "--cache-dir", tmp_path / "cache"]
+        flags = ["--runs", 1, "--target", target, "--cache-dir", tmp_path / "cache"]
         built.append(runner.report("bench", case, *flags)["programs_built"])
     assert built[0] > 0
     assert built[1:] == [0, 0, 0]

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from .table import LAYERS, Tile, read_source
+from .table import FIRST_LAYER, LAYERS, Tile, read_source
 
 SPLITS = (1, 4, 2, 8)
 
@@ -23,7 +23,7 @@ def save_model(path: Path, element_bytes: int) -> None:
     element = helper.np_dtype_to_tensor_dtype(dtype)
     random = np.random.default_rng(0)
     nodes, inputs, outputs, weights = [], [], [], []
-    for layer in LAYERS:
+    for layer in FIRST_LAYER, *LAYERS:
         x, w, y, before, after = (layer.name + suffix for suffix in "xwyba")
         pixels = [layer.images, layer.side, layer.side]
         inputs.append(helper.make_tensor_value_info(x, element, [*pixels, layer.channels]))

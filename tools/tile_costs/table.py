@@ -49,9 +49,10 @@ class Layer(NamedTuple):
         return self.images * self.side**2
 
 
+# A run's first launch takes up to three times as long, at random, so this one is not recorded.
+FIRST_LAYER = Layer(128, 1, 768, 768, 1)
 LAYERS = [
     # Transformers.
-    Layer(128, 1, 768, 768, 1),
     Layer(128, 1, 768, 3072, 1),
     Layer(128, 1, 3072, 768, 1),
     Layer(197, 1, 384, 1536, 1),
