@@ -1,6 +1,17 @@
 // Attention on floats, without storing the scores. A work-group takes its queries through all keys,
 // KEYS at a step, and rescales its sums whenever a row's largest score grows. Eight work-items
 // share ROWS queries, in the order that include/gemm/tile_step_fma.cl explains.
+//
+//    query_tile      key_tile        weight_tile      value_tile        sums, in registers
+//   +----------+   +----------+T    +-----------+   +--------------+   +--------------+
+//   | QUERIES  | x | KEYS     |  -> | QUERIES   | x | KEYS x       | = | QUERIES x    |
+//   | x depth  |   | x depth  | exp | x KEYS    |   | VALUE_CHUNKS |   | VALUE_CHUNKS |
+//   +----------+   +----------+     +-----------+   +--------------+   +--------------+
+//   A work-item has rows ROW_OF(i), keys PART + 8j, and chunks PART + 8j of the values.
+//
+// Defines:   ELEMENT, ROWS, KEYS, DEPTH_CHUNKS, VALUE_CHUNKS, NAN_IS_ZERO
+// Arguments: q, k, v, q_pitch, k_pitch, v_pitch, queries, keys, columns, query_tiles/
+// Hooks:     q_batch, k_batch, v_batch; score(batch, query, key), store(batch, query, column)
 
 #include "include/stage_rows.cl"
 
@@ -24,7 +35,7 @@ INLINE void copy_keys(PARAMETERS, __local uint4* tile, int batch, int first) {
 INLINE void multiply_keys(float scores[ROWS][OWN_KEYS], __local const uint4* query_tile,
                           __local const uint4* key_tile) {
   EACH(i, ROWS) EACH(j, OWN_KEYS) scores[i][j] = 0;
-  _Pragma("unroll 2") for (int chunk = 0; chunk < DEPTH_CHUNKS; ++chunk) {
+  UNROLL_BY(2) for (int chunk = 0; chunk < DEPTH_CHUNKS; ++chunk) {
     float4 x[ROWS];
     EACH(i, ROWS) x[i] = as_float4(query_tile[(ROW_OF(0) + i * 4) * PITCH + chunk]);
     EACH(j, OWN_KEYS) {
@@ -39,7 +50,7 @@ INLINE void multiply_keys(float scores[ROWS][OWN_KEYS], __local const uint4* que
 
 INLINE void multiply_values(float4 sums[ROWS][OWN_VALUES], __local const float4* weight_tile,
                             __local const uint4* value_tile, int key_count) {
-  _Pragma("unroll 2") for (int chunk = 0; chunk * 4 < key_count; ++chunk) {
+  UNROLL_BY(2) for (int chunk = 0; chunk * 4 < key_count; ++chunk) {
     float weights[ROWS][4];
     EACH(i, ROWS) {
       const float4 four = weight_tile[(ROW_OF(0) + i * 4) * WEIGHT_PITCH + chunk];

@@ -1,8 +1,19 @@
 // Attention on halves with tensor cores, without storing the scores. A warp takes 16 queries
 // through all keys, KEYS at a step, and rescales its sums whenever a row's largest score grows.
+//
+//   local:  | KEYS x K_PITCH | KEYS x V_PITCH | and a second stage, which is being filled
+//                   |                 +-----------------------------+
+//                   v                                               v
+//   warp:   query_words x keys -> scores -> exp -> weight_words x values -> sums
+//           16 x DEPTH            16 x KEYS        as halves                16 x VALUE_DEPTH
+//   Lane l has queries l / 4 and l / 4 + 8, and pair l % 4 of every 8 keys or columns.
+//
+// Defines:   ELEMENT, KEYS, DEPTH, VALUE_DEPTH (multiples of 16), FILLS_VALUE_DEPTH, NAN_IS_ZERO
+// Arguments: q, k, v, q_pitch, k_pitch, v_pitch, queries, keys, columns, depth_chunks, query_tiles/
+// Hooks:     q_batch, k_batch, v_batch; score(batch, query, key), store(batch, query, column)
 
 #include "include/stage_rows.cl"
-#include "nvidia/warp_exchange.cl"
+#include "intrinsics/warp_exchange.cl"
 
 #define THREAD ((uint)get_local_id(0))
 #define LANE (THREAD % 32)
@@ -12,15 +23,7 @@
 #define STAGE_CHUNKS (KEYS * (K_PITCH + V_PITCH))
 
 // Weights too small for a normal float are 0 as halves anyway.
-INLINE float quick_exp(float x) {
-  x *= M_LOG2E_F;
-#if HAS_PTX
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-#else
-  return native_exp2(x);
-#endif
-}
+INLINE float quick_exp(float x) { return quick_exp2(x * M_LOG2E_F); }
 
 INLINE void copy_step(PARAMETERS, __local uint4* stage, int batch, int first) {
   copy_rows(stage, KEYS, DEPTH / 8, K_PITCH, k + k_batch(batch), k_pitch, first, keys,
@@ -62,8 +65,7 @@ KERNEL {
     if (first + KEYS < keys)
       copy_step(ARGUMENTS, stages + STAGE_CHUNKS - ready, batch, first + KEYS);
     COMMIT_COPIES;
-    // The software forms need every warp at their barriers.
-    if (HAS_PTX && !warp_has_queries) continue;
+    if (!EXCHANGE_HAS_BARRIERS && !warp_has_queries) continue;
 
     float scores[KEYS / 8][4] = {{0}};
     EXCHANGE_LOOP for (int step = 0; step < DEPTH / 16 * (KEYS / 16); ++step) {

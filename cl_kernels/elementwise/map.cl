@@ -1,4 +1,8 @@
 // Any elementwise formula, copy or gather: each work-item stores WIDTH neighbours in a row.
+//
+// Defines:   WIDTH, ONE_ROW, TRANSPOSES
+// Arguments: items, length; unless ONE_ROW row_vectors/; with TRANSPOSES across_count/
+// Hooks:     store(row, column), or with TRANSPOSES store(row, across, column)
 
 KERNEL {
   BIND_ARGUMENTS;

@@ -1,5 +1,9 @@
 // Copies a strided tensor of up to six axes into row-major order, padded with zeros. One program
 // serves every shape, which matters more than speed for weights that are packed once.
+//
+// Defines:   T
+// Arguments: items; for N from 0 to 5 extentN/, filledN, strideN
+// Hooks:     load(offset), store(item)
 
 #define TAKE_AXIS(axis)                     \
   TAKE_DIGIT(at##axis, rest, extent##axis); \

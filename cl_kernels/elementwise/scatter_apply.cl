@@ -1,4 +1,8 @@
 // Gives each element its chain of updates, which works for any type without atomics.
+//
+// Defines:   T, REPLACES; unless REPLACES COMBINE
+// Arguments: size, links (from elementwise/scatter_link.cl)
+// Hooks:     load_data(position), load_update(update), store(position)
 
 #include "include/combine.cl"
 
@@ -19,7 +23,7 @@ KERNEL {
     ++count;
     last = max(last, u);
   }
-#ifndef COMBINE
+#if REPLACES
   if (count > 0) value = load_update(last, 1, 0);
 #else
   int update = -1;

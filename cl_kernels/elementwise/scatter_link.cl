@@ -1,5 +1,9 @@
 // Chains the updates of each element. links[0, size) are the lists' heads, which start at -1, and
 // links[size + u] follows update u.
+//
+// Defines:   none
+// Arguments: items, size, links
+// Hooks:     load_position(update)
 
 KERNEL {
   BIND_ARGUMENTS;

@@ -1,5 +1,9 @@
 // A copy whose source is contiguous along another axis than its target. A work-item turns a square
 // of WIDTH vectors in registers, and 4 x 8 neighbours cover whole memory sectors on both sides.
+//
+// Defines:   T, WIDTH (4 or 8)
+// Arguments: items, rows, columns, patch_rows/, patch_columns/
+// Hooks:     load(matrix, column, row), store(matrix, row, column)
 
 KERNEL {
   BIND_ARGUMENTS;

@@ -2,6 +2,21 @@
 // multiply two 4 x 4 matrices of floats or of byte quads in one instruction. Lane 4r + c holds
 // element [r][c] of both operands and of the sum. Here it has M0 x N0 sums, one for each
 // instruction of a step. No lane may skip an instruction.
+//
+//                              b: N0 columns for each c
+//                              | 0  1  2  3|  K0 channels for each r
+//                              | 4  5  6  7|
+//                              | 8  9 10 11|
+//   a: K0 channels for each c  |12 13 14 15|
+//               | 0  1  2  3|  | 0  1  2  3|
+//    M0 rows    | 4  5  6  7|  | 4  5  6  7|  sums: M0 x N0 in each lane
+//    for each r | 8  9 10 11|  | 8  9 10 11|
+//               |12 13 14 15|  |12 13 14 15|
+//
+// Defines:   IN_HARDWARE, INSTRUCTION_SUM, HAS_TAIL, A_SIGNED, B_SIGNED, FLIPS_B; K0 is 1 for
+//            floats and 4 for bytes
+// Arguments: teams, team_rows/, team_columns/
+// Also:      those of include/gemm/right.cl
 
 #include "include/gemm/right.cl"
 

@@ -1,10 +1,20 @@
 // A product with block-quantized weights, which are widened only in registers. `words` is
 // [columns / PANEL][words of a column][PANEL]; a word holds K0 unsigned levels of one column, the
 // first in its lowest bits, and each block starts a new word. A step is STEP_WORDS of one block.
+//
+// Defines:   WORD, PANEL, STEP_WORDS, UNROLLS_WORDS, HAS_TAIL
+// Arguments: words, block_size, steps, block_steps/
+// Hooks:     load_scale(block, column), load_zero(block, column)
+// Also:      those of include/gemm/slices.cl
 
 #include "include/gemm/slices.cl"
 
 #define LEVEL_BITS (32 / K0)
+#if UNROLLS_WORDS
+#define WORD_LOOP UNROLL
+#else
+#define WORD_LOOP NO_UNROLL
+#endif
 
 KERNEL {
   BIND_ARGUMENTS;

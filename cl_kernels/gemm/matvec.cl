@@ -1,4 +1,7 @@
 // A product of few rows, whose time goes into reading `b` once.
+//
+// Defines:   SUM_RUN (a vector of K0), HAS_TAIL
+// Also:      those of include/gemm/right.cl and include/gemm/slices.cl
 
 #include "include/gemm/right.cl"
 #include "include/gemm/slices.cl"
@@ -51,7 +54,8 @@ KERNEL {
 #endif
 
   int k = share.slice * K0;
-  STEP_LOOP for (; k + K0 <= channels; k += SLICES * K0) {
+  // Several loads in flight hide the memory's latency.
+  UNROLL_BY(4) for (; k + K0 <= channels; k += SLICES * K0) {
     multiply_step(ARGUMENTS, &left, &right, k, K0, partials);
   }
 #if HAS_TAIL

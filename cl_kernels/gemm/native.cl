@@ -1,9 +1,29 @@
 // A matrix product in registers, without local memory or barriers. A work-item makes M0 x N0
 // results, K0 channels at a step.
+//
+//                      N0            Order of work-items, with 3 blocks to a band:
+//                    +-----+
+//                 K0 |  b  |                 column blocks
+//            K0      +-----+                +---+---+---+
+//         +------+   +-----+                | 0 | 3 | 6 |
+//      M0 |  a   |   |sums |         band 0 | 1 | 4 | 7 |
+//         +------+   +-----+                | 2 | 5 | 8 |
+//    for each tap, for each step            +---+---+---+
+//                                    band 1 | 9 |...
+//
+// Defines:   HAS_TAIL, DOT (0, or as in include/gemm/integer_dot.cl)
+// Arguments: items, band_blocks/, column_blocks/, bands/
+// Also:      those of include/gemm/right.cl
 
 #include "include/gemm/right.cl"
 #if DOT
 #include "include/gemm/integer_dot.cl"
+#endif
+
+#if K0 == 1
+#define STEP_LOOP UNROLL_BY(4)
+#else
+#define STEP_LOOP NO_UNROLL
 #endif
 
 INLINE void multiply_step(RIGHT_PARAMETERS, const Left* left, const Right* right, int k, int count,
@@ -51,8 +71,8 @@ KERNEL {
 #endif
     advance_right_tap(ARGUMENTS, &right);
   }
-#if DOT && FLIPS_B
-  undo_flip(row_sums, sums);
+#if DOT
+  if (FLIPS_B) undo_flip(row_sums, sums);
 #endif
   store_sums(ARGUMENTS, sums, batch, first_row, column_block * N0);
 }

@@ -1,5 +1,9 @@
 // Each work-item moves one block of a matrix to its place in the reshaped form, bit for bit. What a
 // partial block lacks is 0.
+//
+// Defines:   STORED, HEIGHT, K0, STACK, INTERLEAVE, TRANSPOSE
+// Arguments: items, from, from_step, to, to_batch, lines, channels, steps/, blocks/
+// Hooks:     from_batch, from_line
 
 #include "include/gemm/block_layout.cl"
 

@@ -1,5 +1,10 @@
 // A matrix product of two operands that gemm/reshape_blocks.cl has laid out: `a` in blocks of M0
 // rows, V0 to a stack, and `b` in blocks of N0 columns, H0 to a stack. Every block is whole.
+//
+// Defines:   B_STORED, B_VALUE, V0, H0, LHS_INTERLEAVE, RHS_INTERLEAVE, TRANSPOSE
+// Arguments: items, b, steps, row_blocks/, column_blocks/
+// Hooks:     b_batch
+// Also:      those of include/gemm/left.cl
 
 #include "include/gemm/block_layout.cl"
 #include "include/gemm/left.cl"

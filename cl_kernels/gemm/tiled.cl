@@ -1,9 +1,27 @@
 // A matrix product through a pipeline of local-memory tiles, for desktop GPUs. A work-group makes
 // TILE_M x TILE_N results, CHUNKS 16-byte chunks of K at a step, while later steps' tiles arrive.
 // Rows and columns past the edge repeat the last ones, so that most stores need no branches.
+//
+//   local, a ring of STAGES:  | ready | arriving | ... | vacant |
+//   a stage:                  | a: TILE_M rows of CHUNKS | b: TILE_N columns of CHUNKS |
+//                             (with FORM_FMA, b is 4 * CHUNKS rows of TILE_N floats)
+//
+//   results, for 2 x 2 warps: +----+----+----+--   Warps take turns in blocks of 32 columns by
+//                             | w0 | w2 | w0 |     16 rows (4 with FORM_FMA). A work-item has
+//                             +----+----+----+--   ROWS x COLUMNS vectors of WIDTH sums, at
+//                             | w1 | w3 | w1 |     ROW_OF(i) and COLUMN_OF(j).
+//                             +----+----+----+--
+//
+// Defines:   FORM, SUM, B_STORED, ELEMENT_BYTES, TILE_M, TILE_N, WARPS_M, WARPS_N, CHUNKS, STAGES,
+//            MULTIPLIES_IN_FLIGHT, TILE_ALIGNMENT, A_CACHE, B_CACHE, HAS_RAGGED_COLUMNS,
+//            HAS_PADDING_VALUE, SPLITS_DEPTH; with FORM_FMA UNROLLED_CHUNKS
+// Arguments: b, b_pitch, depth_chunks, split_steps, tap_chunks/, row_tiles/, column_tiles/; with
+//            HAS_PADDING_VALUE padding; with SPLITS_DEPTH splits/, counters, partials
+// Hooks:     b_batch
+// Also:      those of include/gemm/locate_rows.cl and include/gemm/epilogue.cl
 
 #include "include/gemm/locate_rows.cl"
-#include "nvidia/async_copy.cl"
+#include "intrinsics/async_copy.cl"
 
 #define FORM_FMA 0
 #define FORM_MMA 1
@@ -19,13 +37,18 @@
 #define B_PASSES (TILE_N / ROWS_PER_PASS)
 #define STAGE_CHUNKS ((TILE_M + TILE_N) * CHUNKS)
 #define AHEAD (STAGES - 1 - MULTIPLIES_IN_FLIGHT)
+// A tile's rows are `chunks` long. Permuting each row spreads a column over all memory banks, in
+// the pattern that wgmma expects.
+#define SWIZZLED(row, chunk, chunks) \
+  ((row) * (chunks) + ((chunk) ^ ((chunks) == 4 ? (row) >> 1 & 3 : (row)&7)))
 
 #if FORM == FORM_FMA
 #include "include/gemm/tile_step_fma.cl"
 #else
-#include "nvidia/tile_step_mma.cl"
+#include "include/gemm/tile_step_mma.cl"
 #endif
-#ifndef PUBLISH_TILES
+#include "include/gemm/epilogue.cl"
+#if !STEP_IS_ASYNCHRONOUS
 #define PUBLISH_TILES(stage)
 #define AWAIT_MULTIPLIES(pending)
 #define SETTLE(sum)
@@ -56,7 +79,7 @@ INLINE void find_sources(PARAMETERS, Sources* from, int batch, int first_row, in
   // Outside the loop, or NVIDIA's compiler leaves that rolled and `from` in memory.
   const int row = first_row + THREAD / CHUNKS;
   UNROLL for (int i = 0; i < A_PASSES; ++i) {
-    from->own_rows[i] = locate_row(ARGUMENTS, min(row + i * ROWS_PER_PASS, rows - 1));
+    set_row(&from->own_rows[i], locate_row(ARGUMENTS, min(row + i * ROWS_PER_PASS, rows - 1)));
   }
 #if FORM == FORM_FMA
   from->weights =
@@ -100,15 +123,6 @@ INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4*
   }
 }
 
-#ifdef HAS_COMMON_EPILOGUE
-INLINE void store_common(PARAMETERS, int row, int column, SUM_V sums) {
-  if (has_bias) sums += load_bias(row, column, WIDTH, 0);
-  if (has_residual) sums += load_residual(row, column, WIDTH, 0);
-  store(row, column, sums, WIDTH);
-}
-#define STORE_SUMS(batch, row, column, sums) store_common(ARGUMENTS, row, column, sums)
-#endif
-
 #if SPLITS_DEPTH
 #define SUM4 JOIN(SUM, 4)
 #define PARTIAL(part, i, j, e)                                                       \
@@ -116,22 +130,7 @@ INLINE void store_common(PARAMETERS, int row, int column, SUM_V sums) {
                                  (WIDTH / 4 * GROUP_SIZE) +                          \
                              (e) / 4 * GROUP_SIZE + THREAD]
 
-// How many parts had finished before this one. The last puts the counter back to 0.
-INLINE int count_finished(__global int* counter, int parts) {
-  int before;
-#if HAS_PTX
-  asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
-               : "=r"(before)
-               : "l"((ulong)counter), "r"(parts - 1)
-               : "memory");
-#else
-  mem_fence(CLK_GLOBAL_MEM_FENCE);
-  before = atomic_inc(counter);
-  if (before == parts - 1) atomic_xchg(counter, 0);
-  mem_fence(CLK_GLOBAL_MEM_FENCE);
-#endif
-  return before;
-}
+#include "intrinsics/counter.cl"
 
 // Several work-groups share a tile's K. Each saves its sums; the last to finish adds them all, in a
 // fixed order, and is the only one for which this returns true.
@@ -145,7 +144,7 @@ INLINE bool gather_splits(PARAMETERS, SUM sums[ROWS][COLUMNS][WIDTH], int tile, 
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   if (*finished != splits) return false;
   FOR_EACH_SUM sums[i][j][e] = 0;
-  _Pragma("unroll 2") for (int part = 0; part < splits; ++part) {
+  UNROLL_BY(2) for (int part = 0; part < splits; ++part) {
     FOR_EACH_VECTOR UNROLL for (int e = 0; e < WIDTH; e += 4) {
       const SUM4 total = (SUM4)(GATHER4(sums[i][j] + e)) + PARTIAL(part, i, j, e);
       SPREAD4(sums[i][j] + e, total);

@@ -1,5 +1,16 @@
 // The transforms of Winograd's F(4x4, 3x3) convolution. A work-item turns one IN x IN tile of WIDTH
 // channels into an OUT x OUT tile, by columns and then by rows.
+//
+//   weights 3 x 3 --STAGE_WEIGHTS--> 6 x 6 --+
+//                                            +--> 36 products --> 6 x 6 --STAGE_OUTPUT--> 4 x 4
+//   input   6 x 6 --STAGE_INPUT----> 6 x 6 --+    over channels
+//   Input tiles start 4 apart, and so overlap by 2.
+//
+// Defines:   T, WIDTH, STAGE
+// Arguments: items, channels, height, width, pad_h, pad_w, channel_vectors/, tile_rows/,
+//            tile_columns/
+// Hooks:     load and store, of (plane, h, w, channel) in an image and of (point, tile, channel)
+//            when transformed
 
 #define STAGE_WEIGHTS 0
 #define STAGE_INPUT 1

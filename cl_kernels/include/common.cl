@@ -1,12 +1,20 @@
-// Precedes every kernel and its generated hooks.
+// Precedes every kernel and its generated hooks. Kernel (ops/codegen/kernel.h) gives every template
+// the defines below, and those that each one lists. A define that an #if tests always has a value.
+// A type T comes with its vector T_V. An argument marked / is a divisor, for QUOTIENT and
+// TAKE_DIGIT.
+//
+// Defines:   KERNEL, BIND_ARGUMENTS, PARAMETERS, ARGUMENTS, GROUP_SIZE; USES_DOUBLE, USES_HALF,
+//            USES_BYTES, USES_BIT_CODED_TYPES, USES_ERF
 
-#ifdef USES_DOUBLE
+#if USES_DOUBLE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+#define PRAGMA(text) _Pragma(#text)
 #define UNROLL _Pragma("unroll")
-#define NO_UNROLL _Pragma("unroll 1")
+#define UNROLL_BY(count) PRAGMA(unroll count)
+#define NO_UNROLL UNROLL_BY(1)
 #define JOIN_TOKENS(a, b) a##b
 #define JOIN(a, b) JOIN_TOKENS(a, b)
 
@@ -64,24 +72,16 @@ INLINE long integer_power(long base, long exponent) {
   return power;
 }
 
-#if HAS_PTX
-// The x of the lane whose number differs by `mask`.
-INLINE float shuffle_xor(float x, int mask) {
-  asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(mask));
-  return x;
-}
+#include "intrinsics/arithmetic.cl"
+#if USES_BYTES
+#include "intrinsics/bytes.cl"
 #endif
-
-#include "nvidia/vectors.cl"
-#ifdef USES_BYTES
-#include "include/bytes.cl"
-#endif
-#ifdef USES_ERF
+#if USES_ERF
 #include "include/erf.cl"
 #endif
-#ifdef USES_HALF
-#include "include/half.cl"
+#if USES_HALF
+#include "intrinsics/half.cl"
 #endif
-#ifdef USES_BIT_CODED_TYPES
+#if USES_BIT_CODED_TYPES
 #include "include/bit_coded_types.cl"
 #endif

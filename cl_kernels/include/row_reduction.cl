@@ -1,6 +1,10 @@
 // Shared by kernels that combine the elements of rows. LANES work-items share a row, and a
 // work-group holds several. With ALONG_ROW, vectors and neighbouring work-items run along a row;
 // otherwise they run across neighbouring rows, whichever is contiguous in memory.
+//
+// Defines:   T, IS_FLOAT32, WIDTH, LANES, ALONG_ROW
+// Arguments: rows, length
+// Hooks:     load(row, at) with ALONG_ROW, else load(at, row)
 
 #define ROWS_PER_GROUP (GROUP_SIZE / LANES)
 #if ALONG_ROW
@@ -21,6 +25,7 @@
 #define STEP (LANES * STEP_WIDTH)
 
 #include "include/combine.cl"
+#include "intrinsics/shuffle.cl"
 
 // Defines ROW name(T_V, scratch), which combines a vector's lanes if they belong to one row, then
 // the work-items of the row. Every work-item of the group must call it.
@@ -38,7 +43,7 @@
 
 #if LANES == 1
 #define FOLD_LANES(op)
-#elif HAS_PTX && ALONG_ROW && IS_FLOAT32
+#elif HAS_SHUFFLE && ALONG_ROW && IS_FLOAT32
 #define FOLD_LANES(op)                                                       \
   UNROLL for (int mask = min(LANES, 32) / 2; mask > 0; mask /= 2) {          \
     const float other = shuffle_xor(total, mask);                            \

@@ -1,6 +1,8 @@
 // A whole work-group's copy of a matrix's rows into a tile in local memory.
+//
+// Defines:   ELEMENT
 
-#include "nvidia/async_copy.cl"
+#include "intrinsics/async_copy.cl"
 
 // Copies rows `first` onward, with zeros past the matrix's edges. `pitch` is in elements.
 INLINE void copy_rows(__local uint4* tile, int tile_rows, int tile_chunks, int tile_pitch,

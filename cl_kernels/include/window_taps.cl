@@ -1,4 +1,10 @@
 // Where the taps of a sliding window fall.
+//
+// Defines:   SUM, WIDTH, PIXELS, COMBINE, IDENTITY, WEIGHTED, AVERAGES, COUNTS_PADS, TRANSPOSED,
+//            HAS_DEPTH; SIZE_X, STRIDE_X, DILATION_X for each axis X of D, H and W
+// Arguments: channels, row_blocks/, in_x, out_x/, pad_x, padded_end_x
+// Hooks:     load(image, d, h, w, tap, channel), store(image, d, h, w, channel); with WEIGHTED
+//            load_weight(tap, channel)
 
 #include "include/combine.cl"
 

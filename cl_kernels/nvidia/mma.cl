@@ -1,12 +1,9 @@
-// NVIDIA's warp-wide matrix instructions. One multiplies 16 rows by 8 columns over 32 bytes of K.
-// Lane l holds, with g = l / 4 and t = l % 4:
-//   of A, word t of (row g, chunk 0), (row g + 8, chunk 0), (row g, chunk 1), (row g + 8, chunk 1);
-//   of B, word t of (column g, chunk 0), (column g, chunk 1);
-//   of the result, columns 2t and 2t + 1 of row g, then of row g + 8.
+// The warp-wide matrix instructions, whose operands include/gemm/tile_step_mma.cl draws.
+//
+// Defines:   SUM_REGISTER, MMA_SHAPE, MMA_TYPES, from DefineTensorCoreTypes
 
 #include "nvidia/async_copy.cl"
 
-#if HAS_PTX
 // Lane l names row l % 8 of 8 x 16-byte matrix l / 8, and gets word l % 4 of row l / 4 of each.
 #define DEFINE_LOAD_MATRICES(name, modifier)                                                    \
   INLINE void name(uint* words, __local const uint4* row) {                                     \
@@ -23,14 +20,9 @@ DEFINE_LOAD_MATRICES(load_transposed_matrices, ".trans")
       " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"       \
       : SUM_REGISTER(d0), SUM_REGISTER(d1), SUM_REGISTER(d2), SUM_REGISTER(d3) \
       : "r"((a)[0]), "r"((a)[1]), "r"((a)[2]), "r"((a)[3]), "r"((b)[0]), "r"((b)[1]))
-#endif
 
 // The instruction would truncate, which shrinks every layer's results a little.
 INLINE uint round_to_tf32(uint word) {
-#if HAS_PTX
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(as_float(word)));
   return word;
-#else
-  return isfinite(as_float(word)) ? (word + 0x1000) & ~0x1fffu : word;
-#endif
 }

@@ -1,5 +1,14 @@
 // The multiply step of gemm/tiled.cl with Hopper's wgmma: four warps multiply 64 rows straight
 // from local memory, asynchronously. Results lie in lanes as those of mma do.
+//
+//                             b_tile: TILE_N x 2 chunks
+//   a_tile: 64 x 2 chunks     +---------------------+
+//     rows  0-15  ->  warp 0  |  sums[i], sums[i+1] |   One instruction, for each even i and each
+//     rows 16-31  ->  warp 1  |                     |   pair of chunks. Its operands are two
+//     rows 32-47  ->  warp 2  |                     |   descriptors of swizzled local memory.
+//     rows 48-63  ->  warp 3  +---------------------+
+//
+// Defines:   WGMMA_TYPES, WGMMA_OPTIONS, from DefineTensorCoreTypes
 
 // The compiler refuses these instructions, so they pass through it as comments; see EnableWgmma.
 #define HIDDEN "//wgmma:"
@@ -77,6 +86,7 @@ INLINE void publish_tiles(__local uint4* stage) {
   asm volatile(HIDDEN "fence.proxy.async.shared::cta;" ::: "memory");
 }
 
+#define STEP_IS_ASYNCHRONOUS 1
 #define PUBLISH_TILES publish_tiles
 #define AWAIT_MULTIPLIES(pending) \
   asm volatile(HIDDEN "wgmma.wait_group.sync.aligned %0;" ::"n"(pending) : "memory")

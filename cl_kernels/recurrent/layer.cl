@@ -1,5 +1,12 @@
 // A whole RNN, GRU or LSTM layer: one work-group takes one sequence in one direction through all
 // its steps. Its state is h, c, then each gate's recurrent product, all `pitch` long.
+//
+// Defines:   T, WIDTH, CELL, GATES, REVERSED (a bit for each direction), LINEAR_BEFORE_RESET,
+//            COUPLE_INPUT_FORGET
+// Arguments: weights, state, steps, sequences/, units, pitch
+// Hooks:     load_gate and store(step, direction, sequence, unit), load_h and load_c(direction,
+//            sequence, unit), load_extra(direction, unit), load_length(sequence); the activations
+//            f0, g0, h0, f1, g1, h1
 
 #define RNN 0
 #define GRU 1
@@ -22,7 +29,7 @@ INLINE void multiply(__global T* products, __global const T* x, __global const T
   for (int column = first_gate * pitch + get_local_id(0) * WIDTH; column < end_gate * pitch;
        column += GROUP_SIZE * WIDTH) {
     T_V sum = 0;
-    _Pragma("unroll 8") for (int k = 0; k < units; ++k) {
+    UNROLL_BY(8) for (int k = 0; k < units; ++k) {
       sum += x[k] * VLOAD(WIDTH, weights + k * GATES * pitch + column);
     }
     VSTORE(WIDTH, sum, products + column);

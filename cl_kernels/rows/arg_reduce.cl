@@ -1,4 +1,8 @@
 // The index of each row's extreme element.
+//
+// Defines:   TAKES_MAX, LAST_INDEX
+// Hooks:     store(0, row)
+// Also:      those of include/row_reduction.cl
 
 #include "include/row_reduction.cl"
 

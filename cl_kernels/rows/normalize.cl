@@ -1,5 +1,10 @@
 // Softmax, and normalisation to zero mean and unit variance: two statistics of a row, then the row
 // again. With KEPT above 0, a work-item keeps its share of the row in that many registers.
+//
+// Defines:   KEPT, SOFTMAX; with SOFTMAX LOGARITHM, else CENTER
+// Arguments: unless SOFTMAX epsilon
+// Hooks:     store, indexed as load is
+// Also:      those of include/row_reduction.cl
 
 #include "include/row_reduction.cl"
 

@@ -1,4 +1,8 @@
 // A running sum or product. Each of a row's LANES work-items takes one stretch of it.
+//
+// Defines:   COMBINE, IDENTITY, EXCLUSIVE, REVERSE
+// Hooks:     store(row, at)
+// Also:      those of include/row_reduction.cl
 
 #include "include/row_reduction.cl"
 

@@ -1,5 +1,10 @@
 // Sum, product, minimum or maximum of each row. A long row may be cut into parts, which a second
 // launch combines.
+//
+// Defines:   COMBINE, IDENTITY
+// Arguments: parts/, part_length
+// Hooks:     store(part, row)
+// Also:      those of include/row_reduction.cl
 
 #include "include/row_reduction.cl"
 

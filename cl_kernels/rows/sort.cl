@@ -1,5 +1,9 @@
 // One pass of a merge sort of indices: sorted runs of `run` elements become runs of `merged`. Each
 // element finds its place by searching the other runs. Only the first `wanted` of a run matter.
+//
+// Defines:   T, DESCENDING, FIRST_PASS
+// Arguments: items, row_length/, run, merged, wanted; unless FIRST_PASS previous
+// Hooks:     load(row, index), store(row, place)
 
 INLINE bool is_below(T a, T b) { return a < b || (a == a && b != b); }
 

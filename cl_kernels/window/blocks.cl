@@ -1,5 +1,8 @@
 // Pooling, depthwise convolution, and the gather that ends a transposed convolution. A work-item
 // makes WIDTH channels of PIXELS neighbouring output pixels.
+//
+// Arguments: items, channel_vectors/
+// Also:      those of include/window_taps.cl
 
 #include "include/window_taps.cl"
 

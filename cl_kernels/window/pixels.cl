@@ -1,5 +1,8 @@
 // Pooling and depthwise convolution for CPUs. A work-item walks PIXELS output pixels and all their
 // channels, so that it meets memory in order and tests each window's edges once.
+//
+// Defines:   TRANSPOSED is 0, and GROUP_SIZE 1
+// Also:      those of include/window_taps.cl
 
 #include "include/window_taps.cl"
 

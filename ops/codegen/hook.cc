@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "absl/strings/substitute.h"
+#include "ops/codegen/address.h"
 #include "ops/codegen/c_text.h"
 #include "ops/codegen/index_space.h"
 #include "ops/codegen/two_ulp_division.h"
@@ -25,13 +26,6 @@ constexpr int kOutput = -1;
 struct Variable {
   string name;
   bool varies = false;
-};
-
-// Where lanes find their elements: at `index`, `step` apart.
-struct Address {
-  string index = "0";
-  string step = "0";
-  bool aligned = false;
 };
 
 // Writes a formula as statements, for scalars and for vectors, which share the kernel's arguments.
@@ -64,12 +58,12 @@ class BodyWriter {
     const Address to = AddressOf(kOutput, *output_);
     const DType dtype = output_->dtype;
     StrAppend(&text_, "  const ", ValueType(dtype, width), " stored = ", value, ";\n");
-    if (width == 1 || (to.step == "1" && HasVectorAccess(dtype))) {
-      return StrCat(text_, "  ", StoreText(dtype, pointer, to.index, "stored", width, to.aligned),
+    if (width == 1 || to.IsVector(dtype)) {
+      return StrCat(text_, "  ", StoreText(dtype, pointer, to.Index(), "stored", width, to.aligned),
                     ";\n");
     }
     for (int lane = 0; lane < width; ++lane) {
-      const string index = StrCat(to.index, " + ", lane, " * ", to.step);
+      const string index = to.LaneIndex(to.Index(), lane);
       StrAppend(&text_, "  ",
                 StoreText(dtype, pointer, index, Lane("stored", lane, width), 1, false), ";\n");
     }
@@ -79,7 +73,7 @@ class BodyWriter {
   string WriteOffset() {
     Begin(1);
     const Address address = AddressOf(kOutput, *output_);
-    return StrCat(text_, "  return ", address.index, ";\n");
+    return StrCat(text_, "  return ", address.Index(), ";\n");
   }
 
  private:
@@ -115,9 +109,11 @@ class BodyWriter {
     return name;
   }
 
-  string Number(const string& key, Dim value) {
-    if (Same(value, 0) || Same(value, 1)) return StrCat(value.hint());
-    return Argument(key, "s", [&](const string& name) { kernel_.Int(name, value); });
+  IntText NumberOf(const string& key, Dim value) {
+    if (Same(value, 0)) return {};
+    if (Same(value, 1)) return {IntText::Kind::kOne, "1"};
+    return {IntText::Kind::kUnknown,
+            Argument(key, "s", [&](const string& name) { kernel_.Int(name, value); })};
   }
 
   string Pointer(int input) {
@@ -144,13 +140,12 @@ class BodyWriter {
     for (const std::vector<Run>& group : groups_) {
       for (const Run& run : group) {
         const int axis = run.inner();
-        const string stride = Number(StrCat("stride", input, ",", axis), operand.strides[axis]);
-        if (stride != "0") StrAppend(&address.index, " + c", axis, " * ", stride);
+        const IntText stride = NumberOf(StrCat("stride", input, ",", axis), operand.strides[axis]);
+        address.Add(StrCat("c", axis), stride);
         if (axis == vector_axis_) address.step = stride;
       }
     }
-    address.index = StrCat("(", address.index, ")");
-    address.aligned = address.step == "1" && access_.whole && operand.offset.IsMultipleOf(width_);
+    address.aligned = address.step.is_one() && access_.whole && operand.offset.IsMultipleOf(width_);
     for (const std::vector<Run>& group : groups_) {
       for (const Run& run : group) {
         address.aligned &=
@@ -169,16 +164,15 @@ class BodyWriter {
                    }));
   }
 
-  Variable Load(int input, const Address& from) {
+  // `first` is the index of lane 0.
+  Variable Load(int input, const Address& from, const string& first) {
     const DType dtype = formula_.inputs[input].dtype;
-    const bool varies = from.step != "0";
-    if (!varies || (from.step == "1" && HasVectorAccess(dtype))) {
-      return Declare(
-          dtype, varies,
-          LoadText(dtype, Pointer(input), from.index, varies ? width_ : 1, from.aligned));
+    const bool varies = !from.step.is_zero();
+    if (!varies || from.IsVector(dtype)) {
+      return Declare(dtype, varies,
+                     LoadText(dtype, Pointer(input), first, varies ? width_ : 1, from.aligned));
     }
-    return LoadLanes(input,
-                     [&](int lane) { return StrCat(from.index, " + ", lane, " * ", from.step); });
+    return LoadLanes(input, [&](int lane) { return from.LaneIndex(first, lane); });
   }
 
   // An int coordinate inside the axis, whatever the model's data.
@@ -194,30 +188,29 @@ class BodyWriter {
   Variable Fetch(const ExprNode& node) {
     const Operand& operand = formula_.inputs[node.index];
     Address from;
-    string scattered;
+    // What differs from lane to lane with the data.
+    Address scattered;
     for (int axis = 0; axis < operand.rank(); ++axis) {
       if (Same(operand.shape[axis], 1)) continue;
       const ir::Expr& at = node.operands[axis];
       const string key = StrCat(node.index, ",", axis);
-      const string stride = Number("fetch stride" + key, operand.strides[axis]);
+      const IntText stride = NumberOf("fetch stride" + key, operand.strides[axis]);
       if (at->op == ExprOp::kCoordinate && Same(access_.domain[at->index], operand.shape[axis])) {
-        StrAppend(&from.index, " + c", at->index, " * ", stride);
+        from.Add(StrCat("c", at->index), stride);
         if (at->index != vector_axis_) continue;
         from.aligned =
-            from.step == "0" && access_.whole && planner::IsAlignedAlong(operand, axis, width_);
-        from.step = from.step == "0" ? stride : StrCat("(", from.step, " + ", stride, ")");
+            from.step.is_zero() && access_.whole && planner::IsAlignedAlong(operand, axis, width_);
+        from.step = from.step + stride;
         continue;
       }
-      const string last = Number("fetch extent" + key, operand.shape[axis]) + " - 1";
-      StrAppend(variables_.at(at.get()).varies ? &scattered : &from.index, " + ", Clamped(at, last),
-                " * ", stride);
+      const string last = NumberOf("fetch extent" + key, operand.shape[axis]).text + " - 1";
+      (variables_.at(at.get()).varies ? scattered : from).Add(Clamped(at, last), stride);
     }
-    from.index = Declare(DType::kInt32, false, from.index).name;
-    if (scattered.empty()) return Load(node.index, from);
-    const string offsets = Declare(DType::kInt32, true, from.index + scattered).name;
-    return LoadLanes(node.index, [&](int lane) {
-      return StrCat(Lane(offsets, lane, width_), " + ", lane, " * ", from.step);
-    });
+    const string first = Declare(DType::kInt32, false, from.Index()).name;
+    if (scattered.terms.empty()) return Load(node.index, from, first);
+    const string offsets = Declare(DType::kInt32, true, scattered.IndexFrom(first)).name;
+    return LoadLanes(node.index,
+                     [&](int lane) { return from.LaneIndex(Lane(offsets, lane, width_), lane); });
   }
 
   Variable Coordinate(int axis) {
@@ -252,10 +245,11 @@ class BodyWriter {
         return Coordinate(node.index);
       case ExprOp::kResult:
         return {"result", width_ > 1};
-      case ExprOp::kRead:
-        return Load(node.index,
-                    AddressOf(node.index,
-                              planner::Broadcasted(formula_.inputs[node.index], access_.domain)));
+      case ExprOp::kRead: {
+        const Address from = AddressOf(
+            node.index, planner::Broadcasted(formula_.inputs[node.index], access_.domain));
+        return Load(node.index, from, from.Index());
+      }
       case ExprOp::kFetch:
         return Fetch(node);
       case ExprOp::kCheck: {

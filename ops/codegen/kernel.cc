@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "cl_kernels/templates.h"
 #include "ops/codegen/c_text.h"
 #include "ops/codegen/hook.h"
@@ -18,8 +19,22 @@ using std::string;
 
 constexpr int kNumberLanes = 16;
 
-// Appends a template, with each file that it includes put in place once.
-void AppendTemplate(const string& file, std::set<string>& included, string& text) {
+// The file that stands for `file` in this environment.
+string Resolved(const CodeEnvironment& environment, const string& file) {
+  absl::string_view name = file;
+  if (!absl::ConsumePrefix(&name, "intrinsics/")) return file;
+  for (const string& folder : environment.intrinsics_folders) {
+    string own = StrCat(folder, "/", name);
+    if (!KernelTemplate(own).empty()) return own;
+  }
+  return file;
+}
+
+// Appends a template. Each file that it includes is put in place at its first mention, even one
+// that an #if leaves out.
+void AppendTemplate(const CodeEnvironment& environment, const string& name,
+                    std::set<string>& included, string& text) {
+  const string file = Resolved(environment, name);
   if (!included.insert(file).second) return;
   std::string_view rest = KernelTemplate(file);
   ONNXCL_ASSERT(!rest.empty());
@@ -28,7 +43,7 @@ void AppendTemplate(const string& file, std::set<string>& included, string& text
     text += rest.substr(0, at);
     rest.remove_prefix(at + kInclude.size());
     const size_t end = rest.find('"');
-    AppendTemplate(string(rest.substr(0, end)), included, text);
+    AppendTemplate(environment, string(rest.substr(0, end)), included, text);
     rest.remove_prefix(end + 1);
   }
   text += rest;
@@ -46,7 +61,9 @@ Dim DistinctBytes(const Operand& operand) {
 
 Kernel::Kernel(CodeEnvironment& environment, planner::PlanBuilder& plan, string name)
     : environment_(environment), plan_(plan), name_(std::move(name)) {
-  Define("HAS_PTX", environment.ptx ? 1 : 0);
+  for (const char* part : {"DOUBLE", "HALF", "BYTES", "BIT_CODED_TYPES", "ERF"}) {
+    Define(StrCat("USES_", part), 0);
+  }
 }
 
 void Kernel::Define(const string& name, const string& value) { defines_[name] = value; }
@@ -142,7 +159,7 @@ void Kernel::Image(const string& name, const Operand& operand, int64_t width, in
 string Kernel::FaultStatement() {
   if (!reports_faults_) {
     Output("fault", plan_.Fault());
-    Int("fault_number", 0);
+    Value("int", "fault_number", {Argument::Kind::kLaunchNumber});
     reports_faults_ = true;
   }
   return "atomic_xchg(fault, fault_number);";
@@ -175,10 +192,10 @@ void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
   string options = environment_.build_options;
   string attribute =
       StrCat("__attribute__((reqd_work_group_size(", absl::StrJoin(local, ", "), ")))");
-  if (register_limit_ > 0) {
+  if (register_limit_ > 0 && !environment_.register_limit_option.empty()) {
     // The assembler ignores the limit in kernels that state their size.
     attribute = StrCat("/* ", register_limit_, " registers */");
-    absl::StrAppend(&options, " -cl-nv-maxrregcount=", register_limit_);
+    absl::StrAppend(&options, " ", environment_.register_limit_option, register_limit_);
   }
   const string function = "run_" + absl::StrReplaceAll(name_, {{"/", "_"}});
   Define("KERNEL", StrCat("__kernel ", attribute, " void ", function, "(",
@@ -193,9 +210,9 @@ void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
   auto& program = environment_.programs[text + hooks_];
   if (program == nullptr) {
     std::set<string> included;
-    AppendTemplate("include/common.cl", included, text);
+    AppendTemplate(environment_, "include/common.cl", included, text);
     text += hooks_;
-    AppendTemplate(name_ + ".cl", included, text);
+    AppendTemplate(environment_, name_ + ".cl", included, text);
     program = std::make_shared<const ocl::ProgramSource>(
         ocl::ProgramSource{function, text, options, edit_binary_});
   }

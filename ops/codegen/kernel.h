@@ -12,11 +12,13 @@
 
 namespace onnxcl::ops {
 
-// What all kernels of one plan share.
+// What all kernels of one plan share. The target fills it.
 struct CodeEnvironment {
   std::string build_options;
-  // Inline PTX builds on the device. Without it, templates use their software forms.
-  bool ptx = false;
+  // Folders of cl_kernels, best first, whose files replace their namesakes in intrinsics/.
+  std::vector<std::string> intrinsics_folders;
+  // The build option that caps a work-item's registers, up to its number. Empty if there is none.
+  std::string register_limit_option;
   // See Launch::packs_numbers.
   bool packs_numbers = false;
   std::unordered_map<std::string, std::shared_ptr<const ocl::ProgramSource>> programs;
@@ -70,8 +72,9 @@ class Kernel {
   void Offset(const std::string& name, const Operand& operand, const Axes& axes);
 
   void set_flops(Dim flops) { launch_.flops = flops; }
-  // Only for NVIDIA's compiler.
+  // Has an effect only where the environment has an option for it.
   void set_register_limit(int registers) { register_limit_ = registers; }
+  // See ProgramSource::edit_binary.
   void set_binary_editor(std::string (*edit)(std::string)) { edit_binary_ = edit; }
   // One-dimensional, since the other axes are short on some devices.
   void Launch(const planner::Choice& choice, Dim groups, int64_t group_size);

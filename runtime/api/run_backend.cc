@@ -6,17 +6,6 @@
 #include "runtime/base/error.h"
 
 namespace onnxcl::api {
-namespace {
-
-void ShowPrograms(const compiler::CompiledGraph& graph, const RunOptions& options) {
-  const auto& shown = options.report_for != nullptr ? graph.reported : graph.plan;
-  if (shown == nullptr) return;
-  for (const auto* launches : {&shown->plan().preparation, &shown->plan().launches}) {
-    for (const planner::Launch& launch : *launches) options.see_program(*launch.program);
-  }
-}
-
-}  // namespace
 
 RunBackend::RunBackend(compiler::Compiler& compiler, executor::Executor* executor,
                        const RunOptions& options, const std::atomic<bool>& cancelled)
@@ -45,7 +34,6 @@ std::vector<Tensor> RunBackend::Run(const std::shared_ptr<const ir::Executable>&
                                     const ir::GraphRun& run) {
   CheckCancelled();
   const auto& graph = static_cast<const compiler::CompiledGraph&>(*executable);
-  if (options_.see_program) ShowPrograms(graph, options_);
   if (options_.report_for != nullptr && graph.reported != nullptr) {
     const planner::Plan& plan = graph.reported->plan();
     executor::Binder binder(plan, *options_.report_for, compiler_.options().reuse_memory);

@@ -9,6 +9,15 @@ double Milliseconds(uint64_t from_ns, uint64_t to_ns) {
   return static_cast<double>(static_cast<int64_t>(to_ns - from_ns)) * 1e-6;
 }
 
+LaunchReport ReportOf(const planner::Launch& launch, Span<int64_t> dims) {
+  return {.nodes = NamesOf(launch.origins),
+          .variant = launch.variant,
+          .parameters = launch.parameters,
+          .program = launch.program,
+          .flops = launch.flops.In(dims),
+          .bytes_moved = launch.bytes_moved.In(dims)};
+}
+
 }  // namespace
 
 std::vector<NodeName> NamesOf(const ir::Origins& origins) {
@@ -27,11 +36,7 @@ void Recorder::AddLaunch(const planner::Launch& launch, Span<int64_t> dims,
   const int64_t step = steps_++;
   if (report_ == nullptr) return;
   ++report_->launches;
-  report_->steps.push_back({.nodes = NamesOf(launch.origins),
-                            .variant = launch.variant,
-                            .parameters = launch.parameters,
-                            .flops = launch.flops.In(dims),
-                            .bytes_moved = launch.bytes_moved.In(dims)});
+  report_->steps.push_back(ReportOf(launch, dims));
   if (event != nullptr) events_.emplace_back(step, std::move(event));
 }
 
@@ -59,6 +64,9 @@ void Recorder::AddHostNode(const ir::Origin& origin) {
 void Recorder::AddMemory(const std::shared_ptr<const SharedPlan>& plan, const Binding& binding) {
   if (report_ == nullptr) return;
   if (plans_.insert(plan).second) {
+    for (const planner::Launch& launch : plan->plan().preparation) {
+      report_->preparation.push_back(ReportOf(launch, binding.dims));
+    }
     for (const int index : plan->resident_weights()) {
       const planner::Storage& storage = plan->plan().storages[index];
       if (!storage.key.empty() && !weight_keys_.insert(storage.key).second) continue;

@@ -25,6 +25,7 @@ class Recorder {
   // elements.
   std::vector<Tensor> Describe(const planner::Plan& plan, Span<int64_t> dims);
   void AddHostNode(const ir::Origin& origin);
+  // Also lists the launches that prepare its weights.
   void AddMemory(const std::shared_ptr<const SharedPlan>& plan, const Binding& binding);
   void AddCompileTime(std::chrono::steady_clock::duration time);
   // The host waits for the latest launch.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,6 +23,8 @@ struct LaunchReport {
   std::vector<NodeName> nodes;
   std::string variant;
   std::string parameters;
+  // Null on the host.
+  std::shared_ptr<const ocl::ProgramSource> program;
   bool on_host = false;
   // The host waits for the device after this step.
   bool then_waits = false;
@@ -35,6 +38,8 @@ struct LaunchReport {
 struct RunReport {
   // In order, host nodes among them.
   std::vector<LaunchReport> steps;
+  // The launches that prepare the weights of this run's plans, whether or not they ran this time.
+  std::vector<LaunchReport> preparation;
   int64_t launches = 0;
   int64_t host_nodes = 0;
   // Times the host had to wait for the device.
@@ -73,11 +78,7 @@ struct RunOptions {
   std::function<std::optional<Tensor>(const LayerOutput&)> observe;
   // Sees each graph that this run compiles, after "lowering" and after each pass.
   std::function<void(std::string_view stage, const std::string& text)> see_ir;
-  // Sees the program of each launch of each plan that this run uses, with those that prepare
-  // weights.
-  std::function<void(const ocl::ProgramSource&)> see_program;
-  // For a model's first run: the report and `see_program` show the plans that this device would
-  // get.
+  // For a model's first run: the report shows the plans that this device would get.
   const ocl::DeviceInfo* report_for = nullptr;
 };
 

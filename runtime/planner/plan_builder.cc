@@ -83,12 +83,6 @@ void PlanBuilder::AddWatchpoint(const std::string& name, const Operand& operand)
 
 std::shared_ptr<const Plan> PlanBuilder::Finish() && {
   HoistConstantLaunches(plan_);
-  for (int i = 0; i < launch_count(); ++i) {
-    std::vector<Argument>& arguments = plan_.launches[i].arguments;
-    for (size_t a = 0; fault_.storage >= 0 && a < arguments.size(); ++a) {
-      if (arguments[a].storage == fault_.storage) arguments[a + 1].value = i + 1;
-    }
-  }
   return std::make_shared<const Plan>(std::move(plan_));
 }
 

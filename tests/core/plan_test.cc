@@ -136,7 +136,7 @@ TEST_F(PlanTest, FailedProbesLeaveOnlyPortableCode) {
   for (const std::string& variant : Launches(builder_.MatMul(a, a))) {
     EXPECT_EQ(variant.find("mma"), std::string::npos) << variant;
   }
-  EXPECT_NE(plan_->launches.back().program->text.find("#define HAS_PTX 0"), std::string::npos);
+  EXPECT_EQ(plan_->launches.back().program->text.find("asm("), std::string::npos);
 }
 
 }  // namespace

@@ -34,6 +34,8 @@ struct Arguments {
   std::string labels;
 
   bool plan = false;
+  bool dump_ir = false;
+  std::string dump_kernels;
 
   int runs = 20;
   int warmup = 3;

@@ -128,6 +128,16 @@ void AddSummaryOptions(CLI::App& app, Arguments& to) {
   section.Value("--labels", "FILE", to.labels, "Class names, one a line");
 }
 
+void AddInspectOptions(CLI::App& app, Arguments& to) {
+  Section section(app, "What to show");
+  section.Flag("--plan", to.plan, "The launches, the waits and the arena");
+  section.Flag("--dump-ir", to.dump_ir, "The graph after lowering and after each pass");
+  section
+      .Value("--dump-kernels", "DIR", to.dump_kernels,
+             "Write each program as --target itself would build it; implies --plan")
+      ->check([](const std::string& folder) { return folder.empty() ? "needs a folder" : ""; });
+}
+
 void AddTestOptions(CLI::App& app, Arguments& to) {
   app.add_option("DIR", to.folders, "Searched recursively for model.onnx with test_data_set_N")
       ->required();
@@ -185,7 +195,7 @@ void AddOptions(CLI::App& app, unsigned groups, Arguments& to) {
   if (groups & kModelPath) {
     app.add_option("MODEL", to.model, "An .onnx file, or a folder with model.onnx")->required();
   }
-  if (groups & kInspectOptions) app.add_flag("--plan", to.plan, "List the launches and the arena");
+  if (groups & kInspectOptions) AddInspectOptions(app, to);
   if (groups & kTuneOptions) AddTuneOptions(app, to);
   if (groups & kSelfTestOptions) AddSelfTestOptions(app, to);
   if (groups & kTestOptions) AddTestOptions(app, to);
@@ -202,7 +212,8 @@ void AddOptions(CLI::App& app, unsigned groups, Arguments& to) {
 size_t FirstPositional(const std::vector<std::string>& words) {
   Arguments unused;
   CLI::App app;
-  AddOptions(app, kRunsAModel | kOutputOptions | kSummaryOptions | kBenchOptions, unused);
+  AddOptions(app, kRunsAModel | kOutputOptions | kSummaryOptions | kBenchOptions | kInspectOptions,
+             unused);
   size_t index = 0;
   while (index < words.size() && words[index].starts_with('-')) {
     const CLI::Option* option = app.get_option_no_throw(words[index]);

@@ -1,8 +1,12 @@
 #include <nlohmann/json.hpp>
+#include <optional>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "ops/cl/targets/target.h"
 #include "tools/onnx_run/commands.h"
 #include "tools/onnx_run/console.h"
+#include "tools/onnx_run/kernel_files.h"
 #include "tools/onnx_run/launches.h"
 #include "tools/onnx_run/session.h"
 
@@ -80,30 +84,87 @@ void PrintModel(const ModelInfo& model) {
   PrintTable(table);
 }
 
-void PrintPlan(const RunReport& report, const std::string& device) {
-  Print("plan for ", device, ":");
-  Table table = {{"#", "on", "variant", "parameters", "nodes"}};
-  for (const LaunchReport& step : report.steps) {
-    table.push_back({absl::StrCat(table.size() - 1), step.on_host ? "host" : "device", step.variant,
-                     step.parameters, FormatNodes(step.nodes)});
+void PrintSteps(const std::vector<LaunchReport>& steps, const std::optional<KernelFiles>& files) {
+  Table table;
+  const auto add = [&](std::vector<std::string> row, const std::string& file) {
+    // Before the nodes, whose list is ragged.
+    if (files) row.insert(row.end() - 1, file);
+    table.push_back(std::move(row));
+  };
+  add({"#", "on", "variant", "parameters", "nodes"}, "file");
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const LaunchReport& step = steps[i];
+    add({absl::StrCat(i), step.on_host ? "host" : "device", step.variant, step.parameters,
+         FormatNodes(step.nodes)},
+        files ? files->NameOf(step) : "");
+    if (step.then_waits) table.push_back({"", "host", "wait"});
   }
   PrintTable(table);
-  PrintTotals(report);
+}
+
+Json StepsJson(const std::vector<LaunchReport>& steps, const std::optional<KernelFiles>& files) {
+  Json list = Json::array();
+  for (const LaunchReport& step : steps) {
+    Json entry = StepJson(step);
+    entry["then_waits"] = step.then_waits;
+    if (files && step.program != nullptr) entry["file"] = files->NameOf(step);
+    list.push_back(std::move(entry));
+  }
+  return list;
 }
 
 // Prints the plan, or adds it to `json`.
-void InspectPlan(const Arguments& arguments, Json& json) {
+void ShowPlan(const Arguments& arguments, const Session& session, const RunReport& report,
+              Json& json) {
+  std::optional<KernelFiles> files;
+  if (!arguments.dump_kernels.empty()) files.emplace(report).Write(arguments.dump_kernels);
+  const std::string& target = arguments.model_options.target;
+  if (arguments.json) {
+    json["device"] = session.device_name();
+    if (!target.empty()) json["target"] = target;
+    json.update(TotalsJson(report, session.device().get()));
+    json["plan"] = StepsJson(report.steps, files);
+    if (files) json["preparation"] = StepsJson(report.preparation, files);
+    return;
+  }
+  if (files && !report.preparation.empty()) {
+    Print("preparation, which runs once:");
+    PrintSteps(report.preparation, files);
+  }
+  Print("plan for ", target.empty() ? session.device_name() : target, ":");
+  PrintSteps(report.steps, files);
+  PrintTotals(report);
+  if (files) Print("programs written to ", arguments.dump_kernels, ": ", files->size());
+}
+
+// Prints a graph, or adds it to `json`.
+void ShowIr(const Arguments& arguments, std::string_view stage, const std::string& text,
+            Json& json) {
+  if (arguments.json) return json["ir"].push_back(Json::object({{"stage", stage}, {"text", text}}));
+  Print("after ", std::string(stage), ":");
+  for (const auto line : absl::StrSplit(text, '\n', absl::SkipEmpty())) Print("  ", line);
+}
+
+void InspectCompilation(const Arguments& arguments, Json& json) {
+  const std::string& target = arguments.model_options.target;
+  const bool dumps_kernels = !arguments.dump_kernels.empty();
+  if (dumps_kernels && target.empty() && arguments.device == "reference") {
+    Fail(ErrorKind::kInvalidInput, "the reference has no kernels; give --dump-kernels a --target");
+  }
   Session session(arguments);
   RunReport report;
-  session.Run(PrepareInputs(session.info(), arguments), {.plan_only = true, .report = &report});
-  const std::string& target = arguments.model_options.target;
-  if (!arguments.json) return PrintPlan(report, target.empty() ? session.device_name() : target);
-  json["device"] = session.device_name();
-  if (!target.empty()) json["target"] = target;
-  json.update(TotalsJson(report, session.device().get()));
-  Json steps = Json::array();
-  for (const LaunchReport& step : report.steps) steps.push_back(StepJson(step));
-  json["plan"] = steps;
+  RunOptions options{.plan_only = true, .report = &report};
+  std::optional<ocl::DeviceInfo> described;
+  if (dumps_kernels && !target.empty())
+    options.report_for = &described.emplace(ops::DescribeTarget(target));
+  if (arguments.dump_ir) {
+    json["ir"] = Json::array();
+    options.see_ir = [&](std::string_view stage, const std::string& text) {
+      ShowIr(arguments, stage, text, json);
+    };
+  }
+  session.Run(PrepareInputs(session.info(), arguments), options);
+  if (arguments.plan || dumps_kernels) ShowPlan(arguments, session, report, json);
 }
 
 }  // namespace
@@ -114,7 +175,8 @@ ExitStatus InspectCommand(const Arguments& arguments) {
       path, [&] { return InspectModel({.path = path}, arguments.model_options.limits); });
   Json json = ModelJson(model);
   if (!arguments.json) PrintModel(model);
-  if (arguments.plan && model.unsupported.empty()) InspectPlan(arguments, json);
+  const bool compiles = arguments.plan || arguments.dump_ir || !arguments.dump_kernels.empty();
+  if (compiles && model.unsupported.empty()) InspectCompilation(arguments, json);
   if (arguments.json) PrintJson(json);
   if (model.unsupported.empty()) return kSuccess;
 

@@ -2,6 +2,8 @@
 // below each other make one row of the result, in which they follow the channels together. A block
 // is stored as pieces: its lines, or with TRANSPOSE its channels. With `interleave`, the blocks of
 // a stack take turns piece by piece.
+//
+// Defines:   K0, TRANSPOSE
 
 #define PIECE_SIZE(height) (TRANSPOSE ? (height) : K0)
 

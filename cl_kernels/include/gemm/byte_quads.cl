@@ -1,6 +1,8 @@
 // Operands of instructions that multiply four bytes by four bytes. Where an instruction lacks the
 // signs that a product has, FLIPS_B gives `b` the other sign by flipping its top bit. That moves
 // every b by 128, so each sum is put right by adding FLIP_FACTOR times its row's sum of `a`.
+//
+// Defines:   A_SIGNED, B_SIGNED, FLIPS_B
 
 #include "include/gemm/right.cl"
 

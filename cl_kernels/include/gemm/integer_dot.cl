@@ -1,5 +1,8 @@
 // The four-byte dot products of each vendor. Without IN_HARDWARE, a software form takes the same
 // operands.
+//
+// Defines:   DOT, IN_HARDWARE
+// Also:      those of include/gemm/byte_quads.cl
 
 #include "include/gemm/byte_quads.cl"
 
@@ -22,7 +25,9 @@
 #error The instruction has no form for these signs.
 #endif
 
-#if !IN_HARDWARE
+#if DOT == DOT_DP4A
+#include "intrinsics/dot.cl"
+#elif !IN_HARDWARE
 INLINE int add_dot(LeftQuad a, RightQuad b, int sum) { return sum + plain_dot(a, b); }
 #elif DOT == DOT_KHRONOS
 INLINE int add_dot(LeftQuad a, RightQuad b, int sum) {
@@ -42,20 +47,13 @@ INLINE int add_dot(LeftQuad a, RightQuad b, int sum) { return sum + (int)arm_dot
 INLINE int add_dot(LeftQuad a, RightQuad b, int sum) {
   return BY_SIGNS(, qcom_dot8_acc, , qcom_udot8_acc)(as_uint(a), as_uint(b), sum);
 }
-#else
-INLINE int add_dot(LeftQuad a, RightQuad b, int sum) {
-  asm("dp4a." BY_SIGNS("s32.s32", "s32.u32", "u32.s32", "u32.u32") " %0, %1, %2, %0;"
-      : "+r"(sum)
-      : "r"(as_uint(a)), "r"(as_uint(b)));
-  return sum;
-}
 #endif
 
 INLINE void multiply_quads(const LeftRun* left, const RightRow* right, Sums* sums, int* row_sums) {
-  EACH(quad, K0 / 4) {
+  EACH(word, K0 / 4) {
     EACH(i, M0) {
-      const LeftQuad a = left_quad(&left[i], 4 * quad);
-      EACH(j, N0) sums[i].lanes[j] = add_dot(a, right_quad(right, 4 * quad, j), sums[i].lanes[j]);
+      const LeftQuad a = left_quad(&left[i], 4 * word);
+      EACH(j, N0) sums[i].lanes[j] = add_dot(a, right_quad(right, 4 * word, j), sums[i].lanes[j]);
       if (FLIPS_B) row_sums[i] = add_dot(a, (RightQuad)(1), row_sums[i]);
     }
   }

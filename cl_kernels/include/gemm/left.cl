@@ -1,6 +1,12 @@
 // For products in registers: a work-item's M0 rows of `a`, read K0 channels at a time, and its
 // M0 x N0 sums, which are vectors of WIDTH columns.
+//
+// Defines:   M0, N0, K0, SUM, WIDTH, A_VALUE, A_STORED_V, RUN_WIDTH, IS_HALF, A_ALONG, A_STEP,
+//            A_ALIGNED, TAPS, UNROLLS_STORES
+// Arguments: channels; in a convolution padding (a run of channels)
+// Also:      those of include/gemm/locate_rows.cl and include/gemm/epilogue.cl
 
+#include "include/gemm/epilogue.cl"
 #include "include/gemm/locate_rows.cl"
 
 // The direction in which an operand's elements are neighbours in memory.
@@ -13,6 +19,12 @@
 #define RUN_VECTORS (K0 / RUN_WIDTH)
 #define EACH(i, count) UNROLL for (int i = 0; i < (count); ++i)
 #define TO_SUMS(vector) JOIN(convert_, SUM_V)(vector)
+
+#if UNROLLS_STORES
+#define STORE_LOOP UNROLL
+#else
+#define STORE_LOOP NO_UNROLL
+#endif
 
 #if IS_HALF
 #define from_half1 from_half
@@ -49,7 +61,7 @@ typedef struct {
 INLINE void open_left(PARAMETERS, Left* left, int batch, int first_row) {
   left->matrix = a + a_batch(batch);
   left->has_every_row = first_row + M0 <= rows;
-  EACH(i, M0) left->rows[i] = locate_row(ARGUMENTS, min(first_row + i, rows - 1));
+  EACH(i, M0) set_row(&left->rows[i], locate_row(ARGUMENTS, min(first_row + i, rows - 1)));
 }
 
 INLINE void seek_left(PARAMETERS, Left* left, int tap_index) {

@@ -1,5 +1,12 @@
 // The left operand of a matrix product. A row is TAPS runs of channels: one in a dense matrix, and
 // one for each tap of a convolution's window, found by arithmetic or from an offset table.
+//
+// Defines:   A_STORED, ROWS_FROM; with DIRECT WINDOW_IS_FIXED, HAS_DEPTH, SIZE_X for each axis X of
+//            D, H and W
+// Arguments: a, rows; with INDIRECT table; with STRIDED a_image, a_h, a_w, out_h/, out_w/; with
+//            DIRECT a_image, a_x, in_x, out_x/, stride_x, dilation_x, pad_x, and size_x/ unless
+//            WINDOW_IS_FIXED
+// Hooks:     a_batch; with DENSE a_row
 
 #define DENSE 0
 #define DIRECT 1
@@ -12,6 +19,12 @@ typedef struct {
   // DIRECT: a bit for each position along each axis of the window that lies inside the input.
   uint inside;
 } Row;
+
+// By member: Mesa 25.0 miscompiles a loop that assigns whole structs to an array inside a struct.
+INLINE void set_row(Row* to, Row row) {
+  to->offset = row.offset;
+  to->inside = row.inside;
+}
 
 typedef struct {
   int offset;

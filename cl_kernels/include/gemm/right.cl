@@ -1,6 +1,12 @@
 // For products in registers: a work-item's N0 columns of `b`, read K0 channels at a time.
 // ALONG_COLUMNS, blocks of N0 columns are b_pitch apart and channels B_STEP apart. ALONG_CHANNELS,
 // single columns are b_pitch apart, and an image of `b` has one row for each column and tap.
+//
+// Defines:   B_STORED, B_STORED_V, B_VALUE, B_RUN, B_ALONG, B_ALIGNED, B_RAGGED, B_IN_IMAGE; with
+//            ALONG_COLUMNS B_STEP
+// Arguments: b, b_pitch, b_tap; with B_IN_IMAGE b_image
+// Hooks:     b_batch
+// Also:      those of include/gemm/left.cl
 
 #include "include/gemm/left.cl"
 

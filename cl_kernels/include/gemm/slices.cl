@@ -1,4 +1,8 @@
 // For products of few rows: SLICES work-items of a group share the channels of one block of sums.
+//
+// Defines:   SLICES, SLICES_ARE_NEIGHBOURS
+// Arguments: row_blocks/, column_groups/
+// Also:      those of include/gemm/left.cl
 
 #include "include/gemm/left.cl"
 

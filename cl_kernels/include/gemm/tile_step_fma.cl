@@ -1,13 +1,15 @@
 // The multiply step of gemm/tiled.cl in plain float arithmetic. A warp is 4 x 8 work-items, laid
 // out so that close lanes read the same chunks, which halves the cycles of a local-memory read.
+//
+// Defines:   UNROLLED_CHUNKS
+// Also:      those of gemm/tiled.cl
 
 #define WIDTH 4
 #define ROWS (TILE_M / WARPS_M / 4)
 #define COLUMNS (TILE_N / WARPS_N / 32)
 #define ROW_OF(i) (((i)*WARPS_M + WARP_M) * 4 + LANE / 16 * 2 + LANE % 2)
 #define COLUMN_OF(j) (((j)*WARPS_N + WARP_N) * 32 + LANE / 2 % 8 * 4)
-#define PRAGMA(text) _Pragma(#text)
-#define UNROLL_BY(count) PRAGMA(unroll count)
+#define STEP_IS_ASYNCHRONOUS 0
 
 INLINE void multiply_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* a_tile,
                            __local const uint4* b_tile) {

@@ -31,6 +31,7 @@ void EmitScatter(const EmitContext& context, const Site& site) {
 
   Kernel apply = context.NewKernel("elementwise/scatter_apply");
   apply.DefineType("T", data.dtype);
+  apply.Define("REPLACES", combine == ir::Combine::kReplace ? 1 : 0);
   if (combine != ir::Combine::kReplace) DefineCombination(apply, combine, data.dtype);
   apply.Int("size", size);
   apply.Input("links", links);

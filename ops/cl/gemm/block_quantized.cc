@@ -138,8 +138,7 @@ void EmitPacked(const EmitContext& context, const Gemm& gemm, const Weights& wei
   const Dim block_count = CeilDiv(gemm.channels(), weights.block);
   kernel.Define("PANEL", kPanel);
   kernel.Define("STEP_WORDS", step_words);
-  kernel.Define("WORD_LOOP",
-                !context.policy().items_cooperate || blocks.m0 > 2 ? "NO_UNROLL" : "UNROLL");
+  kernel.Define("UNROLLS_WORDS", context.policy().items_cooperate && blocks.m0 <= 2 ? 1 : 0);
   kernel.Define("HAS_TAIL", whole_words && gemm.channels().IsMultipleOf(weights.block) ? 0 : 1);
   // Signed words, because CPUs convert those to floats in one instruction.
   kernel.DefineType("WORD", DType::kInt32, blocks.n0);
@@ -184,6 +183,7 @@ void EmitExpanded(const EmitContext& context, Gemm gemm, const Weights& weights,
   Kernel kernel = context.NewKernel("elementwise/map");
   kernel.Define("WIDTH", width);
   kernel.Define("ONE_ROW", 0);
+  kernel.Define("TRANSPOSES", 0);
   kernel.Int("length", shape[inner]);
   kernel.Divisor("row_vectors", CeilDiv(shape[inner], width));
   kernel.Store("store", Dequantized(weights), gemm.b,

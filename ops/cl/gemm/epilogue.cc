@@ -64,10 +64,8 @@ void AddEpilogue(Kernel& kernel, const Gemm& gemm, int width) {
                 {gemm.batch_axes, gemm.row_axes, gemm.column_axes},
                 width,
                 gemm.columns().IsMultipleOf(width)});
-  kernel.Define("STORE_SUMS(batch, row, column, sums)",
-                gemm.grouped
-                    ? "store(0, row, (batch) * columns + (column), sums, columns - (column))"
-                    : "store(batch, row, column, sums, columns - (column))");
+  kernel.Define("HAS_BIAS_RESIDUAL_CLAMP", 0);
+  kernel.Define("GROUPED", gemm.grouped ? 1 : 0);
 }
 
 bool AddBiasResidualClamp(Kernel& kernel, const Gemm& gemm, int width) {
@@ -93,7 +91,7 @@ bool AddBiasResidualClamp(Kernel& kernel, const Gemm& gemm, int width) {
   kernel.Load("load_residual", Formula::Of(residual), access);
   kernel.Store("store", {ir::Clamp(ir::Result(DType::kFloat32), AsArgument(low), AsArgument(high))},
                *output, access);
-  kernel.Define("HAS_COMMON_EPILOGUE", 1);
+  kernel.Define("HAS_BIAS_RESIDUAL_CLAMP", 1);
   return true;
 }
 

@@ -4,7 +4,7 @@
 
 namespace onnxcl::ops {
 
-// Defines STORE_SUMS(batch, row, column, sums) for `width` columns.
+// Adds all that include/gemm/epilogue.cl needs, for `width` columns.
 void AddEpilogue(Kernel& kernel, const Gemm& gemm, int width);
 // The same in one text for every product that at most adds a bias, adds a residual and clamps, so
 // that such layers share a program. False, with nothing added, for any other product.

@@ -9,7 +9,7 @@ namespace onnxcl::ops {
 bool AllowsDirectRows(const Gemm& gemm);
 // A kernel with what every product template needs: `a` and the means to find its rows (see
 // include/gemm/locate_rows.cl), A_STORED, rows, columns, TAPS, SUM and SUM_V, and
-// STORE_SUMS(batch, row, column, sums) for `width` columns. `a` is the operand as the kernel
+// what include/gemm/epilogue.cl needs for `width` columns. `a` is the operand as the kernel
 // will read it, packed or not. With `shares_program` it has no TAPS, and takes as arguments what
 // would give most layers a program of their own.
 Kernel GemmKernel(const EmitContext& context, const char* name, const Gemm& gemm, const Operand& a,

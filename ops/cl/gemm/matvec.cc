@@ -89,8 +89,6 @@ void Emit(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
   Kernel kernel = RegisterKernel(context, "gemm/matvec", gemm, blocks, false);
   AddRight(context, kernel, gemm, blocks, packed ? RightLayout::kRuns : RightLayout::kInPlace);
   kernel.DefineType("SUM_RUN", gemm.sum_type(), blocks.k0);
-  // Several loads in flight hide the memory's latency.
-  kernel.Define("STEP_LOOP", "_Pragma(\"unroll 4\")");
   LaunchSlices(kernel, gemm, choice, packed || RightRunsAlongChannels(gemm));
 }
 

@@ -153,7 +153,6 @@ void EmitNative(const EmitContext& context, const Gemm& gemm, const Choice& choi
   Kernel kernel = RegisterKernel(context, "gemm/native", gemm, blocks, indirect);
   AddRight(context, kernel, gemm, blocks, layout);
   DefineDot(context, kernel, gemm, dot);
-  kernel.Define("STEP_LOOP", blocks.k0 == 1 ? "_Pragma(\"unroll 4\")" : "NO_UNROLL");
   const Dim band_blocks = BandBlocks(context, gemm, blocks.m0);
   const Dim bands = CeilDiv(CeilDiv(gemm.rows(), blocks.m0), band_blocks);
   const Dim column_blocks = CeilDiv(gemm.columns(), blocks.n0);

@@ -195,7 +195,7 @@ Kernel RegisterKernel(const EmitContext& context, const char* name, const Gemm& 
   kernel.Define("A_STORED_V", StorageType(a.dtype, run_width));
   kernel.Define("A_ALIGNED", aligns_steps && IsAlignedAlong(a, last, run_width) ? 1 : 0);
   kernel.Define("HAS_TAIL", gemm.channels().IsMultipleOf(blocks.k0) ? 0 : 1);
-  kernel.Define("STORE_LOOP", context.policy().driver.unrolls_stores ? "UNROLL" : "NO_UNROLL");
+  kernel.Define("UNROLLS_STORES", context.policy().driver.unrolls_stores ? 1 : 0);
   kernel.Int("channels", gemm.channels());
   if (IsContiguous(a, last)) {
     kernel.Define("A_ALONG", "ALONG_CHANNELS");

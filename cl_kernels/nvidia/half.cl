@@ -1,6 +1,5 @@
-// Halves as raw bits, which needs no cl_khr_fp16 and lets aligned vectors move in one instruction.
+// intrinsics/half.cl in PTX.
 
-#if HAS_PTX
 INLINE float from_half(ushort bits) {
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
@@ -18,16 +17,6 @@ INLINE ushort to_half(float value) {
   INLINE ushort##n to_half##n(float##n value) {                            \
     return (ushort##n)(to_half##part(value.lo), to_half##part(value.hi));  \
   }
-#else
-#define HALF_VECTOR(n, part)                                                                    \
-  INLINE float##n from_half##n(ushort##n bits) { return vload_half##n(0, (const half*)&bits); } \
-  INLINE ushort##n to_half##n(float##n value) {                                                 \
-    ushort##n bits;                                                                             \
-    vstore_half##n##_rte(value, 0, (half*)&bits);                                               \
-    return bits;                                                                                \
-  }
-HALF_VECTOR(, )
-#endif
 HALF_VECTOR(2, )
 HALF_VECTOR(4, 2)
 HALF_VECTOR(8, 4)

@@ -1,11 +1,6 @@
-// Vector operations that NVIDIA's compiler does slowly when they are written plainly.
-//
-// TWO_ULP_QUOTIENT(n, a, b) divides vectors of n floats to 2 ulp, and needs no branch.
-// LOAD_WORDS and STORE_WORDS move an aligned vector T of narrow elements as its n 32-bit words. The
-// compiler would move it four elements at a time, touching every memory sector twice.
-// opaque(word) hides from the compiler where a value came from.
+// intrinsics/arithmetic.cl in PTX. Written plainly, a division would branch, and a vector of narrow
+// elements would move four at a time, touching every memory sector twice.
 
-#if HAS_PTX
 INLINE float two_ulp_quotient(float a, float b) {
   asm("div.full.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
@@ -29,9 +24,8 @@ INLINE uint4 opaque4(uint4 words) { return (uint4)(opaque2(words.lo), opaque2(wo
 #define LOAD_WORDS(T, n, pointer) as_##T(opaque##n(*(__global const uint##n*)(pointer)))
 #define STORE_WORDS(T, n, pointer, value) \
   *(__global uint##n*)(pointer) = opaque##n(as_uint##n(value))
-#else
-#define opaque(word) (word)
-#define TWO_ULP_QUOTIENT(n, a, b) ((a) / (b))
-#define LOAD_WORDS(T, n, pointer) *(__global const T*)(pointer)
-#define STORE_WORDS(T, n, pointer, value) *(__global T*)(pointer) = (value)
-#endif
+
+INLINE float quick_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}

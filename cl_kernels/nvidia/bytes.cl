@@ -1,7 +1,6 @@
-// Casts between floats and vectors of 8-bit integers. NVIDIA's plain conversions run at an eighth
-// of the speed of arithmetic, which would bound every quantized epilogue.
+// intrinsics/bytes.cl in PTX. The plain conversions run at an eighth of the speed of arithmetic,
+// which would bound every quantized epilogue.
 
-#if HAS_PTX
 // Places the byte in the mantissa of 2^23. `bias` is what was added to make it unsigned.
 INLINE float byte_to_float(uint word, int index, float bias) {
   uint bits;
@@ -29,13 +28,3 @@ INLINE float byte_to_float(uint word, int index, float bias) {
   INLINE T##8 to_##T##8(float8 x) { return (T##8)(to_##T##4(x.lo), to_##T##4(x.hi)); }
 DEFINE_BYTE_CASTS(char, "s8", 128)
 DEFINE_BYTE_CASTS(uchar, "u8", 0)
-#else
-#define from_char4 convert_float4
-#define from_char8 convert_float8
-#define from_uchar4 convert_float4
-#define from_uchar8 convert_float8
-#define to_char4 convert_char4_sat
-#define to_char8 convert_char8_sat
-#define to_uchar4 convert_uchar4_sat
-#define to_uchar8 convert_uchar8_sat
-#endif

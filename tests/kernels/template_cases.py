@@ -1,0 +1,117 @@
+"""Small models that together reach every kernel template, with the flags to plan them by."""
+
+import numpy as np
+import onnx
+from onnx import helper
+from text_models import save_model
+
+
+def ones(*shape, dtype=np.float32):
+    return np.ones(shape, dtype)
+
+
+def products(path):
+    graph = """(float[1,32,28,28] image, float[64,64] a, float[1,64] row, float[64,64] b)
+        => (float[1,32,28,28] c, float[64,64] d, float[1,64] e, float[64,64] f) {
+        convolved = Conv<pads=[1,1,1,1]>(image, filters)
+        c = Relu(convolved)
+        d = MatMul(a, w)
+        e = MatMul(row, w)
+        f = MatMul(a, b)
+    }"""
+    return save_model(path, graph, filters=ones(32, 32, 3, 3), w=ones(64, 64))
+
+
+def quantized(path):
+    graph = """(uint8[1,16,8,8] image, uint8[64,64] a, float[64,64] x, float[1,64] row)
+        => (int32[1,16,8,8] c, int32[64,64] d, float[64,64] e, float[1,64] f) {
+        c = ConvInteger<pads=[1,1,1,1]>(image, filters, zero)
+        d = MatMulInteger(a, w)
+        widened = DequantizeLinear<axis=0, block_size=32>(levels, scales)
+        e = MatMul(x, widened)
+        f = MatMul(row, widened)
+    }"""
+    return save_model(
+        path,
+        graph,
+        filters=ones(16, 16, 3, 3, dtype=np.int8),
+        zero=np.uint8(7),
+        w=ones(64, 64, dtype=np.int8),
+        levels=ones(64, 64, dtype=helper.tensor_dtype_to_np_dtype(onnx.TensorProto.INT4)),
+        scales=ones(2, 64),
+    )
+
+
+def attention(path):
+    graph = """(float[2,64,32] q, float[2,32,64] k, float[2,64,32] v) => (float[2,64,32] y) {
+        scores = MatMul(q, k)
+        weights = Softmax(scores)
+        y = MatMul(weights, v)
+    }"""
+    return save_model(path, graph)
+
+
+def others(path):
+    """Everything that is not a product."""
+    graph = """(float[64,64] x, float[1,8,9,9] image, int64[2,64] at, float[2,64] updates,
+                float[3,1,4] series, double[4] wide, bfloat16[4] narrow)
+        => (float[] a, float[] b, float[] c, int64[] d, float[] e, float[] f, int64[] g, float[] h,
+            float[] i, float[] j, float[] k, float[] l, float[] m, uint8[] n, double[] o,
+            float[] p) {
+        a = Softmax(x)
+        b = LayerNormalization(x, gain)
+        c = ReduceMax(x, rows)
+        d = ArgMax<axis=1>(x)
+        e = CumSum(x, one)
+        f, g = TopK(x, three)
+        h = ScatterElements(x, at, updates)
+        i = ScatterElements<reduction="add">(x, at, updates)
+        j = Transpose(x)
+        k = AveragePool<kernel_shape=[3,3]>(image)
+        l = GRU<hidden_size=4>(series, gates, gates)
+        m = Erf(x)
+        n = QuantizeLinear(x, step)
+        o = Neg(wide)
+        p = Cast<to=1>(narrow)
+    }"""
+    return save_model(
+        path,
+        graph,
+        gain=ones(64),
+        rows=np.array([1]),
+        one=np.array(1),
+        three=np.array([3]),
+        gates=ones(1, 12, 4),
+        step=np.float32(0.5),
+    )
+
+
+HALF = "--precision fp16"
+
+CASES = [
+    (products, "--target H100"),
+    (products, "--target H100 --variant winograd"),
+    (products, f"--target H100 {HALF} --variant tiled_wgmma"),
+    (products, "--target H100 --precision tf32 --variant tiled_wgmma"),
+    (products, f"--target A100 {HALF}"),
+    (products, "--target AMD"),
+    (products, "--target Mali-G71"),
+    (products, f"--target Mali-G610 {HALF}"),
+    (products, "--target Mali-G715"),
+    (products, f"--target Adreno-740 {HALF}"),
+    (quantized, "--target H100"),
+    (quantized, "--target A100 --variant native_quantized:dot=4"),
+    (quantized, "--target Mali-G76"),
+    (quantized, "--target Mali-G610"),
+    (quantized, "--target Mali-G715"),
+    (quantized, "--target Adreno-740"),
+    (quantized, "--target Intel"),
+    (quantized, "--target CPU --variant native_quantized:dot=4"),
+    (attention, "--target H100"),
+    (attention, f"--target H100 {HALF}"),
+    (attention, f"--target AMD {HALF} --variant attention_mma"),
+    (products, f"--target AMD {HALF} --variant tiled_mma"),
+    (products, "--device cpu --variant tiled_fma:splits=2"),
+    (others, "--target H100"),
+    (others, "--target CPU"),
+]
