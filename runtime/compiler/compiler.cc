@@ -57,9 +57,7 @@ std::shared_ptr<const CompiledGraph> Compiler::Compile(std::unique_ptr<ir::Graph
                                                        const std::function<void()>& checkpoint,
                                                        const RunOptions& run) {
   const std::shared_ptr<SymbolTable> symbols = graph->symbols();
-  passes::Optimize(*graph, options_, [&](std::string_view stage, ir::Graph& now) {
-    if (run.see_ir) run.see_ir(stage, ir::ToString(now));
-  });
+  passes::Optimize(*graph, options_, run.see_ir);
   checkpoint();
   auto compiled = std::make_shared<CompiledGraph>();
   if (run.report_for != nullptr && RunsOnDevice(*graph, *run.report_for)) {

@@ -248,6 +248,7 @@ void Executor::EnqueueLaunches(Instance& instance, const Plan& plan, Span<Locati
 
 void Executor::Observe(const Instance& instance, const Plan& plan,
                        const planner::Watchpoint& watchpoint, Span<int64_t> dims) {
+  if (options_->observes && !options_->observes(watchpoint.name)) return;
   // Inputs and weights are no layer's result, and must not be written.
   const Storage::Kind kind = plan.storages[watchpoint.operand.storage].kind;
   if (kind != Storage::Kind::kTemporary && kind != Storage::Kind::kOutput) return;

@@ -14,6 +14,10 @@
 
 namespace onnxcl {
 
+namespace ir {
+class Graph;
+}
+
 struct NodeName {
   std::string name;
   std::string op_type;
@@ -76,8 +80,10 @@ struct RunOptions {
   // Sees each layer as it is computed. A tensor that it returns (any numeric type, the same
   // extents) replaces the layer's values for the rest of the run.
   std::function<std::optional<Tensor>(const LayerOutput&)> observe;
+  // If set, only the layers whose names it accepts are read back for `observe`.
+  std::function<bool(const std::string& name)> observes;
   // Sees each graph that this run compiles, after "lowering" and after each pass.
-  std::function<void(std::string_view stage, const std::string& text)> see_ir;
+  std::function<void(std::string_view stage, ir::Graph& graph)> see_ir;
   // For a model's first run: the report shows the plans that this device would get.
   const ocl::DeviceInfo* report_for = nullptr;
 };

@@ -7,6 +7,7 @@
 #include <map>
 #include <random>
 
+#include "runtime/ir/graph.h"
 #include "tests/driver/shim_test.h"
 #include "tests/driver/tiny_model.h"
 
@@ -334,8 +335,8 @@ TEST_F(ModelTest, APlanShowsItsIrAndMarksEachWait) {
   RunReport report;
   std::vector<std::string> stages;
   RunOptions options = {.plan_only = true, .report = &report};
-  options.see_ir = [&](std::string_view stage, const std::string& text) {
-    if (text.find("return %") != std::string::npos) stages.emplace_back(stage);
+  options.see_ir = [&](std::string_view stage, ir::Graph& graph) {
+    if (ir::ToString(graph).find("return %") != std::string::npos) stages.emplace_back(stage);
   };
   RunOnce(source, Open(), Random({8}), options);
   EXPECT_EQ(std::ranges::count(stages, "lowering"), 2);

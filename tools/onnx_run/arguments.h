@@ -56,6 +56,9 @@ struct Arguments {
   bool layers = false;
   std::string report;
   std::string save;
+  double layer_budget_mib = 256;
+  std::string fix;
+  double fix_budget_seconds = 120;
   std::string reference_model;
   bool optimize_reference = false;
 };

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "runtime/base/error.h"
 #include "tools/onnx_run/console.h"
 
@@ -55,19 +56,33 @@ void AddDeviceOptions(CLI::App& app, Arguments& to) {
 }
 
 void AddModelOptions(CLI::App& app, ModelOptions& to) {
+  // Options take effect in this order, so --precision overrides the file's.
+  app.add_option_function<std::string>(
+         "--precision-file", [&to](const std::string& path) { ApplyPrecisionFile(path, to); },
+         "The precision and float32 nodes that 'compare --fix' found")
+      ->type_name("FILE")
+      ->group("Compilation")
+      ->take_last();
   const auto set_precision = [&to](const std::string& name) {
-    for (const Precision precision : {Precision::kFp32, Precision::kTf32, Precision::kFp16}) {
-      if (name == Name(precision)) to.precision = precision;
-    }
+    to.precision = ParsePrecision(name);
   };
   app.add_option_function<std::string>("--precision", set_precision,
                                        "Default fp32; fp16 stores halves and sums in float")
-      ->type_name("fp32|tf32|fp16")
+      ->type_name(absl::StrJoin(PrecisionNames(), "|"))
       ->group("Compilation")
       ->take_last()
-      ->transform(OneOf({"fp32", "tf32", "fp16"}));
+      ->transform(OneOf(PrecisionNames()));
   Section section(app, "Compilation");
-  section.Repeated("--fp32-node", "NAME", to.fp32_nodes, "Keep this ONNX node in float32");
+  app.add_option_function<std::vector<std::string>>(
+         "--fp32-node",
+         [&to](const std::vector<std::string>& nodes) {
+           to.fp32_nodes.insert(to.fp32_nodes.end(), nodes.begin(), nodes.end());
+         },
+         "Keep these ONNX nodes in float32")
+      ->type_name("NAME|PATTERN")
+      ->group("Compilation")
+      ->take_all()
+      ->allow_extra_args(false);
   section.Value("--target", "NAME", to.target, "Plan for this GPU, such as Mali-G77");
   section.Value("--tuning-file", "FILE", to.tuning_file, "Instead of the one in the cache");
   section.Repeated("--variant", "NAME[:k=v,...]", to.forced_variants,
@@ -145,6 +160,7 @@ void AddTestOptions(CLI::App& app, Arguments& to) {
   section.Value("--rel-l2", "X", to.rel_l2, "On each output's relative L2")->check(AtLeast(0));
   section.Value("--rtol", "X", to.rtol, "Relative, on each element")->check(AtLeast(0));
   section.Value("--atol", "X", to.atol, "Absolute, on each element")->check(AtLeast(0));
+  app.add_flag("--layers", to.layers, "Check the layers that 'compare --save DIR --layers' stored");
 }
 
 void AddBenchOptions(CLI::App& app, Arguments& to) {
@@ -167,6 +183,13 @@ void AddCompareOptions(CLI::App& app, Arguments& to) {
   section.Flag("--layers", to.layers, "Compare intermediate tensors too");
   section.Value("--report", "FILE.html", to.report, "Write a page; implies --layers");
   section.Value("--save", "DIR", to.save, "Write the reference as a folder for 'onnx-run test'");
+  section.Value("--layer-budget", "MIB", to.layer_budget_mib, "For the layers that --save stores")
+      ->check(AtLeast(0))
+      ->capture_default_str();
+  section.Value("--fix", "FILE", to.fix, "Find nodes to keep in float32, for --precision-file");
+  section.Value("--budget", "SECONDS", to.fix_budget_seconds, "Time for --fix to shrink its set")
+      ->check(AtLeast(0))
+      ->capture_default_str();
   section.Value("--reference", "MODEL", to.reference_model,
                 "The model for onnxruntime, such as the original of an edited one");
   section.Flag("--optimize-reference", to.optimize_reference,
@@ -281,11 +304,6 @@ ModelOptions WithFlags(ModelOptions options, const std::vector<std::string>& fla
     Fail(ErrorKind::kInvalidInput, "bad flags: ", error.what());
   }
   return options;
-}
-
-const char* Name(Precision precision) {
-  if (precision == Precision::kFp16) return "fp16";
-  return precision == Precision::kTf32 ? "tf32" : "fp32";
 }
 
 }  // namespace onnxcl::cli

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/base/precision.h"
 #include "tools/onnx_run/commands.h"
 
 namespace onnxcl::cli {
@@ -12,7 +13,5 @@ const Command* ParseCommandLine(const std::vector<std::string>& words, Arguments
 
 // `options` as changed by flags such as {"--precision", "fp16"}.
 ModelOptions WithFlags(ModelOptions options, const std::vector<std::string>& flags);
-
-const char* Name(Precision precision);
 
 }  // namespace onnxcl::cli

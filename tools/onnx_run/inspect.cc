@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "ops/cl/targets/target.h"
+#include "runtime/ir/graph.h"
 #include "tools/onnx_run/commands.h"
 #include "tools/onnx_run/console.h"
 #include "tools/onnx_run/kernel_files.h"
@@ -159,8 +160,8 @@ void InspectCompilation(const Arguments& arguments, Json& json) {
     options.report_for = &described.emplace(ops::DescribeTarget(target));
   if (arguments.dump_ir) {
     json["ir"] = Json::array();
-    options.see_ir = [&](std::string_view stage, const std::string& text) {
-      ShowIr(arguments, stage, text, json);
+    options.see_ir = [&](std::string_view stage, ir::Graph& graph) {
+      ShowIr(arguments, stage, ir::ToString(graph), json);
     };
   }
   session.Run(PrepareInputs(session.info(), arguments), options);

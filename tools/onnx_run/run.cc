@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_join.h"
+#include "runtime/base/precision.h"
 #include "tools/onnx_run/accuracy.h"
 #include "tools/onnx_run/commands.h"
 #include "tools/onnx_run/console.h"
@@ -54,6 +55,18 @@ Statistics StatisticsOf(const Tensor& tensor) {
   const int64_t finite = tensor.size() - result.nans - result.infinities;
   if (finite > 0) result.mean = sum / static_cast<double>(finite);
   return result;
+}
+
+void WarnOfNaN(const ModelInfo& model, const std::vector<Datum>& outputs, Precision precision) {
+  if (precision == Precision::kFp32 || precision == Precision::kTf32) return;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!HasNumbers(outputs[i]) || StatisticsOf(outputs[i].tensor).nans == 0) continue;
+    return Log(LogLevel::kWarning,
+               absl::StrCat("output '", model.outputs[i].name,
+                            "' holds NaN, as after an overflow of float16. 'onnx-run compare MODEL "
+                            "--precision ",
+                            Name(precision), " --fix FILE' finds the nodes to keep in float32"));
+  }
 }
 
 std::string Summary(const Datum& datum) {
@@ -172,6 +185,7 @@ ExitStatus RunCommand(const Arguments& arguments) {
   const double run_ms = stopwatch.Milliseconds() - report.compile_ms;
   classifier.CheckLabelCount(outputs);
   WriteOutputs(model, outputs, arguments);
+  WarnOfNaN(model, outputs, arguments.model_options.precision);
 
   if (!arguments.json) {
     Print("device: ", session.device_name());

@@ -30,20 +30,37 @@ std::string ModelPath(const std::string& path) {
        bare_word ? " or command; see 'onnx-run --help'" : "");
 }
 
-Session::Session(const Arguments& arguments) : path_(ModelPath(arguments.model)) {
+Session::Session(const Arguments& arguments)
+    : source_{.path = ModelPath(arguments.model)}, options_(arguments.model_options) {
   const Stopwatch opening;
-  const std::shared_ptr<ocl::Device> device = OpenDevice(arguments);
+  std::shared_ptr<ocl::Device> device = OpenDevice(arguments);
   open_ms_ = opening.Milliseconds();
+  Load(std::move(device));
+}
+
+Session::Session(ModelSource source, std::shared_ptr<ocl::Device> device, ModelOptions options)
+    : source_(std::move(source)), options_(std::move(options)) {
+  Load(std::move(device));
+}
+
+void Session::Load(std::shared_ptr<ocl::Device> device) {
   const Stopwatch loading;
-  model_ = Concerning(
-      path_, [&] { return Model::Load({.path = path_}, device, arguments.model_options); });
+  model_ = Concerning(path(), [&] { return Model::Load(source_, device, options_); });
   context_ = std::make_unique<RunContext>(model_);
   load_ms_ = loading.Milliseconds();
 }
 
+Session Session::With(const ModelOptions& options) const { return {source_, device(), options}; }
+
+void Session::Replace(std::string model_bytes) {
+  const auto owner = std::make_shared<const std::string>(std::move(model_bytes));
+  source_.bytes = {reinterpret_cast<const std::byte*>(owner->data()), owner->size(), owner};
+  Load(device());
+}
+
 std::vector<Datum> Session::Run(const Inputs& inputs, const RunOptions& options) {
   try {
-    return Concerning(path_, [&] { return context_->Run(inputs.values, options); });
+    return Concerning(path(), [&] { return context_->Run(inputs.values, options); });
   } catch (const Error& error) {
     const bool inputs_may_be_at_fault =
         error.kind() == ErrorKind::kInvalidInput || error.kind() == ErrorKind::kInvalidModel;

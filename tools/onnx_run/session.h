@@ -45,7 +45,13 @@ class Session {
  public:
   explicit Session(const Arguments& arguments);
 
-  const std::string& path() const { return path_; }
+  // The same model, on the same device, with other options.
+  Session With(const ModelOptions& options) const;
+  // From now on runs these bytes, whose external weights are those of path().
+  void Replace(std::string model_bytes);
+
+  const std::string& path() const { return source_.path; }
+  const ModelOptions& options() const { return options_; }
   const ModelInfo& info() const { return model_->info(); }
   const std::shared_ptr<ocl::Device>& device() const { return model_->device(); }
   std::string device_name() const { return DeviceName(device().get()); }
@@ -57,7 +63,11 @@ class Session {
   std::vector<Datum> Run(const Inputs& inputs, const RunOptions& options = {});
 
  private:
-  std::string path_;
+  Session(ModelSource source, std::shared_ptr<ocl::Device> device, ModelOptions options);
+  void Load(std::shared_ptr<ocl::Device> device);
+
+  ModelSource source_;
+  ModelOptions options_;
   std::shared_ptr<Model> model_;
   std::unique_ptr<RunContext> context_;
   double open_ms_ = 0;

@@ -66,6 +66,11 @@ public final class Options {
     return set("precision", precision.name().toLowerCase(Locale.ROOT));
   }
 
+  /** The precision and float32 nodes that {@code onnx-run compare --fix} found. */
+  public Options precisionFile(File file) {
+    return set("precision_file", file.getPath());
+  }
+
   /** Keeps compiled kernels. On Android pass {@code getCodeCacheDir()}, or each start compiles. */
   public Options cacheDir(File folder) {
     return set("cache_dir", folder.getPath());
