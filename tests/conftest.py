@@ -31,11 +31,15 @@ def shared():
 
 @pytest.fixture(scope="session")
 def onnx_run(build_dir):
-    """Runs onnx-run and checks its exit status, unless `status` is None."""
+    """Runs onnx-run and checks its exit status, unless `status` is None.
 
-    def run(*arguments, status=0, env=None, timeout=1800):
+    `driver` is one that tools/with-driver knows. A test that names one must be marked `full`.
+    """
+
+    def run(*arguments, status=0, env=None, timeout=1800, driver=None):
+        launcher = [ROOT / "tools/with-driver", driver] if driver else []
         result = subprocess.run(
-            [build_dir / "onnx-run", *map(str, arguments)],
+            [*launcher, build_dir / "onnx-run", *map(str, arguments)],
             capture_output=True,
             text=True,
             env={**os.environ, **(env or {})},
@@ -47,3 +51,9 @@ def onnx_run(build_dir):
         return result
 
     return run
+
+
+@pytest.fixture(params=["intel", "rusticl-25", "rusticl-26"])
+def other_driver(request):
+    """Each driver besides PoCL that runs kernels without a GPU, for `onnx_run(driver=...)`."""
+    return request.param
