@@ -5,6 +5,11 @@
 // The launches for each primitive.
 namespace onnxcl::ops {
 
+// Picks among the functions below.
+void EmitSite(const EmitContext& context, const Site& site);
+// Launches of their own for the nodes in Site::claimed.
+void EmitClaimed(const EmitContext& context, const Site& site);
+
 void EmitAttention(const EmitContext& context, const Site& site);
 void EmitConv(const EmitContext& context, const Site& site);
 void EmitMatMul(const EmitContext& context, const Site& site);

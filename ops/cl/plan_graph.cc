@@ -23,21 +23,7 @@ class ClOperators : public planner::Operators {
   }
 
   void Emit(const Site& site, planner::PlanBuilder& plan) override {
-    const ir::Node& node = site.node;
-    const EmitContext context{options_, target_, code_, plan, &node};
-    if (const auto* map = node.As<ir::MapOp>())
-      return EmitMap(context, {map->expr, site.inputs}, site.output);
-    if (node.Is<ir::ConvOp>()) return EmitConv(context, site);
-    if (node.Is<ir::MatMulOp>()) return EmitMatMul(context, site);
-    if (node.Is<ir::PoolOp>()) return EmitPool(context, site);
-    if (node.Is<ir::ReduceOp>()) return EmitReduce(context, site);
-    if (node.Is<ir::SoftmaxOp>() || node.Is<ir::NormOp>()) return EmitNormalization(context, site);
-    if (node.Is<ir::AttentionOp>()) return EmitAttention(context, site);
-    if (node.Is<ir::PrefixOp>()) return EmitPrefix(context, site);
-    if (node.Is<ir::SortOp>()) return EmitSort(context, site);
-    if (node.Is<ir::ScatterOp>()) return EmitScatter(context, site);
-    if (node.Is<ir::RecurrentOp>()) return EmitRecurrent(context, site);
-    Fail(ErrorKind::kInternal, "no operator for ", ir::Name(node.op));
+    EmitSite({options_, target_, code_, plan, &site.node}, site);
   }
 
   void Copy(const Operand& from, const Operand& to, planner::PlanBuilder& plan) override {
@@ -61,6 +47,27 @@ class ClOperators : public planner::Operators {
 };
 
 }  // namespace
+
+void EmitSite(const EmitContext& context, const Site& site) {
+  const ir::Node& node = site.node;
+  if (const auto* map = node.As<ir::MapOp>())
+    return EmitMap(context, {map->expr, site.inputs}, site.output);
+  if (node.Is<ir::ConvOp>()) return EmitConv(context, site);
+  if (node.Is<ir::MatMulOp>()) return EmitMatMul(context, site);
+  if (node.Is<ir::PoolOp>()) return EmitPool(context, site);
+  if (node.Is<ir::ReduceOp>()) return EmitReduce(context, site);
+  if (node.Is<ir::SoftmaxOp>() || node.Is<ir::NormOp>()) return EmitNormalization(context, site);
+  if (node.Is<ir::AttentionOp>()) return EmitAttention(context, site);
+  if (node.Is<ir::PrefixOp>()) return EmitPrefix(context, site);
+  if (node.Is<ir::SortOp>()) return EmitSort(context, site);
+  if (node.Is<ir::ScatterOp>()) return EmitScatter(context, site);
+  if (node.Is<ir::RecurrentOp>()) return EmitRecurrent(context, site);
+  Fail(ErrorKind::kInternal, "no operator for ", ir::Name(node.op));
+}
+
+void EmitClaimed(const EmitContext& context, const Site& site) {
+  for (const Site& claimed : site.claimed) EmitSite(context, claimed);
+}
 
 std::vector<std::string> VariantNames() {
   std::vector<std::string> names = {kTensorCoreAttention, kFloatAttention, kAttentionInSteps,

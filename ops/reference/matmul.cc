@@ -92,7 +92,27 @@ Numbers Compute(const Call& call, const ir::AttentionOp& op) {
   if (!call.node.prologue.empty()) {
     scores.numbers = EvaluateFormula(call, call.node.prologue, scores.extents, scores.numbers);
   }
-  SoftmaxInPlace(scores, {.axes = {call.node.rank() - 1}});
+  const int64_t keys = scores.extents.back();
+  const auto for_each_query = [&](const Tensor& operand) {
+    return Positions(Span<int64_t>(scores.extents).first(scores.extents.size() - 1),
+                     BroadcastStrides(operand.extents(), scores.extents.size()));
+  };
+  // One more key for each query: the sink, or one that counts for nothing.
+  Array all = {DType::kFloat64, {static_cast<int64_t>(scores.numbers.size()) / keys, keys + 1}, {}};
+  all.numbers.assign(ElementCount(all.extents), Real(-INFINITY));
+  const Tensor& range = call.inputs[op.has_range ? 3 : 0];
+  const Tensor& sink = call.inputs[op.has_sink ? op.operand_count() - 1 : 0];
+  const std::vector<int64_t> ranges = for_each_query(range);
+  const std::vector<int64_t> sinks = for_each_query(sink);
+  for (int64_t query = 0; query < all.extents[0]; ++query) {
+    const int64_t first = op.has_range ? std::max<int64_t>(range.GetInt(ranges[query]), 0) : 0;
+    const int64_t end = op.has_range ? std::min(range.GetInt(ranges[query] + 1), keys) : keys;
+    Number* row = &all.numbers[query * (keys + 1)];
+    for (int64_t key = first; key < end; ++key) row[key] = scores.numbers[query * keys + key];
+    if (op.has_sink) row[keys] = Real(sink.GetDouble(sinks[query]));
+  }
+  SoftmaxInPlace(all, {.axes = {1}});
+  for (size_t i = 0; i < scores.numbers.size(); ++i) scores.numbers[i] = all.numbers[i + i / keys];
   if (op.nan_is_zero) {
     std::ranges::replace_if(
         scores.numbers, [](Number score) { return std::isnan(score.real); }, Real(0));

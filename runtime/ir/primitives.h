@@ -144,10 +144,17 @@ struct NormOp {
 
 // (q [..., M, D], k [..., D, N], v [..., N, E]), of equal rank with batch extents of 1 broadcast:
 // softmax(score) v. The node's prologue makes the score from Result, which is q k, over the domain
-// [..., M, N]. Only the fusion pass makes these.
+// [..., M, N]. Query heads that share a key head lie along a batch axis where k and v broadcast.
 struct AttentionOp {
   // Probabilities that are NaN, as in a wholly masked row, count as 0.
   bool nan_is_zero = false;
+  // An operand after v, int32 [..., M, 2] with extents of 1 broadcast: the first key that each
+  // query sees, and the end of them. The others score minus infinity, and may be left unread.
+  bool has_range = false;
+  // A last operand, float [..., M, 1] likewise: the score of one more key, whose value is 0.
+  bool has_sink = false;
+
+  int operand_count() const { return 3 + (has_range ? 1 : 0) + (has_sink ? 1 : 0); }
 };
 
 // A whole recurrent layer over T steps, D directions, B sequences and H units, with ONNX's gate

@@ -26,7 +26,7 @@ Span<Value> OwnOperands(const ir::Node& node) {
   const Span<Value> inputs = node.inputs;
   if (node.Is<ir::MapOp>() || TakesPrologue(node)) return {};
   if (node.Is<ir::PoolOp>()) return inputs.first(1);
-  if (node.Is<ir::AttentionOp>()) return inputs.first(3);
+  if (const auto* op = node.As<ir::AttentionOp>()) return inputs.first(op->operand_count());
   if (const auto* conv = node.As<ir::ConvOp>()) return inputs.first(conv->integer ? 4 : 2);
   if (const auto* matmul = node.As<ir::MatMulOp>()) {
     return inputs.first(matmul->form == ir::MatMulOp::Form::kPlain ? 2 : 4);

@@ -106,12 +106,12 @@ bool Layout::Place(Value node) {
   return true;
 }
 
-Operand Layout::ConcatPart(Value concat, int index) const {
-  const int axis = concat->As<ir::ConcatOp>()->axis;
+Operand Layout::ConcatPart(const ir::Node& concat, int index) const {
+  const int axis = concat.As<ir::ConcatOp>()->axis;
   Dim start = 0;
-  for (int i = 0; i < index; ++i) start += concat->inputs[i]->shape[axis];
-  Operand part = Sliced(of(concat), axis, start, 0);
-  part.shape = concat->inputs[index]->shape;
+  for (int i = 0; i < index; ++i) start += concat.inputs[i]->shape[axis];
+  Operand part = Sliced(*placed_[concat.id], axis, start, 0);
+  part.shape = concat.inputs[index]->shape;
   return part;
 }
 
@@ -151,7 +151,7 @@ std::optional<Operand> Layout::Container(Value value, const std::vector<int>& or
     if (depth >= kDeepestNesting) break;
     if (!placed_[reader->id]) Settle(reader, order, depth + 1);
     const auto position = std::find(reader->inputs.begin(), reader->inputs.end(), value);
-    return ConcatPart(reader, static_cast<int>(position - reader->inputs.begin()));
+    return ConcatPart(*reader, static_cast<int>(position - reader->inputs.begin()));
   }
   return std::nullopt;
 }

@@ -21,7 +21,7 @@ class Layout {
   const Operand& of(ir::Value node) const { return *placed_[node->id]; }
   const Operand& graph_output(int index) const { return outputs_[index]; }
   // Where input `index` of a Concat belongs.
-  Operand ConcatPart(ir::Value concat, int index) const;
+  Operand ConcatPart(const ir::Node& concat, int index) const;
 
  private:
   std::vector<int> NaturalOrder(ir::Value node) const;

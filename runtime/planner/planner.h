@@ -12,6 +12,8 @@ struct Site {
   const ir::Node& node;
   std::vector<Operand> inputs;
   Operand output;
+  // Those that the node claimed and that no launch has computed yet, in the schedule's order.
+  std::vector<Site> claimed;
 };
 
 // Turns primitives into launches.
@@ -19,6 +21,10 @@ class Operators {
  public:
   virtual ~Operators() = default;
 
+  // Earlier nodes whose work the kernel for `node` may do itself. Each goes to its first claimant,
+  // whose Emit must then compute it, within its own kernel or before it. A result that no launch
+  // names takes no memory.
+  virtual std::vector<ir::Value> Claim(const ir::Node& /*node*/) { return {}; }
   // For any primitive but inputs, constants, views and Concat, which the planner handles.
   virtual void Emit(const Site& site, PlanBuilder& plan) = 0;
   // Between operands of one shape.
