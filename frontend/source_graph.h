@@ -30,6 +30,7 @@ struct Attribute {
 };
 
 struct SourceNode {
+  bool HasInput(int index) const { return index < std::ssize(inputs) && inputs[index] != kNoSlot; }
   // The getters throw if the attribute has another type, or is missing and has no fallback.
   bool Has(std::string_view name) const;
   int64_t Int(std::string_view name) const;

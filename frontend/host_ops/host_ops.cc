@@ -260,8 +260,8 @@ void StringWriter::Set(int64_t index, std::string text) {
 
 OpRows HostOps() {
   return {
-      Host("NonMaxSuppression", 10, NonMaxSuppression, "center_point_box"),
-      Host("Unique", 11, Unique, "axis sorted"),
+      Host("NonMaxSuppression", 10, NonMaxSuppression, "center_point_box").Inputs(5),
+      Host("Unique", 11, Unique, "axis sorted").Outputs(4),
       Host("Det", 11, Det),
       Host("TfIdfVectorizer", 9, TfIdfVectorizer,
            "max_gram_length max_skip_count min_gram_length mode=TF|IDF|TFIDF ngram_counts "

@@ -165,9 +165,9 @@ void CheckPattern(const SourceNode& node) { CompilePattern(node.String("pattern"
 OpRows StringOps() {
   return {
       Host("Cast", 9, CastStrings, "round_mode=up|down|nearest saturate to"),
-      Host("CastLike", 15, CastStrings, "round_mode=up|down|nearest saturate"),
-      Host("StringConcat", 20, StringConcat),
-      Host("StringSplit", 20, StringSplit, "delimiter maxsplit"),
+      Host("CastLike", 15, CastStrings, "round_mode=up|down|nearest saturate").Inputs(2),
+      Host("StringConcat", 20, StringConcat).Inputs(2),
+      Host("StringSplit", 20, StringSplit, "delimiter maxsplit").Outputs(2),
       Host("StringNormalizer", 10, StringNormalizer,
            "case_change_action=NONE|LOWER|UPPER is_case_sensitive locale stopwords"),
       Host("RegexFullMatch", 20, RegexFullMatch, "pattern").CheckedBy(CheckPattern),

@@ -14,6 +14,8 @@ SourceModel ImportModel(const ModelSource& source, const Limits& limits);
 
 // Sets the node's row. Gives the reason if it is unsupported, else an empty string.
 std::string ChooseRow(SourceNode& node, std::string_view domain);
+// Adds the nodes of a scheduled graph from which more outputs are read than their rows give.
+void ListUnsupportedOutputs(const SourceGraph& graph, std::vector<UnsupportedNode>& list);
 // The value of a Constant node.
 Tensor ConstantValue(const SourceNode& node);
 // Replaces each slot by the one that `same_as` leads to, sorts the nodes, drops those that nothing

@@ -23,14 +23,21 @@ std::optional<std::string> ListedChoices(const OpRow& row, const std::string& at
   return std::nullopt;
 }
 
+// Empty for the kinds of attribute that have no choices.
+std::optional<std::string> AsText(const Attribute& attribute) {
+  if (const auto* text = std::get_if<std::string>(&attribute.value)) return *text;
+  if (const auto* number = std::get_if<int64_t>(&attribute.value)) return absl::StrCat(*number);
+  if (const auto* number = std::get_if<float>(&attribute.value)) return absl::StrCat(*number);
+  return std::nullopt;
+}
+
 std::string CheckChoice(const Attribute& attribute, const std::string& choices) {
-  const auto* text = std::get_if<std::string>(&attribute.value);
-  const auto* number = std::get_if<int64_t>(&attribute.value);
-  if (choices.empty() || (text == nullptr && number == nullptr)) return "";
-  const std::string value = text != nullptr ? *text : std::to_string(*number);
+  if (choices.empty()) return "";
+  const std::optional<std::string> value = AsText(attribute);
+  if (!value) return absl::StrCat("attribute '", attribute.name, "' has the wrong type");
   const auto allowed = absl::StrSplit(choices, '|');
-  if (std::find(allowed.begin(), allowed.end(), value) != allowed.end()) return "";
-  return absl::StrCat("attribute '", attribute.name, "' is not supported as '", value,
+  if (std::find(allowed.begin(), allowed.end(), *value) != allowed.end()) return "";
+  return absl::StrCat("attribute '", attribute.name, "' is not supported as '", *value,
                       "', only as ", absl::StripPrefix(choices, "|"));
 }
 
@@ -39,7 +46,10 @@ bool NamesType(const std::string& attribute) {
          attribute == "output_datatype";
 }
 
-std::string CheckAttributes(const SourceNode& node, const OpRow& row) {
+std::string CheckAgainstRow(const SourceNode& node, const OpRow& row) {
+  for (int input = row.input_count; input < std::ssize(node.inputs); ++input) {
+    if (node.HasInput(input)) return absl::StrCat("input ", input, " is not supported");
+  }
   for (const Attribute& attribute : node.attributes) {
     const std::optional<std::string> choices = ListedChoices(row, attribute.name);
     if (!choices) return absl::StrCat("attribute '", attribute.name, "' is not supported");
@@ -70,11 +80,16 @@ std::string WhyNoRow(const SourceNode& node, std::string_view domain) {
   const bool known = std::any_of(AllOps().begin(), AllOps().end(), [&](const OpRow& row) {
     return row.domain == domain && row.name == node.origin->op_type;
   });
+  if (domain == "com.microsoft.nchwc" || domain == "com.ms.internal.nhwc") {
+    return "onnxruntime laid this op out for one processor; use the original model, or save it "
+           "with graph_optimization_level ORT_ENABLE_EXTENDED or lower on the CPU provider";
+  }
   if (!known) return absl::StrCat("op ", node.origin->op_type, where, " is not supported");
   if (node.opset == 0) return absl::StrCat("the model imports no opset", where);
   if (node.opset > NewestOpset(domain)) {
-    return absl::StrCat("opset ", node.opset, where, " is not supported; the newest is ",
-                        NewestOpset(domain));
+    return absl::StrCat(
+        "opset ", node.opset, where, " is not supported; the newest is ", NewestOpset(domain),
+        ". --allow-newer-opsets (the option allow_newer_opsets) runs it as that one");
   }
   return absl::StrCat("op ", node.origin->op_type, where, " is not supported in opset ",
                       node.opset);
@@ -91,9 +106,25 @@ Tensor StringTensor(Extents extents, const std::vector<std::string>& strings) {
 std::string ChooseRow(SourceNode& node, std::string_view domain) {
   const OpRow* row = FindOp(domain, node.origin->op_type, node.opset, CastsToString(node));
   if (row == nullptr) return WhyNoRow(node, domain);
-  std::string reason = CheckAttributes(node, *row);
+  std::string reason = CheckAgainstRow(node, *row);
   if (reason.empty()) node.row = row;
   return reason;
+}
+
+void ListUnsupportedOutputs(const SourceGraph& graph, std::vector<UnsupportedNode>& list) {
+  for (const SourceNode& node : graph.nodes) {
+    for (const Attribute& attribute : node.attributes) {
+      const auto* nested = std::get_if<std::shared_ptr<SourceGraph>>(&attribute.value);
+      if (nested != nullptr) ListUnsupportedOutputs(**nested, list);
+    }
+    if (node.row == nullptr || node.is_first_stage) continue;
+    for (int output = node.row->output_count; output < std::ssize(node.outputs); ++output) {
+      if (node.outputs[output] == kNoSlot) continue;
+      list.push_back({node.origin->name, node.origin->op_type,
+                      absl::StrCat("output ", output, " is not supported")});
+      break;
+    }
+  }
 }
 
 Tensor ConstantValue(const SourceNode& node) {

@@ -145,7 +145,7 @@ OpRows ActivationOps() {
       Device("HardSwish", 14, Activation<HardSwish>),
       Device("LeakyRelu", 1, Activation<LeakyRelu>, "alpha"),
       Device("Mish", 18, Activation<Mish>),
-      Device("PRelu", 1, PRelu),
+      Device("PRelu", 1, PRelu).Inputs(2),
       Device("Relu", 1, Activation<Relu>),
       Device("Selu", 1, Activation<Selu>, "alpha gamma"),
       Device("Shrink", 9, Activation<Shrink>, "bias lambd"),
@@ -162,9 +162,9 @@ OpRows ActivationOps() {
       Device("Scale", 1, Activation<Scale>, "scale"),
       Device("ScaledTanh", 1, Activation<ScaledTanh>, "alpha beta"),
 
-      Device("BiasGelu", 1, BiasGelu).In(kMicrosoftDomain),
-      Device("BiasSplitGelu", 1, BiasSplitGelu).In(kMicrosoftDomain),
-      Device("FastGelu", 1, FastGelu).In(kMicrosoftDomain),
+      Device("BiasGelu", 1, BiasGelu).Inputs(2).In(kMicrosoftDomain),
+      Device("BiasSplitGelu", 1, BiasSplitGelu).Inputs(2).In(kMicrosoftDomain),
+      Device("FastGelu", 1, FastGelu).Inputs(2).In(kMicrosoftDomain),
       Device("Gelu", 1, Activation<Gelu>).In(kMicrosoftDomain),
       Device("QuickGelu", 1, Activation<QuickGelu>, "alpha").In(kMicrosoftDomain),
   };

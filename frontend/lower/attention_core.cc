@@ -50,6 +50,27 @@ Expr AttentionBuilder::ReadBroadcast(Value operand) const {
   return Read(Grouped(operand));
 }
 
+Expr AttentionBuilder::Sees(const KeyRange& range) const {
+  if (range.first.empty() && range.last.empty()) return ir::IntConstant(DType::kBool, 1);
+  if (range.first.empty()) return key() <= range.last;
+  if (range.last.empty()) return key() >= range.first;
+  return (key() >= range.first) & (key() <= range.last);
+}
+
+Expr AttentionBuilder::Within(const KeyRange& range, const Expr& score) const {
+  return Masked(Sees(range), score);
+}
+
+Value AttentionBuilder::AnyKey(const Expr& holds) const {
+  // Only the axes along which the formula varies, which seldom include the heads.
+  Shape shape(product_->rank(), 1);
+  for (const ir::ExprNode* part : ir::PostOrder(holds)) {
+    if (part->op == ir::ExprOp::kRead) shape = ir::BroadcastShapes(shape, part->source->shape);
+    if (part->op == ir::ExprOp::kCoordinate) shape[part->index] = product_->shape[part->index];
+  }
+  return builder_.Reduce(builder_.Map(DType::kBool, shape, holds), ir::Combine::kMax, {-1});
+}
+
 Value AttentionBuilder::Scores(const Expr& score) const {
   return builder_.Map(q_->dtype, product_->shape, score);
 }
@@ -58,12 +79,32 @@ Value AttentionBuilder::Probabilities(const Expr& score) const {
   return builder_.Softmax(Scores(score), {-1});
 }
 
-Value AttentionBuilder::Attend(Value probabilities) const {
-  return ByHead(builder_.MatMul(probabilities, Grouped(v_)));
+Value AttentionBuilder::ProbabilitiesWithSinks(const Expr& score, Value sinks) const {
+  Shape column = product_->shape;
+  column.back() = 1;
+  Value sink = builder_.Map(q_->dtype, column, ReadBroadcast(builder_.AlongAxis(sinks, 1, 4)));
+  Value all = builder_.Softmax(builder_.Concat({Scores(score), sink}, -1), {-1});
+  return builder_.SliceAxis(all, -1, 0, product_->shape.back());
+}
+
+Value AttentionBuilder::Attend(Value probabilities, Value has_key) const {
+  return ByHead(ZeroWithoutKeys(builder_, builder_.MatMul(probabilities, Grouped(v_)), has_key));
 }
 
 Value AttentionBuilder::ByHead(Value x) const {
   return builder_.Reshape(x, {q_->shape[0], q_->shape[1], q_->shape[2], x->shape.back()});
+}
+
+Operands SplitOperands(Builder& builder, Value packed, Dim q_size, Dim k_size) {
+  RequireRankAtLeast(packed, 1, "a packed operand");
+  const Dim v_size = packed->shape.back() - q_size - k_size;
+  return {builder.SliceAxis(packed, -1, 0, q_size), builder.SliceAxis(packed, -1, q_size, k_size),
+          builder.SliceAxis(packed, -1, q_size + k_size, v_size)};
+}
+
+Value ZeroWithoutKeys(Builder& builder, Value x, Value has_key) {
+  if (has_key == nullptr) return x;
+  return builder.Map(x->dtype, x->shape, Select(Read(has_key), Read(x), 0));
 }
 
 Expr SoftCap(const Expr& score, float cap) { return cap > 0 ? Tanh(score / cap) * cap : score; }

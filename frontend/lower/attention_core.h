@@ -10,6 +10,15 @@ namespace onnxcl::frontend {
 Value SplitHeads(Builder& builder, Value x, Dim heads);
 Value MergeHeads(Builder& builder, Value x);
 
+// Any wider window sees as much, and positions plus or minus this fit an int32.
+constexpr int64_t kWidestWindow = 1 << 30;
+
+// The keys that a query sees, both ends included. An empty formula is no bound.
+struct KeyRange {
+  Expr first;
+  Expr last;
+};
+
 // The steps of attention over operands of [batch, heads, sequence, size], in the form that the
 // fusion pass recognises. Query heads that share a key head get an axis of their own, so that keys
 // and values are broadcast instead of repeated.
@@ -25,22 +34,41 @@ class AttentionBuilder {
   // Reads a tensor that broadcasts to [batch, heads, queries, keys].
   Expr ReadBroadcast(Value operand) const;
 
+  Expr Sees(const KeyRange& range) const;
+  // Minus infinity outside the range.
+  Expr Within(const KeyRange& range, const Expr& score) const;
+  // Whether `holds`, a formula like a score's, is true for any key of the query.
+  Value AnyKey(const Expr& holds) const;
+
   Value Scores(const Expr& score) const;
   Value Probabilities(const Expr& score) const;
+  // With one more logit for each head in the softmax, which no value answers to.
+  Value ProbabilitiesWithSinks(const Expr& score, Value sinks) const;
   // Gives [batch, heads, queries, size].
-  Value Attend(Value probabilities) const;
+  // Queries get zeros where `has_key`, from AnyKey, is false.
+  Value Attend(Value probabilities, Value has_key = nullptr) const;
   // Gives scores or probabilities as [batch, heads, queries, keys].
   Value ByHead(Value x) const;
-
- private:
+  // The reverse.
   Value Grouped(Value x) const;
 
+ private:
   Builder& builder_;
   Value q_;
   Value v_;
   Value product_;
 };
 
+struct Operands {
+  Value q;
+  Value k;
+  Value v;
+};
+// Cuts the last axis in three.
+Operands SplitOperands(Builder& builder, Value packed, Dim q_size, Dim k_size);
+
+// `x`, or zeros where `has_key` is false. A null `has_key` is true.
+Value ZeroWithoutKeys(Builder& builder, Value x, Value has_key);
 Expr SoftCap(const Expr& score, float cap);
 // The score where `visible`, else minus infinity.
 Expr Masked(const Expr& visible, const Expr& score);

@@ -37,7 +37,7 @@ void BitCast(LoweringContext& c) { c.Output(c.builder.Reinterpret(c.input(0), c.
 OpRows CastOps() {
   return {
       Device("Cast", 6, CastOp, "to saturate round_mode=up|down|nearest"),
-      Device("CastLike", 15, CastLike, "saturate round_mode=up|down|nearest"),
+      Device("CastLike", 15, CastLike, "saturate round_mode=up|down|nearest").Inputs(2),
       Device("BitCast", 26, BitCast, "to"),
   };
 }

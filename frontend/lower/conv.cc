@@ -53,9 +53,10 @@ void ConvTranspose(LoweringContext& c) {
 
 OpRows ConvOps() {
   return {
-      Device("Conv", 1, Conv, "auto_pad dilations group kernel_shape pads strides"),
+      Device("Conv", 1, Conv, "auto_pad dilations group kernel_shape pads strides").Inputs(3),
       Device("ConvTranspose", 1, ConvTranspose,
-             "auto_pad dilations group kernel_shape output_padding output_shape pads strides"),
+             "auto_pad dilations group kernel_shape output_padding output_shape pads strides")
+          .Inputs(3),
   };
 }
 

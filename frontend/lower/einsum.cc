@@ -195,6 +195,6 @@ void LowerEinsum(LoweringContext& context) {
 
 }  // namespace
 
-OpRows EinsumOps() { return {Device("Einsum", 12, LowerEinsum, "equation")}; }
+OpRows EinsumOps() { return {Device("Einsum", 12, LowerEinsum, "equation").Inputs(kAnyNumber)}; }
 
 }  // namespace onnxcl::frontend

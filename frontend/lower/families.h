@@ -17,7 +17,8 @@ OpRows PoolOps();       // Max, average and Lp pools, LRN.
 OpRows MatMulOps();
 OpRows ReductionOps();  // Also ArgMax, ArgMin and the Softmax family.
 OpRows NormOps();       // Also Dropout.
-OpRows AttentionOps();  // Attention, RotaryEmbedding.
+OpRows AttentionOps();  // Attention, FlexAttention, RotaryEmbedding.
+OpRows GroupQueryAttentionOps();
 OpRows MicrosoftAttentionOps();
 OpRows SequenceOps();  // Also optionals and control flow.
 

@@ -94,10 +94,12 @@ void ReverseSequence(LoweringContext& c) {
 
 OpRows GatherOps() {
   return {
-      Device("Gather", 1, Gather, "axis").WithStrings(),
-      Device("GatherElements", 11, GatherElements, "axis").WithStrings(),
-      Device("GatherND", 11, GatherNd, "batch_dims").WithStrings(),
-      Device("ReverseSequence", 10, ReverseSequence, "batch_axis time_axis").WithStrings(),
+      Device("Gather", 1, Gather, "axis").Inputs(2).WithStrings(),
+      Device("GatherElements", 11, GatherElements, "axis").Inputs(2).WithStrings(),
+      Device("GatherND", 11, GatherNd, "batch_dims").Inputs(2).WithStrings(),
+      Device("ReverseSequence", 10, ReverseSequence, "batch_axis time_axis")
+          .Inputs(2)
+          .WithStrings(),
   };
 }
 

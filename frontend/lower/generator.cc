@@ -88,14 +88,15 @@ OpRows GeneratorOps() {
       {.name = "Constant",
        .attributes = "value sparse_value value_float value_floats value_int value_ints "
                      "value_string value_strings",
+       .input_count = 0,
        .kind = OpRow::Kind::kImport},
       Device("Shape", 1, ShapeOp, "start end").WithStrings(),
       Device("Size", 1, SizeOp).WithStrings(),
       Device("ConstantOfShape", 9, ConstantOfShape, "value"),
-      TwoStages("Range", 11, CountRange, 1, Range),
+      TwoStages("Range", 11, CountRange, 1, Range).Inputs(3),
       Device("EyeLike", 9, EyeLike, "dtype k"),
-      Device("Trilu", 14, Trilu, "upper").WithStrings(),
-      Device("OneHot", 9, OneHot, "axis").WithStrings(),
+      Device("Trilu", 14, Trilu, "upper").Inputs(2).WithStrings(),
+      Device("OneHot", 9, OneHot, "axis").Inputs(3).WithStrings(),
   };
 }
 

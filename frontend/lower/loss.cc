@@ -118,16 +118,25 @@ void LowerOptimiser(LoweringContext& context) {
 OpRows LossOps() {
   return {
       Device("NegativeLogLikelihoodLoss", 12, LowerNegativeLogLikelihoodLoss,
-             "ignore_index reduction=none|sum|mean"),
+             "ignore_index reduction=none|sum|mean")
+          .Inputs(3),
       Device("SoftmaxCrossEntropyLoss", 12, LowerSoftmaxCrossEntropyLoss,
-             "ignore_index reduction=none|sum|mean"),
+             "ignore_index reduction=none|sum|mean")
+          .Inputs(3)
+          .Outputs(2),
       Device("Adagrad", 1, LowerOptimiser<Adagrad, 1>, "decay_factor epsilon norm_coefficient")
+          .Inputs(kAnyNumber)
+          .Outputs(kAnyNumber)
           .In(kTrainingDomain),
       Device("Momentum", 1, LowerOptimiser<Momentum, 1>,
              "alpha beta mode=standard|nesterov norm_coefficient")
+          .Inputs(kAnyNumber)
+          .Outputs(kAnyNumber)
           .In(kTrainingDomain),
       Device("Adam", 1, LowerOptimiser<Adam, 2>,
              "alpha beta epsilon norm_coefficient norm_coefficient_post")
+          .Inputs(kAnyNumber)
+          .Outputs(kAnyNumber)
           .In(kTrainingDomain),
   };
 }

@@ -29,7 +29,7 @@ class LoweringContext {
   const std::string& op_type() const { return node.origin->op_type; }
 
   int input_count() const { return static_cast<int>(node.inputs.size()); }
-  bool has_input(int index) const { return index < input_count() && node.inputs[index] != kNoSlot; }
+  bool has_input(int index) const { return node.HasInput(index); }
   // Throws if it is left out.
   Value input(int index) { return TensorIn(InputSlot(index)); }
   // Null if it is left out.
@@ -50,6 +50,9 @@ class LoweringContext {
   // In the second stage of an op, the outputs of the first.
   Value staged(int index) { return TensorIn(node.staged.at(index)); }
   Dim StagedCount(int index) { return DimsIn(node.staged.at(index)).at(0); }
+
+  // Lowers a nested graph of one input and one output in place.
+  virtual Value Call(const SourceGraph& graph, Value input) = 0;
 
   // An int64 scalar that differs at each execution of the graph, for unseeded random ops.
   virtual Value Nonce() = 0;

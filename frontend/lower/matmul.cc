@@ -44,9 +44,10 @@ void FusedMatMul(LoweringContext& c) {
 
 OpRows MatMulOps() {
   return {
-      Device("MatMul", 1, MatMul),
-      Device("Gemm", 1, Gemm, "alpha beta broadcast transA transB"),
+      Device("MatMul", 1, MatMul).Inputs(2),
+      Device("Gemm", 1, Gemm, "alpha beta broadcast transA transB").Inputs(3),
       Device("FusedMatMul", 1, FusedMatMul, "alpha transA transB transBatchA=0 transBatchB=0")
+          .Inputs(2)
           .In(kMicrosoftDomain),
   };
 }

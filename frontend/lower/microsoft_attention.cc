@@ -1,31 +1,13 @@
-#include <algorithm>
+
 
 #include "frontend/lower/attention_core.h"
 #include "frontend/lower/common.h"
 #include "frontend/lower/families.h"
+#include "frontend/lower/quantized.h"
+#include "runtime/base/narrow_float.h"
 
 namespace onnxcl::frontend {
 namespace {
-
-using ir::Coordinate;
-
-struct Operands {
-  Value q;
-  Value k;
-  Value v;
-};
-
-void RefuseInput(LoweringContext& c, int index, const char* name) {
-  ONNXCL_SUPPORTED(!c.has_input(index), "input ", name, " is not supported");
-}
-
-// Cuts the last axis in three.
-Operands Unpack(Builder& builder, Value packed, Dim q_size, Dim k_size) {
-  RequireRankAtLeast(packed, 1, "a packed operand");
-  const Dim v_size = packed->shape.back() - q_size - k_size;
-  return {builder.SliceAxis(packed, -1, 0, q_size), builder.SliceAxis(packed, -1, q_size, k_size),
-          builder.SliceAxis(packed, -1, q_size + k_size, v_size)};
-}
 
 // A mask is a length for each sequence, ends followed by starts, or flags for each key.
 Expr IsAttended(Builder& builder, const AttentionBuilder& attention, Value mask, Dim batch) {
@@ -46,7 +28,8 @@ Expr IsAttended(Builder& builder, const AttentionBuilder& attention, Value mask,
   return (attention.key() < bound(0)) & (attention.key() >= bound(batch));
 }
 
-// The part that Attention and MultiHeadAttention share. The keys begin with `past` earlier ones.
+// The part that all these ops share. The keys begin with `past` earlier ones. Output 3 is the
+// scores.
 void OutputAttended(LoweringContext& c, const Operands& heads, Dim past, Value mask, Value bias) {
   const AttentionBuilder attention(c.builder, heads.q, heads.k, heads.v);
   Expr score = attention.ScaledProduct(c.node.Float("scale", 0));
@@ -56,30 +39,46 @@ void OutputAttended(LoweringContext& c, const Operands& heads, Dim past, Value m
                    score + c.node.Float("mask_filter_value", -10000));
   }
   if (c.node.Flag("unidirectional") && heads.q->shape[2] > 1) {
-    score = Masked(attention.key() <= attention.query() + ir::Size(past), score);
+    score = attention.Within({.last = attention.query() + ir::Size(past)}, score);
   }
   c.Output(MergeHeads(c.builder, attention.Attend(attention.Probabilities(score))));
+  if (!c.has_output(3)) return;
+  // As in onnxruntime, a hidden score shows as the lowest finite number.
+  c.Output(3, attention.ByHead(attention.Scores(Max(score, -LargestFinite(heads.q->dtype)))));
 }
 
-void Attention(LoweringContext& c) {
+// Attention and QAttention, once the input is projected.
+void OutputSelfAttention(LoweringContext& c, Value packed, Value past, Value mask, Value bias) {
   Builder& b = c.builder;
-  RequireRank(c.input(1), 2, "the weights");
-  const Dim third = c.input(1)->shape[1] / 3;
+  RequireRank(packed, 3, "the input");
+  const Dim third = packed->shape[2] / 3;
   const Shape sizes =
       c.node.Has("qkv_hidden_sizes") ? ToShape(c.node.Ints("qkv_hidden_sizes")) : Shape(3, third);
   ONNXCL_REQUIRE(sizes.size() == 3, "qkv_hidden_sizes must have 3 entries");
-  Value packed = b.MatMul(c.input(0), c.input(1));
   if (c.has_input(2)) packed = b.Map(packed->dtype, packed->shape, Read(packed) + Read(c.input(2)));
-  Operands heads = Unpack(b, packed, sizes[0], sizes[1]);
+  Operands heads = SplitOperands(b, packed, sizes[0], sizes[1]);
   for (Value* x : {&heads.q, &heads.k, &heads.v}) *x = SplitHeads(b, *x, c.node.Int("num_heads"));
-  if (Value past = c.optional_input(4)) {
+  if (past != nullptr) {
     RequireRank(past, 5, "past");
     heads.k = b.Concat({b.Squeeze(b.SliceAxis(past, 0, 0, 1), 0), heads.k}, 2);
     heads.v = b.Concat({b.Squeeze(b.SliceAxis(past, 0, 1, 1), 0), heads.v}, 2);
   }
-  OutputAttended(c, heads, heads.k->shape[2] - heads.q->shape[2], c.optional_input(3),
-                 c.optional_input(5));
+  OutputAttended(c, heads, heads.k->shape[2] - heads.q->shape[2], mask, bias);
   if (c.has_output(1)) c.Output(1, b.Concat({b.Unsqueeze(heads.k, 0), b.Unsqueeze(heads.v, 0)}, 0));
+}
+
+void Attention(LoweringContext& c) {
+  OutputSelfAttention(c, c.builder.MatMul(c.input(0), c.input(1)), c.optional_input(4),
+                      c.optional_input(3), c.optional_input(5));
+}
+
+void QAttention(LoweringContext& c) {
+  const IntegerProduct product =
+      MultiplyQuantized(c.builder, {c.input(0), c.input(3), c.optional_input(6)},
+                        {c.input(1), c.input(4), c.optional_input(7)});
+  Value packed = c.builder.Map(c.input(2)->dtype, product.sums->shape,
+                               Cast(Read(product.sums), DType::kFloat32) * Read(product.unit));
+  OutputSelfAttention(c, packed, c.optional_input(8), c.optional_input(5), nullptr);
 }
 
 // One operand out of [batch, sequence, heads, operands, size], with its heads merged.
@@ -93,19 +92,63 @@ Value FromPacked(Builder& builder, Value packed, int which) {
 Operands MultiHeadOperands(LoweringContext& c) {
   Builder& b = c.builder;
   Value q = c.input(0);
+  if (!c.has_input(1) && q->rank() == 3)
+    return SplitOperands(b, q, q->shape[2] / 3, q->shape[2] / 3);
   if (!c.has_input(1)) return {FromPacked(b, q, 0), FromPacked(b, q, 1), FromPacked(b, q, 2)};
   if (!c.has_input(2)) return {q, FromPacked(b, c.input(1), 0), FromPacked(b, c.input(1), 1)};
   return {q, c.input(1), c.input(2)};
 }
 
-void MultiHeadAttention(LoweringContext& c) {
+// A cache of fixed size, with `added` written after its first `past` entries.
+Value WrittenAt(Builder& builder, Value cache, Value added, Dim past) {
+  RequireRank(cache, 4, "the cache");
+  const Dim count = added->shape[2];
+  Shape expected = added->shape;
+  expected[2] = cache->shape[2];
+  ONNXCL_REQUIRE(cache->shape == expected && past >= 0 && past + count <= cache->shape[2],
+                 "a cache of ", FormatShape(cache->shape), " cannot take entries of ",
+                 FormatShape(added->shape), " at position ", past.actual());
+  std::vector<Expr> at = ir::Coordinates(4);
+  at[2] = at[2] - ir::Size(past);
+  const Expr is_new = (at[2] >= 0) & (at[2] < ir::Size(count));
+  return builder.Map(cache->dtype, cache->shape, Select(is_new, Fetch(added, at), Read(cache)));
+}
+
+// In a beam search, each of the `past` entries lies in the cache of the beam that made it.
+Value FollowBeams(Builder& builder, Value entries, Value beam_of_entry, Dim past) {
+  RequireRank(beam_of_entry, 3, "cache_indirection");
+  const Dim beams = beam_of_entry->shape[1];
+  ONNXCL_REQUIRE(
+      beam_of_entry->shape[0] * beams == entries->shape[0] && beam_of_entry->shape[2] >= past,
+      "cache_indirection of ", FormatShape(beam_of_entry->shape), " does not fit the cache");
+  if (beams == 1) return entries;
+  std::vector<Expr> at = ir::Coordinates(4);
+  const Expr own = at[0] % ir::Size(beams);
+  const Expr given = Fetch(beam_of_entry, {at[0] / ir::Size(beams), own, at[2]});
+  const Expr beam = Select(at[2] < ir::Size(past), Cast(given, DType::kInt32), own);
+  at[0] = at[0] - own + CheckedIndex(beam, beams);
+  return builder.Map(entries->dtype, entries->shape, Fetch(entries, at));
+}
+
+// Where MultiHeadAttention and DecoderMaskedMultiHeadAttention keep their optional inputs.
+struct MultiHeadInputs {
+  int bias;
+  int mask;
+  int attention_bias;
+  int past_key;
+  int past_value;
+  int past_length;
+  int cache_indirection;
+};
+
+void OutputMultiHead(LoweringContext& c, const MultiHeadInputs& inputs) {
   Builder& b = c.builder;
-  RefuseInput(c, 8, "past_sequence_length");
-  RefuseInput(c, 9, "cache_indirection");
   const Operands given = MultiHeadOperands(c);
   RequireRank(given.q, 3, "the query");
   const Dim hidden = given.q->shape[2];
-  const Operands bias = c.has_input(3) ? Unpack(b, c.input(3), hidden, hidden) : Operands();
+  const Operands bias = c.has_input(inputs.bias)
+                            ? SplitOperands(b, c.input(inputs.bias), hidden, hidden)
+                            : Operands();
   // Keys and values that come with their heads apart already include their bias.
   const auto prepare = [&](Value x, Value shift) {
     if (x->rank() == 4) return x;
@@ -113,121 +156,89 @@ void MultiHeadAttention(LoweringContext& c) {
     return SplitHeads(b, x, c.node.Int("num_heads"));
   };
   Operands heads = {prepare(given.q, bias.q), prepare(given.k, bias.k), prepare(given.v, bias.v)};
-  const Dim new_keys = heads.k->shape[2];
-  if (c.has_input(6)) {
-    heads.k = b.Concat({c.input(6), heads.k}, 2);
-    heads.v = b.Concat({c.input(7), heads.v}, 2);
+  const bool has_past = c.has_input(inputs.past_key) || c.has_input(inputs.past_value);
+  const bool is_fixed = has_past && c.has_input(inputs.past_length);
+  Dim past = 0;
+  if (has_past) {
+    RequireRank(c.input(inputs.past_key), 4, "past_key");
+    past = is_fixed ? c.ScalarDim(inputs.past_length) : c.input(inputs.past_key)->shape[2];
   }
-  OutputAttended(c, heads, heads.k->shape[2] - new_keys, c.optional_input(4), c.optional_input(5));
-  c.Output(1, heads.k);
-  c.Output(2, heads.v);
+  const Dim total = past + heads.k->shape[2];
+  const auto through_cache = [&](Value added, int input, int output) {
+    Value present = !has_past  ? added
+                    : is_fixed ? WrittenAt(b, c.input(input), added, past)
+                               : b.Concat({c.input(input), added}, 2);
+    c.Output(output, present);
+    Value entries = b.SliceAxis(present, 2, 0, total);
+    if (!has_past || !c.has_input(inputs.cache_indirection)) return entries;
+    return FollowBeams(b, entries, c.input(inputs.cache_indirection), past);
+  };
+  heads.k = through_cache(heads.k, inputs.past_key, 1);
+  heads.v = through_cache(heads.v, inputs.past_value, 2);
+  // Beside a fixed cache, masks may cover all of it.
+  const auto over_keys = [&](int input) {
+    Value x = c.optional_input(input);
+    const bool is_longer = is_fixed && x != nullptr && x->rank() > 1 && x->shape.back() > total;
+    return is_longer ? b.SliceAxis(x, -1, 0, total) : x;
+  };
+  OutputAttended(c, heads, past, over_keys(inputs.mask), over_keys(inputs.attention_bias));
 }
 
-Operands GroupQueryOperands(LoweringContext& c) {
-  const Dim heads = c.node.Int("num_heads");
-  const Dim key_heads = c.node.Int("kv_num_heads");
-  Operands given = {c.input(0), c.optional_input(1), c.optional_input(2)};
-  RequireRank(given.q, 3, "the query");
-  if (given.k == nullptr || given.v == nullptr) {
-    const Dim size = given.q->shape[2] / (heads + key_heads * 2);
-    given = Unpack(c.builder, given.q, heads * size, key_heads * size);
-  }
-  return {SplitHeads(c.builder, given.q, heads), SplitHeads(c.builder, given.k, key_heads),
-          SplitHeads(c.builder, given.v, key_heads)};
+void MultiHeadAttention(LoweringContext& c) {
+  OutputMultiHead(c, {.bias = 3,
+                      .mask = 4,
+                      .attention_bias = 5,
+                      .past_key = 6,
+                      .past_value = 7,
+                      .past_length = 8,
+                      .cache_indirection = 9});
 }
 
-// How many cached tokens each sequence has, as [batch, 1, 1, 1]. A first prompt has none.
-Value PastLengths(LoweringContext& c, Dim batch, Dim tokens, Dim total) {
-  const Shape shape = {batch, 1, 1, 1};
-  if (tokens == total) return c.builder.Full(DType::kInt32, shape, 0);
-  const Expr past = Read(c.builder.Reshape(c.input(5), shape)) + 1 - ir::Size(tokens);
-  return c.builder.Map(DType::kInt32,
-                       Check((past >= 0) & (past <= ir::Size(total - tokens)), past));
-}
-
-// Each sequence's new entries go straight after its own past.
-Value AppendToCache(Builder& builder, Value cache, Value added, Value past, Dim total) {
-  Shape shape = added->shape;
-  shape[2] = total;
-  std::vector<Expr> at = ir::Coordinates(4);
-  at[2] = at[2] - Read(past);
-  Expr element = Select(at[2] < ir::Size(added->shape[2]), Fetch(added, at), 0);
-  if (cache != nullptr) {
-    RequireRank(cache, 4, "the cache");
-    shape[2] = cache->shape[2];
-    ONNXCL_REQUIRE(cache->shape == shape, "a cache of ", FormatShape(cache->shape),
-                   " does not fit entries of ", FormatShape(added->shape));
-    const Expr is_old = at[2] < 0;
-    const Expr exists = Not(is_old) | (Coordinate(2) < ir::Size(shape[2]));
-    element = Check(exists, Select(is_old, Fetch(cache, ir::Coordinates(4)), element));
-    shape[2] = std::max(total, shape[2]);
-  } else {
-    element = Check(at[2] >= 0, element);
+// The keys are in the order of onnxruntime's CPU provider, not in that of its CUDA kernel.
+void DecoderMaskedMultiHeadAttention(LoweringContext& c) {
+  constexpr int kBeamWidth = 8;
+  constexpr MultiHeadInputs kInputs = {.bias = 10,
+                                       .mask = 3,
+                                       .attention_bias = 4,
+                                       .past_key = 5,
+                                       .past_value = 6,
+                                       .past_length = 7,
+                                       .cache_indirection = 9};
+  if (c.has_input(kInputs.past_key)) {
+    Value beam_of_entry = c.optional_input(kInputs.cache_indirection);
+    if (beam_of_entry != nullptr) RequireRank(beam_of_entry, 3, "cache_indirection");
+    const Dim beams = c.has_input(kBeamWidth) ? c.ScalarDim(kBeamWidth) : 1;
+    ONNXCL_REQUIRE(beams == (beam_of_entry != nullptr ? beam_of_entry->shape[1] : 1),
+                   "beam_width does not fit cache_indirection");
   }
-  return builder.Map(added->dtype, std::move(shape), element);
-}
-
-void RotateQueryAndKey(LoweringContext& c, Operands& heads, Value past) {
-  Value cos = c.input(7);
-  RequireRank(cos, 2, "cos_cache");
-  Expr position = Read(past) + Coordinate(2);
-  if (Value given = c.optional_input(9)) {
-    position = Read(c.builder.Reshape(given, {heads.q->shape[0], 1, heads.q->shape[2], 1}));
-  }
-  const Rotation rotation{.size = cos->shape[1] * 2,
-                          .interleaved = c.node.Flag("rotary_interleaved"),
-                          .cos = cos,
-                          .sin = c.input(8),
-                          .token = {CheckedIndex(position, cos->shape[0])}};
-  heads.q = Rotate(c.builder, heads.q, rotation);
-  heads.k = Rotate(c.builder, heads.k, rotation);
-}
-
-void GroupQueryAttention(LoweringContext& c) {
-  Builder& b = c.builder;
-  RefuseInput(c, 11, "head_sink");
-  RefuseInput(c, 12, "k_scale");
-  Operands heads = GroupQueryOperands(c);
-  const Dim tokens = heads.q->shape[2];
-  const Dim total = c.ScalarDim(6);
-  ONNXCL_REQUIRE(total >= tokens, "total_sequence_length is less than the number of new tokens");
-  Value past = PastLengths(c, heads.q->shape[0], tokens, total);
-  if (c.node.Flag("do_rotary")) RotateQueryAndKey(c, heads, past);
-  Value keys = AppendToCache(b, c.optional_input(3), heads.k, past, total);
-  Value values = AppendToCache(b, c.optional_input(4), heads.v, past, total);
-  c.Output(1, keys);
-  c.Output(2, values);
-
-  const AttentionBuilder attention(b, heads.q, b.SliceAxis(keys, 2, 0, total),
-                                   b.SliceAxis(values, 2, 0, total));
-  Expr score =
-      SoftCap(attention.ScaledProduct(c.node.Float("scale", 0)), c.node.Float("softcap", 0));
-  if (Value bias = c.optional_input(10)) {
-    score = score + attention.ReadBroadcast(b.SliceAxis(bias, -1, 0, total));
-  }
-  const Expr age = attention.query() + attention.ReadBroadcast(past) - attention.key();
-  const int64_t window = std::min<int64_t>(c.node.Int("local_window_size", -1), INT32_MAX);
-  score = Masked(window > 0 ? (age >= 0) & (age < window) : age >= 0, score);
-  c.Output(MergeHeads(b, attention.Attend(attention.Probabilities(score))));
+  OutputMultiHead(c, kInputs);
 }
 
 }  // namespace
 
 OpRows MicrosoftAttentionOps() {
-  return {
+  OpRows rows = {
       Device("Attention", 1, Attention,
              "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 qkv_hidden_sizes "
              "rotary_embedding_dim scale unidirectional")
-          .In(kMicrosoftDomain),
+          .Inputs(6)
+          .Outputs(2),
+      Device("QAttention", 1, QAttention,
+             "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 scale "
+             "unidirectional")
+          .Inputs(9)
+          .Outputs(2),
       Device("MultiHeadAttention", 1, MultiHeadAttention,
              "mask_filter_value num_heads scale unidirectional")
-          .In(kMicrosoftDomain),
-      Device(
-          "GroupQueryAttention", 1, GroupQueryAttention,
-          "do_rotary kv_num_heads local_window_size num_heads qk_output=0 rotary_interleaved scale "
-          "smooth_softmax=-1|0 softcap")
-          .In(kMicrosoftDomain),
+          .Inputs(10)
+          .Outputs(4),
+      Device("DecoderMaskedMultiHeadAttention", 1, DecoderMaskedMultiHeadAttention,
+             "mask_filter_value num_heads output_qk past_present_share_buffer scale")
+          .Inputs(11)
+          .Outputs(4),
   };
+  for (OpRow& row : rows) row = row.In(kMicrosoftDomain);
+  return rows;
 }
 
 }  // namespace onnxcl::frontend

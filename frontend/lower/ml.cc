@@ -168,7 +168,7 @@ std::vector<Datum> CategoryMapper(const SourceNode& node, Span<Datum> inputs) {
 
 OpRows MlOps() {
   OpRows rows = {
-      Device("ArrayFeatureExtractor", 1, LowerArrayFeatureExtractor).WithStrings(),
+      Device("ArrayFeatureExtractor", 1, LowerArrayFeatureExtractor).Inputs(2).WithStrings(),
       Device("Binarizer", 1, LowerBinarizer, "threshold"),
       Device("Scaler", 1, LowerScaler, "offset scale"),
       Device("Normalizer", 1, LowerNormalizer, "norm=MAX|L1|L2"),
@@ -178,7 +178,8 @@ OpRows MlOps() {
              "coefficients intercepts post_transform=NONE|SOFTMAX|LOGISTIC targets"),
       Device("LinearClassifier", 1, LowerLinearClassifier,
              "classlabels_ints coefficients intercepts multi_class "
-             "post_transform=NONE|SOFTMAX|LOGISTIC"),
+             "post_transform=NONE|SOFTMAX|LOGISTIC")
+          .Outputs(2),
       Host("LabelEncoder", 2, LabelEncoder,
            "default_float default_int64 default_string default_tensor keys_floats keys_int64s "
            "keys_strings keys_tensor values_floats values_int64s values_strings values_tensor"),

@@ -197,21 +197,31 @@ OpRows NormOps() {
   constexpr std::string_view kLayerNorm = "axis epsilon stash_type";
   return {
       Device("BatchNormalization", 1, BatchNormalization,
-             "epsilon is_test momentum spatial training_mode"),
-      Device("InstanceNormalization", 1, InstanceNormalization, "epsilon"),
-      Device("GroupNormalization", 18, GroupNormalization, "epsilon num_groups stash_type"),
+             "epsilon is_test momentum spatial training_mode")
+          .Inputs(5)
+          .Outputs(3),
+      Device("InstanceNormalization", 1, InstanceNormalization, "epsilon").Inputs(3),
+      Device("GroupNormalization", 18, GroupNormalization, "epsilon num_groups stash_type")
+          .Inputs(3),
       // onnxruntime's optimiser writes these two into models of any opset.
-      Device("LayerNormalization", 1, LayerNormalization, kLayerNorm),
-      Device("SimplifiedLayerNormalization", 1, RmsNormalization, kLayerNorm),
-      Device("RMSNormalization", 23, RmsNormalization, kLayerNorm),
+      Device("LayerNormalization", 1, LayerNormalization, kLayerNorm).Inputs(3).Outputs(3),
+      Device("SimplifiedLayerNormalization", 1, RmsNormalization, kLayerNorm).Inputs(2).Outputs(2),
+      Device("RMSNormalization", 23, RmsNormalization, kLayerNorm).Inputs(2),
       Device("MeanVarianceNormalization", 9, MeanVarianceNormalization, "axes"),
       Device("LpNormalization", 1, LpNormalization, "axis p=1|2"),
-      Device("Dropout", 1, Dropout, "is_test ratio seed"),
+      Device("Dropout", 1, Dropout, "is_test ratio seed").Inputs(3).Outputs(2),
 
-      Device("SkipLayerNormalization", 1, SkipLayerNormalization, "epsilon").In(kMicrosoftDomain),
+      Device("SkipLayerNormalization", 1, SkipLayerNormalization, "epsilon")
+          .Inputs(5)
+          .Outputs(4)
+          .In(kMicrosoftDomain),
       Device("SkipSimplifiedLayerNormalization", 1, SkipLayerNormalization, "epsilon")
+          .Inputs(4)
+          .Outputs(4)
           .In(kMicrosoftDomain),
       Device("EmbedLayerNormalization", 1, EmbedLayerNormalization, "epsilon mask_index_type")
+          .Inputs(9)
+          .Outputs(3)
           .In(kMicrosoftDomain),
   };
 }

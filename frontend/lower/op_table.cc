@@ -27,6 +27,18 @@ const char* RunsOn(const OpRow& row) {
 
 }  // namespace
 
+OpRow OpRow::Inputs(int count) const {
+  OpRow row = *this;
+  row.input_count = count;
+  return row;
+}
+
+OpRow OpRow::Outputs(int count) const {
+  OpRow row = *this;
+  row.output_count = count;
+  return row;
+}
+
 OpRow OpRow::In(std::string_view other_domain) const {
   OpRow row = *this;
   row.domain = other_domain;
@@ -75,20 +87,35 @@ const OpRows& AllOps() {
   static const OpRows rows = [] {
     OpRows all;
     for (const auto family : {
-             ElementwiseOps, ActivationOps,
-             CastOps,        GeneratorOps,
-             ViewOps,        SlicingOps,
-             GatherOps,      ConvOps,
-             PoolOps,        MatMulOps,
-             ReductionOps,   NormOps,
-             AttentionOps,   MicrosoftAttentionOps,
-             SequenceOps,    ResizeOps,
-             SamplingOps,    RecurrentOps,
-             SignalOps,      EinsumOps,
-             ScatterOps,     OrderingOps,
-             LossOps,        RandomOps,
-             QuantizedOps,   StringOps,
-             HostOps,        MlOps,
+             ElementwiseOps,
+             ActivationOps,
+             CastOps,
+             GeneratorOps,
+             ViewOps,
+             SlicingOps,
+             GatherOps,
+             ConvOps,
+             PoolOps,
+             MatMulOps,
+             ReductionOps,
+             NormOps,
+             AttentionOps,
+             MicrosoftAttentionOps,
+             GroupQueryAttentionOps,
+             SequenceOps,
+             ResizeOps,
+             SamplingOps,
+             RecurrentOps,
+             SignalOps,
+             EinsumOps,
+             ScatterOps,
+             OrderingOps,
+             LossOps,
+             RandomOps,
+             QuantizedOps,
+             StringOps,
+             HostOps,
+             MlOps,
          }) {
       const OpRows more = family();
       all.insert(all.end(), more.begin(), more.end());
@@ -116,9 +143,10 @@ const OpRow* FindOp(std::string_view domain, std::string_view name, int64_t opse
 }
 
 int NewestOpset(std::string_view domain) {
-  if (domain == kOnnxDomain) return 26;
+  if (domain == kOnnxDomain) return 29;
   if (domain == kMlDomain) return 5;
-  return domain == kMicrosoftDomain || domain == kTrainingDomain ? 1 : 0;
+  return domain == kMicrosoftDomain || domain == kPreviewDomain || domain == kTrainingDomain ? 1
+                                                                                             : 0;
 }
 
 std::vector<SupportedOperator> SupportedOperators() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <string_view>
 #include <vector>
 
@@ -10,13 +11,16 @@ namespace onnxcl::frontend {
 using Lowering = void (*)(LoweringContext& context);
 // Inputs that are left out are kNone. Gives the outputs in order; extra ones are dropped.
 using HostFunction = std::vector<Datum> (*)(const SourceNode& node, Span<Datum> inputs);
-// Throws on attributes that the op can never run with.
+// Throws on attributes, or sets of inputs, that the op can never run with.
 using AttributeCheck = void (*)(const SourceNode& node);
 
 constexpr std::string_view kOnnxDomain;
 constexpr std::string_view kMlDomain = "ai.onnx.ml";
 constexpr std::string_view kMicrosoftDomain = "com.microsoft";
+constexpr std::string_view kPreviewDomain = "ai.onnx.preview";
 constexpr std::string_view kTrainingDomain = "ai.onnx.preview.training";
+
+constexpr int kAnyNumber = std::numeric_limits<int>::max();
 
 // One op over a range of opsets. An op may have a kDevice and a kHost row for the same opset: the
 // host one then runs when an input is a string tensor, or the attribute `to` asks for strings.
@@ -28,10 +32,12 @@ struct OpRow {
     // Passes tensors around without reading them, wherever they are.
     kBookkeeping,
     kControlFlow,
-    // Constant and Identity, which leave no node behind.
+    // Constant, Identity and ZipMap, which leave no node behind.
     kImport,
   };
 
+  OpRow Inputs(int count) const;
+  OpRow Outputs(int count) const;
   OpRow In(std::string_view other_domain) const;
   OpRow Until(int last_opset) const;
   // For ops that only move or compare elements: strings pass through the lowering as numbers.
@@ -41,9 +47,13 @@ struct OpRow {
 
   std::string_view name;
   int since = 1;
-  // Separated by spaces; "mode=a|b" also lists the strings or integers that one may be. A node with
+  // Separated by spaces; "mode=a|b" also lists the strings or numbers that one may be. A node with
   // any other attribute or value is refused at load.
   std::string_view attributes;
+  // How many of the op's inputs and outputs are implemented. A node that is given a later input,
+  // or whose later output is read, is refused at load.
+  int input_count = 1;
+  int output_count = 1;
   Kind kind = Kind::kDevice;
   Lowering lower = nullptr;
   HostFunction host = nullptr;

@@ -109,11 +109,11 @@ void LowerCompress(LoweringContext& context) {
 
 OpRows OrderingOps() {
   return {
-      Device("TopK", 1, LowerTopK, "axis k largest sorted"),
-      Device("CumSum", 11, LowerCumulative<Combine::kSum>, "exclusive reverse"),
-      Device("CumProd", 26, LowerCumulative<Combine::kProduct>, "exclusive reverse"),
+      Device("TopK", 1, LowerTopK, "axis k largest sorted").Inputs(2).Outputs(2),
+      Device("CumSum", 11, LowerCumulative<Combine::kSum>, "exclusive reverse").Inputs(2),
+      Device("CumProd", 26, LowerCumulative<Combine::kProduct>, "exclusive reverse").Inputs(2),
       TwoStages("NonZero", 9, CountForNonZero, 2, LowerNonZero),
-      TwoStages("Compress", 9, CountForCompress, 2, LowerCompress, "axis").WithStrings(),
+      TwoStages("Compress", 9, CountForCompress, 2, LowerCompress, "axis").Inputs(2).WithStrings(),
   };
 }
 

@@ -118,7 +118,8 @@ void Lrn(LoweringContext& c) {
 OpRows PoolOps() {
   return {
       Device("MaxPool", 1, MaxPool,
-             "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"),
+             "auto_pad ceil_mode dilations kernel_shape pads storage_order strides")
+          .Outputs(2),
       Device("AveragePool", 1, AveragePool,
              "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"),
       Device("LpPool", 1, LpPool, "auto_pad ceil_mode dilations kernel_shape p pads strides"),

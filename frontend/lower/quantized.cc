@@ -197,13 +197,15 @@ OpRows QuantizedOps() {
   constexpr std::string_view kConv = "auto_pad dilations group kernel_shape pads strides";
   OpRows rows = {
       Device("QuantizeLinear", 10, LowerQuantizeLinear,
-             "axis block_size output_dtype precision saturate"),
-      Device("DequantizeLinear", 10, LowerDequantizeLinear, "axis block_size output_dtype"),
-      Device("DynamicQuantizeLinear", 11, LowerDynamicQuantizeLinear),
-      Device("MatMulInteger", 10, LowerMatMulInteger),
-      Device("QLinearMatMul", 10, LowerQLinearMatMul),
-      Device("ConvInteger", 10, LowerConvInteger, kConv),
-      Device("QLinearConv", 10, LowerQLinearConv, kConv),
+             "axis block_size output_dtype precision saturate")
+          .Inputs(3),
+      Device("DequantizeLinear", 10, LowerDequantizeLinear, "axis block_size output_dtype")
+          .Inputs(3),
+      Device("DynamicQuantizeLinear", 11, LowerDynamicQuantizeLinear).Outputs(3),
+      Device("MatMulInteger", 10, LowerMatMulInteger).Inputs(4),
+      Device("QLinearMatMul", 10, LowerQLinearMatMul).Inputs(8),
+      Device("ConvInteger", 10, LowerConvInteger, kConv).Inputs(4),
+      Device("QLinearConv", 10, LowerQLinearConv, kConv).Inputs(9),
   };
   for (const OpRows& family : {MicrosoftQuantizedOps(), BlockQuantizedOps()}) {
     for (const OpRow& row : family) rows.push_back(row.In(kMicrosoftDomain));

@@ -125,9 +125,11 @@ void LowerGatherBlockQuantized(LoweringContext& context) {
 
 OpRows BlockQuantizedOps() {
   return {
-      Device("MatMulNBits", 1, LowerMatMulNBits, "K N accuracy_level bits=2|4|8 block_size"),
+      Device("MatMulNBits", 1, LowerMatMulNBits, "K N accuracy_level bits=2|4|8 block_size")
+          .Inputs(6),
       Device("GatherBlockQuantized", 1, LowerGatherBlockQuantized,
-             "bits=2|4|8 block_size gather_axis quantize_axis"),
+             "bits=2|4|8 block_size gather_axis quantize_axis")
+          .Inputs(4),
   };
 }
 

@@ -152,24 +152,27 @@ void LowerMatMulIntegerToFloat(LoweringContext& context) {
 
 OpRows MicrosoftQuantizedOps() {
   return {
-      Device("QuantizeLinear", 1, LowerQuantizeLinear, "axis"),
-      Device("DequantizeLinear", 1, LowerDequantizeLinear, "axis"),
-      Device("QLinearAdd", 1, LowerQLinearBinary<ir::ExprOp::kAdd>),
-      Device("QLinearMul", 1, LowerQLinearBinary<ir::ExprOp::kMul>),
-      Device("QLinearSigmoid", 1, LowerQLinearSigmoid),
-      Device("QLinearLeakyRelu", 1, LowerQLinearLeakyRelu, "alpha"),
-      Device("QLinearWhere", 1, LowerQLinearWhere),
-      Device("QLinearConcat", 1, LowerQLinearConcat, "axis"),
-      Device("QLinearSoftmax", 1, LowerQLinearSoftmax, "axis opset"),
-      Device("QLinearReduceMean", 1, LowerQLinearReduceMean, "axes keepdims"),
-      Device("QLinearGlobalAveragePool", 1, LowerQLinearGlobalAveragePool, "channels_last"),
+      Device("QuantizeLinear", 1, LowerQuantizeLinear, "axis").Inputs(3),
+      Device("DequantizeLinear", 1, LowerDequantizeLinear, "axis").Inputs(3),
+      Device("QLinearAdd", 1, LowerQLinearBinary<ir::ExprOp::kAdd>).Inputs(8),
+      Device("QLinearMul", 1, LowerQLinearBinary<ir::ExprOp::kMul>).Inputs(8),
+      Device("QLinearSigmoid", 1, LowerQLinearSigmoid).Inputs(5),
+      Device("QLinearLeakyRelu", 1, LowerQLinearLeakyRelu, "alpha").Inputs(5),
+      Device("QLinearWhere", 1, LowerQLinearWhere).Inputs(9),
+      Device("QLinearConcat", 1, LowerQLinearConcat, "axis").Inputs(kAnyNumber),
+      Device("QLinearSoftmax", 1, LowerQLinearSoftmax, "axis opset").Inputs(5),
+      Device("QLinearReduceMean", 1, LowerQLinearReduceMean, "axes keepdims").Inputs(5),
+      Device("QLinearGlobalAveragePool", 1, LowerQLinearGlobalAveragePool, "channels_last")
+          .Inputs(5),
       Device("QLinearAveragePool", 1, LowerQLinearAveragePool,
-             "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides"),
+             "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides")
+          .Inputs(5),
       Device("QLinearConv", 1, LowerQLinearConv,
-             "auto_pad channels_last dilations group kernel_shape pads strides"),
-      Device("QGemm", 1, LowerQGemm, "alpha transA transB"),
-      Device("DynamicQuantizeMatMul", 1, LowerDynamicQuantizeMatMul),
-      Device("MatMulIntegerToFloat", 1, LowerMatMulIntegerToFloat),
+             "auto_pad channels_last dilations group kernel_shape pads strides")
+          .Inputs(9),
+      Device("QGemm", 1, LowerQGemm, "alpha transA transB").Inputs(9),
+      Device("DynamicQuantizeMatMul", 1, LowerDynamicQuantizeMatMul).Inputs(5),
+      Device("MatMulIntegerToFloat", 1, LowerMatMulIntegerToFloat).Inputs(7),
   };
 }
 

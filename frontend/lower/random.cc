@@ -101,9 +101,9 @@ void LowerMultinomial(LoweringContext& context) {
 
 OpRows RandomOps() {
   return {
-      Device("RandomUniform", 1, LowerRandomUniform, "dtype high low seed shape"),
+      Device("RandomUniform", 1, LowerRandomUniform, "dtype high low seed shape").Inputs(0),
       Device("RandomUniformLike", 1, LowerRandomUniform, "dtype high low seed"),
-      Device("RandomNormal", 1, LowerRandomNormal, "dtype mean scale seed shape"),
+      Device("RandomNormal", 1, LowerRandomNormal, "dtype mean scale seed shape").Inputs(0),
       Device("RandomNormalLike", 1, LowerRandomNormal, "dtype mean scale seed"),
       Device("Bernoulli", 15, LowerBernoulli, "dtype seed"),
       Device("Multinomial", 7, LowerMultinomial, "dtype sample_size seed"),

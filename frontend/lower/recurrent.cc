@@ -223,15 +223,23 @@ OpRows RecurrentOps() {
              "activation_alpha activation_beta activations clip "
              "direction=forward|reverse|bidirectional hidden_size layout "
              "output_sequence")
+          .Inputs(6)
+          .Outputs(2)
           .CheckedBy(CheckRecurrent<Cell::kRnn>),
       Device("GRU", 1, LowerRecurrent<Cell::kGru>,
              "activation_alpha activation_beta activations clip "
              "direction=forward|reverse|bidirectional hidden_size layout "
              "output_sequence linear_before_reset")
+          .Inputs(6)
+          .Outputs(2)
           .CheckedBy(CheckRecurrent<Cell::kGru>),
       Device("LSTM", 1, LowerRecurrent<Cell::kLstm>, kLstmAttributes)
+          .Inputs(8)
+          .Outputs(3)
           .CheckedBy(CheckRecurrent<Cell::kLstm>),
       Device("DynamicQuantizeLSTM", 1, LowerDynamicQuantizeLstm, kLstmAttributes)
+          .Inputs(12)
+          .Outputs(3)
           .CheckedBy(CheckRecurrent<Cell::kLstm>)
           .In(kMicrosoftDomain),
   };

@@ -205,8 +205,10 @@ OpRows RegionOps() {
       TwoStages("RoiAlign", 10, CountAlignedSamples, 2, LowerRoiAlign,
                 "coordinate_transformation_mode=half_pixel|output_half_pixel mode=avg|max "
                 "output_height output_width sampling_ratio "
-                "spatial_scale"),
-      TwoStages("MaxRoiPool", 1, CountPixels, 2, LowerMaxRoiPool, "pooled_shape spatial_scale"),
+                "spatial_scale")
+          .Inputs(3),
+      TwoStages("MaxRoiPool", 1, CountPixels, 2, LowerMaxRoiPool, "pooled_shape spatial_scale")
+          .Inputs(2),
   };
 }
 

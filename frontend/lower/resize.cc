@@ -199,9 +199,11 @@ OpRows ResizeOps() {
              "coordinate_transformation_mode=half_pixel|half_pixel_symmetric|pytorch_half_pixel|"
              "align_corners|asymmetric|tf_half_pixel_for_nn|tf_crop_and_resize "
              "extrapolation_value keep_aspect_ratio_policy=stretch|not_larger|not_smaller "
-             "nearest_mode=round_prefer_floor|round_prefer_ceil|floor|ceil"),
+             "nearest_mode=round_prefer_floor|round_prefer_ceil|floor|ceil")
+          .Inputs(4),
       Device("Upsample", 1, LowerResize,
              "mode=nearest|linear|bilinear|cubic scales height_scale width_scale")
+          .Inputs(2)
           .Until(10),
   };
 }

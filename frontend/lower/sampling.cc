@@ -215,16 +215,18 @@ constexpr char kGridSampleAttributes[] =
 
 OpRows SamplingOps() {
   OpRows rows = RegionOps();
-  rows.insert(
-      rows.end(),
-      {
-          Device("GridSample", 16, LowerGridSample, kGridSampleAttributes),
-          Device("GridSample", 1, LowerGridSample, kGridSampleAttributes).In(kMicrosoftDomain),
-          Device("AffineGrid", 20, LowerAffineGrid, "align_corners"),
-          Device("DeformConv", 19, LowerDeformConv,
-                 "dilations group kernel_shape offset_group pads strides"),
-          Device("Col2Im", 18, LowerCol2Im, "dilations pads strides"),
-      });
+  rows.insert(rows.end(),
+              {
+                  Device("GridSample", 16, LowerGridSample, kGridSampleAttributes).Inputs(2),
+                  Device("GridSample", 1, LowerGridSample, kGridSampleAttributes)
+                      .Inputs(2)
+                      .In(kMicrosoftDomain),
+                  Device("AffineGrid", 20, LowerAffineGrid, "align_corners").Inputs(2),
+                  Device("DeformConv", 19, LowerDeformConv,
+                         "dilations group kernel_shape offset_group pads strides")
+                      .Inputs(5),
+                  Device("Col2Im", 18, LowerCol2Im, "dilations pads strides").Inputs(3),
+              });
   return rows;
 }
 

@@ -128,12 +128,17 @@ void LowerMaxUnpool(LoweringContext& context) {
 
 OpRows ScatterOps() {
   return {
-      Device("Scatter", 9, LowerScatterElements, "axis").WithStrings(),
+      Device("Scatter", 9, LowerScatterElements, "axis").Inputs(3).WithStrings(),
       Device("ScatterElements", 11, LowerScatterElements, "axis reduction=none|add|mul|min|max")
+          .Inputs(3)
           .WithStrings(),
-      Device("ScatterND", 11, LowerScatterND, "reduction=none|add|mul|min|max").WithStrings(),
-      Device("TensorScatter", 24, LowerTensorScatter, "axis mode=linear|circular").WithStrings(),
-      Device("MaxUnpool", 9, LowerMaxUnpool, "kernel_shape pads strides"),
+      Device("ScatterND", 11, LowerScatterND, "reduction=none|add|mul|min|max")
+          .Inputs(3)
+          .WithStrings(),
+      Device("TensorScatter", 24, LowerTensorScatter, "axis mode=linear|circular")
+          .Inputs(3)
+          .WithStrings(),
+      Device("MaxUnpool", 9, LowerMaxUnpool, "kernel_shape pads strides").Inputs(3),
   };
 }
 

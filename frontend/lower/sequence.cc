@@ -95,6 +95,10 @@ OpRow Bookkeeping(std::string_view name, int since, HostFunction run,
   return row;
 }
 
+void CheckScan(const SourceNode& node) {
+  ONNXCL_SUPPORTED(node.opset >= 9 || !node.HasInput(0), "input sequence_lens is not supported");
+}
+
 OpRow ControlFlow(std::string_view name, int since, std::string_view attributes) {
   return {
       .name = name, .since = since, .attributes = attributes, .kind = OpRow::Kind::kControlFlow};
@@ -104,22 +108,25 @@ OpRow ControlFlow(std::string_view name, int since, std::string_view attributes)
 
 OpRows SequenceOps() {
   return {
-      Bookkeeping("SequenceEmpty", 11, Empty, "dtype"),
-      Bookkeeping("SequenceConstruct", 11, Construct),
-      Bookkeeping("SequenceInsert", 11, Insert, "", 2),
-      Bookkeeping("SequenceErase", 11, Erase, "", 1),
-      Bookkeeping("SequenceAt", 11, At, "", 1, LowerAt),
+      Bookkeeping("SequenceEmpty", 11, Empty, "dtype").Inputs(0),
+      Bookkeeping("SequenceConstruct", 11, Construct).Inputs(kAnyNumber),
+      Bookkeeping("SequenceInsert", 11, Insert, "", 2).Inputs(3),
+      Bookkeeping("SequenceErase", 11, Erase, "", 1).Inputs(2),
+      Bookkeeping("SequenceAt", 11, At, "", 1, LowerAt).Inputs(2),
       Bookkeeping("SequenceLength", 11, Length, "", -1, LowerLength),
       Bookkeeping("Optional", 15, Optional, "type"),
       Bookkeeping("OptionalHasElement", 15, HasElement),
       Bookkeeping("OptionalGetElement", 15, GetElement),
 
-      ControlFlow("If", 1, "then_branch else_branch"),
-      ControlFlow("Loop", 1, "body"),
+      ControlFlow("If", 1, "then_branch else_branch").Outputs(kAnyNumber),
+      ControlFlow("Loop", 1, "body").Inputs(kAnyNumber).Outputs(kAnyNumber),
       ControlFlow("Scan", 8,
                   "body directions num_scan_inputs scan_input_axes scan_input_directions "
-                  "scan_output_axes scan_output_directions"),
-      ControlFlow("SequenceMap", 17, "body"),
+                  "scan_output_axes scan_output_directions")
+          .CheckedBy(CheckScan)
+          .Inputs(kAnyNumber)
+          .Outputs(kAnyNumber),
+      ControlFlow("SequenceMap", 17, "body").Inputs(kAnyNumber).Outputs(kAnyNumber),
   };
 }
 

@@ -185,7 +185,9 @@ void OutputCosineWindow(LoweringContext& context, Span<double> coefficients) {
 
 void LowerHannWindow(LoweringContext& context) { OutputCosineWindow(context, {0.5, -0.5}); }
 void LowerHammingWindow(LoweringContext& context) {
-  OutputCosineWindow(context, {25.0 / 46, -21.0 / 46});
+  if (context.opset() < 29) return OutputCosineWindow(context, {25.0 / 46, -21.0 / 46});
+  OutputCosineWindow(context,
+                     {context.node.Float("alpha", 0.54F), -context.node.Float("beta", 0.46F)});
 }
 void LowerBlackmanWindow(LoweringContext& context) {
   OutputCosineWindow(context, {0.42, -0.5, 0.08});
@@ -237,12 +239,13 @@ void LowerMelWeightMatrix(LoweringContext& context) {
 
 OpRows SignalOps() {
   return {
-      Device("DFT", 17, LowerDft, "axis inverse onesided"),
-      Device("STFT", 17, LowerStft, "onesided"),
+      Device("DFT", 17, LowerDft, "axis inverse onesided").Inputs(3),
+      Device("STFT", 17, LowerStft, "onesided").Inputs(4),
       Device("HannWindow", 17, LowerHannWindow, "output_datatype periodic"),
-      Device("HammingWindow", 17, LowerHammingWindow, "output_datatype periodic"),
+      Device("HammingWindow", 17, LowerHammingWindow, "output_datatype periodic").Until(28),
+      Device("HammingWindow", 29, LowerHammingWindow, "alpha beta output_datatype periodic"),
       Device("BlackmanWindow", 17, LowerBlackmanWindow, "output_datatype periodic"),
-      Device("MelWeightMatrix", 17, LowerMelWeightMatrix, "output_datatype"),
+      Device("MelWeightMatrix", 17, LowerMelWeightMatrix, "output_datatype").Inputs(5),
   };
 }
 

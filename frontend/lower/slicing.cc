@@ -224,14 +224,19 @@ void CenterCropPad(LoweringContext& c) {
 
 OpRows SlicingOps() {
   return {
-      Device("Concat", 1, Concat, "axis").WithStrings(),
-      Device("Split", 1, Split, "axis split num_outputs").WithStrings(),
-      Device("SplitToSequence", 11, SplitToSequence, "axis keepdims").WithStrings(),
+      Device("Concat", 1, Concat, "axis").Inputs(kAnyNumber).WithStrings(),
+      Device("Split", 1, Split, "axis split num_outputs")
+          .Inputs(2)
+          .Outputs(kAnyNumber)
+          .WithStrings(),
+      Device("SplitToSequence", 11, SplitToSequence, "axis keepdims").Inputs(2).WithStrings(),
       Device("ConcatFromSequence", 11, ConcatFromSequence, "axis new_axis").WithStrings(),
-      Device("Slice", 1, Slice, "axes starts ends").WithStrings(),
-      Device("Pad", 1, Pad, "mode=constant|edge|reflect|wrap paddings pads value").WithStrings(),
+      Device("Slice", 1, Slice, "axes starts ends").Inputs(5).WithStrings(),
+      Device("Pad", 1, Pad, "mode=constant|edge|reflect|wrap paddings pads value")
+          .Inputs(4)
+          .WithStrings(),
       Device("Crop", 1, Crop, "border scale"),
-      Device("CenterCropPad", 18, CenterCropPad, "axes").WithStrings(),
+      Device("CenterCropPad", 18, CenterCropPad, "axes").Inputs(2).WithStrings(),
   };
 }
 

@@ -128,13 +128,13 @@ void SpaceToDepth(LoweringContext& c) {
 OpRows ViewOps() {
   return {
       {.name = "Identity", .kind = OpRow::Kind::kImport},
-      Device("Reshape", 1, Reshape, "shape allowzero").WithStrings(),
+      Device("Reshape", 1, Reshape, "shape allowzero").Inputs(2).WithStrings(),
       Device("Flatten", 1, Flatten, "axis").WithStrings(),
-      Device("Squeeze", 1, Squeeze, "axes").WithStrings(),
-      Device("Unsqueeze", 1, Unsqueeze, "axes").WithStrings(),
+      Device("Squeeze", 1, Squeeze, "axes").Inputs(2).WithStrings(),
+      Device("Unsqueeze", 1, Unsqueeze, "axes").Inputs(2).WithStrings(),
       Device("Transpose", 1, Transpose, "perm").WithStrings(),
-      Device("Expand", 8, Expand).WithStrings(),
-      Device("Tile", 1, Tile).WithStrings(),
+      Device("Expand", 8, Expand).Inputs(2).WithStrings(),
+      Device("Tile", 1, Tile).Inputs(3).WithStrings(),
       Device("DepthToSpace", 1, DepthToSpace, "blocksize mode=DCR|CRD").WithStrings(),
       Device("SpaceToDepth", 1, SpaceToDepth, "blocksize").WithStrings(),
   };

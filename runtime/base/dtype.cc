@@ -14,7 +14,7 @@ struct Traits {
   Family family = Family::kNone;
 };
 
-constexpr std::array<Traits, 27> kTraits = {{
+constexpr std::array<Traits, 29> kTraits = {{
     {},
     {"float32", 32, Family::kFloat},
     {"uint8", 8, Family::kUnsigned},
@@ -42,6 +42,8 @@ constexpr std::array<Traits, 27> kTraits = {{
     {"float8e8m0", 8, Family::kFloat},
     {"uint2", 2, Family::kUnsigned},
     {"int2", 2, Family::kSigned},
+    {"float6e2m3", 8, Family::kFloat},
+    {"float6e3m2", 8, Family::kFloat},
 }};
 
 const Traits& TraitsOf(DType dtype) { return kTraits[static_cast<int>(dtype)]; }

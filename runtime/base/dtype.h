@@ -31,13 +31,15 @@ enum class DType : uint8_t {
   kFloat8E8M0 = 24,
   kUInt2 = 25,
   kInt2 = 26,
+  kFloat6E2M3 = 27,
+  kFloat6E3M2 = 28,
 };
 
 // Empty for numbers that name no supported type.
 std::optional<DType> DTypeFromOnnx(int64_t number);
 // "float32", "uint8", "float8e4m3fn", ...
 const char* Name(DType dtype);
-// Bits of storage; 8 for bool and 0 for strings.
+// Bits of storage; 8 for bool and the 6-bit floats, and 0 for strings.
 int Bits(DType dtype);
 bool IsFloat(DType dtype);
 // Bool is not an integer.
@@ -45,6 +47,9 @@ bool IsInteger(DType dtype);
 bool IsSignedInteger(DType dtype);
 // Floats of fewer than 32 bits.
 inline bool IsNarrowFloat(DType dtype) { return IsFloat(dtype) && Bits(dtype) < 32; }
+inline bool IsFloat6(DType dtype) {
+  return dtype == DType::kFloat6E2M3 || dtype == DType::kFloat6E3M2;
+}
 // Several elements share a byte, the first in the lowest bits.
 inline bool IsPacked(DType dtype) { return Bits(dtype) == 2 || Bits(dtype) == 4; }
 // The type that arithmetic uses: float32 for narrow floats, 8 bits for packed integers.

@@ -31,6 +31,10 @@ NarrowFormat FormatOf(DType dtype) {
       return {8, 2, 16, 0x7f, 0x80, 0x80};
     case DType::kFloat4E2M1:
       return {4, 1, 1, 0x7, 0x8, 0x7};
+    case DType::kFloat6E2M3:
+      return {6, 3, 1, 0x1f, 0x20, 0x1f};
+    case DType::kFloat6E3M2:
+      return {6, 2, 3, 0x1f, 0x20, 0x1f};
     default:
       Fail(ErrorKind::kInternal, Name(dtype), " is not a narrow float format");
   }

@@ -19,6 +19,8 @@ struct Limits {
   int64_t max_nodes = 2'000'000;
   int64_t max_tensor_bytes = int64_t{1} << 35;
   int64_t max_loop_iterations = 100'000'000;
+  // Runs an opset newer than any known as the newest known, with a warning.
+  bool allow_newer_opsets = false;
 };
 
 struct ModelOptions {

@@ -16,8 +16,10 @@ int64_t ScalarOf(const Interpreter& interpreter, const Held& held) {
   return tensor.GetInt(0);
 }
 
-Held Counter(DType dtype, int64_t value) {
-  return {Tensor::FromInts(dtype, {}, {value}), Role::kShape};
+// A scalar, unless the body declares it as a vector.
+Held Counter(const ValueInfo& declared, DType dtype, int64_t value) {
+  const bool is_vector = declared.shape && declared.shape->size() == 1;
+  return {Tensor::FromInts(dtype, is_vector ? Extents{1} : Extents(), {value}), Role::kShape};
 }
 
 // A body that took a first value for a constant would be compiled twice.
@@ -84,6 +86,7 @@ std::vector<Held> RunLoop(Interpreter& interpreter, const SourceNode& node) {
   std::vector<Held> state;
   for (size_t i = 2; i < node.inputs.size(); ++i) state.push_back(interpreter.Input(node, i));
   const size_t first_scan = state.size() + 1;
+  ONNXCL_REQUIRE(body.inputs.size() >= 2, "its body takes too few inputs");
   ONNXCL_REQUIRE(body.outputs.size() >= first_scan, "its body gives too few outputs");
   std::vector<bool> to_host(body.outputs.size(), true);
   std::fill_n(to_host.begin() + 1, state.size(), false);
@@ -91,7 +94,8 @@ std::vector<Held> RunLoop(Interpreter& interpreter, const SourceNode& node) {
   std::vector<Collected> scans(body.outputs.size() - first_scan);
   for (int64_t trip = 0; trip < trips && goes_on; ++trip) {
     interpreter.CountIteration();
-    std::vector<Held> inputs = {Counter(DType::kInt64, trip), Counter(DType::kBool, 1)};
+    std::vector<Held> inputs = {Counter(body.input_infos[0], DType::kInt64, trip),
+                                Counter(body.input_infos[1], DType::kBool, 1)};
     for (Held& held : state) inputs.push_back(AsVariable(std::move(held)));
     std::vector<Held> outputs = interpreter.Run(body, std::move(inputs), to_host);
     goes_on = ScalarOf(interpreter, outputs[0]) != 0;
@@ -158,7 +162,6 @@ std::vector<Held> ScanOver(Interpreter& interpreter, const SourceNode& node,
 // Before opset 9 every operand has a batch axis, and each of its entries is scanned alone.
 std::vector<Held> ScanBatches(Interpreter& interpreter, const SourceNode& node,
                               const std::vector<Held>& state, const std::vector<Held>& sequences) {
-  ONNXCL_SUPPORTED(node.inputs[0] == kNoSlot, "input sequence_lens is not supported");
   const int64_t batch =
       sequences[0].datum.tensor.rank() > 0 ? sequences[0].datum.tensor.extents()[0] : 0;
   const auto entry_of = [&](const Held& held, int64_t entry) {

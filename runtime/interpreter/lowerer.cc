@@ -11,6 +11,18 @@ class Lowerer::NodeContext final : public frontend::LoweringContext {
 
   Value Nonce() override { return TensorIn(kNonceSlot); }
 
+  Value Call(const SourceGraph& graph, Value input) override {
+    ONNXCL_REQUIRE(graph.inputs.size() == 1 && graph.outputs.size() == 1,
+                   "a nested graph must have one input and one output");
+    lowerer_.Set(graph.inputs[0], {Datum::Kind::kTensor, {input}});
+    for (const SourceNode& inner : graph.nodes) {
+      ONNXCL_SUPPORTED(lowerer_.TryLower(inner), ir::Describe({inner.origin}),
+                       " cannot be part of the nested graph: it needs the host");
+    }
+    builder.set_origins({node.origin});
+    return TensorIn(graph.outputs[0]);
+  }
+
   void Output(int index, Value value) override {
     if (has_output(index)) lowerer_.Set(node.outputs[index], {Datum::Kind::kTensor, {value}});
   }

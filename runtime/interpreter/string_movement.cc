@@ -24,6 +24,9 @@ class StringContext final : public frontend::LoweringContext {
     NumberOf("");
   }
 
+  Value Call(const frontend::SourceGraph&, Value) override {
+    Fail(ErrorKind::kInternal, "no op that takes strings has a nested graph");
+  }
   Value Nonce() override { Fail(ErrorKind::kUnsupported, "this op does not take strings"); }
 
   void Output(int index, Value value) override {

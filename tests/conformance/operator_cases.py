@@ -1,11 +1,11 @@
 """One-node models for the attributes, opsets and domains that ONNX's own tests leave out."""
 
-from dataclasses import dataclass, field
 from itertools import product
 
 import numpy as np
+from attention_cases import attention_cases, group_query_cases, multi_head_cases
+from case_tools import MICROSOFT, ML, ONE_STEP, Case, Weight, codes, fixed, floats, ints, rng
 
-MICROSOFT = "com.microsoft"
 RE2_ONLY_PATTERNS = [
     r"\p{Greek}+",
     r"\p{Lu}\pL",
@@ -15,48 +15,6 @@ RE2_ONLY_PATTERNS = [
     r"A(?i:b)",
     r"\x{1F600}",
 ]
-ML = "ai.onnx.ml"
-ONE_STEP = {"atol": 1}
-rng = np.random.default_rng(0)
-
-
-@dataclass
-class Weight:
-    """An input that is stored in the model."""
-
-    array: np.ndarray
-
-
-@dataclass
-class Case:
-    op: str
-    # Arrays, Weights, or None for an input that is left out.
-    inputs: list
-    attributes: dict = field(default_factory=dict)
-    opset: int = 21
-    domain: str = ""
-    outputs: int = 1
-    tolerance: dict = field(default_factory=lambda: {"rel_l2": 1e-5})
-    # Further inputs for the same model, in place of its arrays.
-    later: list = field(default_factory=list)
-    # Ask ONNX's Python reference, because onnxruntime lacks the op or this form of it.
-    by_onnx: bool = False
-
-
-def floats(*shape, scale=1.0):
-    return np.asarray(rng.standard_normal(shape) * scale, np.float32)
-
-
-def codes(dtype, *shape):
-    return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max + 1, shape, dtype)
-
-
-def fixed(values, dtype=np.float32):
-    return Weight(np.array(values, dtype))
-
-
-def ints(values):
-    return np.array(values, np.int64)
 
 
 def resize_cases():
@@ -326,5 +284,8 @@ FAMILIES = {
         signal_cases,
         indexing_cases,
         text_and_ml_cases,
+        attention_cases,
+        group_query_cases,
+        multi_head_cases,
     )
 }

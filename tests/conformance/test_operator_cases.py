@@ -1,13 +1,16 @@
 """Checks the models of operator_cases.py against onnxruntime."""
 
+from functools import partial
+
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from case_tools import Weight
 from conformance_tools import run_folders
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
-from operator_cases import FAMILIES, Weight
+from operator_cases import FAMILIES
 from text_models import save_data_set
 
 DOMAIN_VERSIONS = {"com.microsoft": 1, "ai.onnx.ml": 3}
@@ -37,6 +40,10 @@ def make_model(case):
         [onnx.ValueInfoProto(name=name) for name in outputs],
         [numpy_helper.from_array(x.array, name) for name, x in named if isinstance(x, Weight)],
     )
+    if case.op.endswith("MultiHeadAttention"):
+        # onnxruntime cannot infer the type of the scores.
+        for value in graph.output:
+            value.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
     opsets = [helper.make_opsetid("", case.opset)]
     if case.domain:
         opsets.append(helper.make_opsetid(case.domain, DOMAIN_VERSIONS[case.domain]))
@@ -44,12 +51,16 @@ def make_model(case):
 
 
 def make_oracle(case, model):
+    """Gives a function from the feed to the outputs."""
+    if case.oracle:
+        stored = {x.name: numpy_helper.to_array(x) for x in model.graph.initializer}
+        return lambda feed: case.oracle(*map((stored | feed).get, model.graph.node[0].input))
     if case.by_onnx:
-        return ReferenceEvaluator(model)
+        return partial(ReferenceEvaluator(model).run, None)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return partial(onnxruntime.InferenceSession(model.SerializeToString(), options).run, None)
 
 
 def save_case(case, folder):
@@ -58,7 +69,9 @@ def save_case(case, folder):
     names = [value.name for value in model.graph.input]
     output_sets = []
     for index, inputs in enumerate(input_sets(case)):
-        output_sets.append(oracle.run(None, dict(zip(names, inputs, strict=True))))
+        output_sets.append(oracle(dict(zip(names, inputs, strict=True))))
+        if case.tidy:
+            case.tidy(inputs, output_sets[-1])
         save_data_set(folder, inputs, output_sets[-1], index, case.tolerance)
     for value, *examples in zip(model.graph.output, *output_sets, strict=True):
         value.CopyFrom(declare(value.name, examples))
