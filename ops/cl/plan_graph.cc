@@ -1,5 +1,7 @@
 #include "ops/cl/plan_graph.h"
 
+#include <algorithm>
+
 #include "ops/cl/attention/fused.h"
 #include "ops/cl/elementwise/map.h"
 #include "ops/cl/gemm/block_quantized.h"
@@ -23,15 +25,23 @@ class ClOperators : public planner::Operators {
   }
 
   void Emit(const Site& site, planner::PlanBuilder& plan) override {
-    EmitSite({options_, target_, code_, plan, &site.node}, site);
+    EmitSite({options_, TargetFor(plan), code_, plan, &site.node}, site);
   }
 
   void Copy(const Operand& from, const Operand& to, planner::PlanBuilder& plan) override {
-    EmitMap({options_, target_, code_, plan, nullptr}, Formula::Of(AsBits(from)), AsBits(to),
-            "copy");
+    EmitMap({options_, TargetFor(plan), code_, plan, nullptr}, Formula::Of(AsBits(from)),
+            AsBits(to), "copy");
   }
 
  private:
+  Target& TargetFor(const planner::PlanBuilder& plan) {
+    const auto limit = options_.group_limits.find(plan.node());
+    target_.limits.max_work_group_size = limit == options_.group_limits.end()
+                                             ? largest_group_
+                                             : std::min(largest_group_, limit->second);
+    return target_;
+  }
+
   // Copies of all types of one width share a program, and keep every bit.
   static Operand AsBits(Operand operand) {
     for (const DType bits : {DType::kUInt2, DType::kUInt4, DType::kUInt8, DType::kUInt16,
@@ -43,6 +53,7 @@ class ClOperators : public planner::Operators {
 
   const PlanOptions& options_;
   Target target_;
+  int64_t largest_group_ = target_.limits.max_work_group_size;
   CodeEnvironment code_;
 };
 
@@ -66,7 +77,12 @@ void EmitSite(const EmitContext& context, const Site& site) {
 }
 
 void EmitClaimed(const EmitContext& context, const Site& site) {
-  for (const Site& claimed : site.claimed) EmitSite(context, claimed);
+  for (const Site& claimed : site.claimed) {
+    EmitContext own = context;
+    own.node = &claimed.node;
+    planner::AddLaunchesOf(claimed, context.plan, [&] { EmitSite(own, claimed); });
+  }
+  context.plan.set_origins(site.node.origins);
 }
 
 std::vector<std::string> VariantNames() {

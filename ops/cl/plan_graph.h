@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,6 +22,8 @@ struct PlanOptions {
   std::function<bool(const std::string& feature)> probe;
   // Sees each choice of kernel, and may overrule it: for tuning files and the tuner.
   planner::Chooser chooser;
+  // By Launch::node: the largest work-group, for nodes whose kernels allow less than the device.
+  std::map<int, int64_t> group_limits;
 };
 
 // Every variant that can be forced.

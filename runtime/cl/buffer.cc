@@ -13,6 +13,8 @@ namespace {
 constexpr int64_t kSmallestPooledBytes = 1024;
 // Spares may take this much beyond the most that was ever in use at once.
 constexpr int64_t kSpareAllowance = int64_t{16} << 20;
+// Each new size of a model's inputs asks for other ranges of its arena.
+constexpr size_t kMostParts = 1024;
 
 uint64_t NextBufferId() {
   static std::atomic<uint64_t> last = 0;
@@ -57,21 +59,31 @@ Buffer::Buffer(Owned<cl_mem> memory, cl_context context, int64_t bytes, bool poo
       id_(NextBufferId()) {}
 
 cl_mem Buffer::Image(const ImageShape& shape, const std::function<void(cl_mem)>& fill) const {
-  const std::lock_guard lock(images_mutex_);
+  const std::lock_guard lock(views_mutex_);
   if (const auto found = images_.find(shape); found != images_.end()) return found->second.get();
   const cl_image_format format = {CL_RGBA, ChannelType(shape.dtype)};
   cl_image_desc description = {};
-  description.image_type = CL_MEM_OBJECT_IMAGE2D;
+  description.image_type = shape.height == 0 ? CL_MEM_OBJECT_IMAGE1D_BUFFER : CL_MEM_OBJECT_IMAGE2D;
   description.image_width = shape.width;
   description.image_height = shape.height;
   if (!fill) {
-    description.image_row_pitch = shape.width * ByteSize(shape.dtype, 4);
+    if (shape.height > 0) description.image_row_pitch = shape.width * ByteSize(shape.dtype, 4);
     description.buffer = handle();
   }
   Owned<cl_mem> image = Create("clCreateImage", Driver().CreateImage, context_, CL_MEM_READ_ONLY,
                                &format, &description, nullptr);
   if (fill) fill(image.get());
   return (images_[shape] = std::move(image)).get();
+}
+
+std::shared_ptr<const Buffer> Buffer::Part(int64_t offset, int64_t bytes) const {
+  const std::lock_guard lock(views_mutex_);
+  if (const auto found = parts_.find({offset, bytes}); found != parts_.end()) return found->second;
+  if (parts_.size() >= kMostParts) parts_.clear();
+  const cl_buffer_region region = {static_cast<size_t>(offset), static_cast<size_t>(bytes)};
+  Owned<cl_mem> memory = Create("clCreateSubBuffer", Driver().CreateSubBuffer, handle(), 0,
+                                CL_BUFFER_CREATE_TYPE_REGION, &region);
+  return parts_[{offset, bytes}] = std::make_shared<Buffer>(std::move(memory), context_, bytes);
 }
 
 BufferPool::BufferPool(cl_context context, int64_t max_allocation_bytes)

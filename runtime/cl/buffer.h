@@ -6,13 +6,15 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "runtime/base/tensor.h"
 #include "runtime/cl/driver.h"
 
 namespace onnxcl::ocl {
 
-// A 2D image of 4-channel pixels, whose rows follow each other without gaps.
+// A 2D image of 4-channel pixels, whose rows follow each other without gaps. With a height of 0 it
+// is an image1d_buffer_t.
 struct ImageShape {
   DType dtype;
   size_t width;
@@ -36,6 +38,8 @@ class Buffer final : public DeviceMemory {
   // The contents as a read-only image, made on first use: over the same memory, or if `fill` is
   // set, in memory of its own that `fill` must have written when it returns. Thread-safe.
   cl_mem Image(const ImageShape& shape, const std::function<void(cl_mem)>& fill = {}) const;
+  // A sub-buffer, usually the same one for the same range. Thread-safe.
+  std::shared_ptr<const Buffer> Part(int64_t offset, int64_t bytes) const;
 
  private:
   Owned<cl_mem> memory_;
@@ -43,8 +47,9 @@ class Buffer final : public DeviceMemory {
   int64_t bytes_;
   bool pooled_;
   uint64_t id_;
-  mutable std::mutex images_mutex_;
+  mutable std::mutex views_mutex_;
   mutable std::map<ImageShape, Owned<cl_mem>> images_;
+  mutable std::map<std::pair<int64_t, int64_t>, std::shared_ptr<const Buffer>> parts_;
 };
 
 // That of a device tensor.

@@ -37,6 +37,10 @@ struct DeviceInfo {
   int64_t max_image_height = 0;
   // In pixels; 0 if an image cannot be made from a buffer.
   int64_t image_pitch_alignment = 0;
+  // The longest image1d_buffer_t.
+  int64_t max_image_texels = 0;
+  // In bytes: where a sub-buffer may start, also one that an image lies over.
+  int64_t sub_buffer_alignment = 128;
   // NVIDIA's compute capability as major * 10 + minor, else 0.
   int nvidia_capability = 0;
   // OpenCL promises this, but a simulator may not keep it.

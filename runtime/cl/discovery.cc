@@ -46,6 +46,7 @@ void ReadLimits(const cl::Device& device, DeviceInfo& info) {
   info.global_memory_bytes = ToSigned(device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>());
   info.max_allocation_bytes = ToSigned(std::min<uint64_t>(
       device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(), std::numeric_limits<ptrdiff_t>::max()));
+  info.sub_buffer_alignment = device.getInfo<CL_DEVICE_MEM_BASE_ADDR_ALIGN>() / 8;
   info.max_parameter_bytes = ToSigned(device.getInfo<CL_DEVICE_MAX_PARAMETER_SIZE>());
 }
 
@@ -59,11 +60,16 @@ void ReadFeatures(const cl::Device& device, DeviceInfo& info) {
   if (info.images) {
     info.max_image_width = ToSigned(device.getInfo<CL_DEVICE_IMAGE2D_MAX_WIDTH>());
     info.max_image_height = ToSigned(device.getInfo<CL_DEVICE_IMAGE2D_MAX_HEIGHT>());
+    info.max_image_texels = ToSigned(OptionalInfo<size_t>(device, CL_DEVICE_IMAGE_MAX_BUFFER_SIZE));
     // OpenCL 2 has images over buffers without the extension.
     if (info.HasExtension("cl_khr_image2d_from_buffer") ||
         absl::StartsWith(info.version, "OpenCL 2.")) {
       info.image_pitch_alignment =
           OptionalInfo<cl_uint>(device, CL_DEVICE_IMAGE_PITCH_ALIGNMENT_KHR);
+      const int64_t texels =
+          OptionalInfo<cl_uint>(device, CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT_KHR);
+      info.sub_buffer_alignment =
+          std::max<int64_t>(info.sub_buffer_alignment, texels * sizeof(cl_float4));
     }
   }
   if (info.HasExtension("cl_nv_device_attribute_query")) {

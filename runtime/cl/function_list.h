@@ -10,6 +10,7 @@
   X(CreateKernel)                  \
   X(CreateProgramWithBinary)       \
   X(CreateProgramWithSource)       \
+  X(CreateSubBuffer)               \
   X(EnqueueCopyBuffer)             \
   X(EnqueueCopyBufferToImage)      \
   X(EnqueueMapBuffer)              \

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "ops/cl/targets/target.h"
 #include "runtime/base/error.h"
@@ -11,18 +12,19 @@
 namespace onnxcl::compiler {
 namespace {
 
-// The lowest limit among the kernels that cannot run their launch's work-group, if there are any.
-std::optional<int64_t> BrokenLimit(const planner::Plan& plan, Span<const ocl::Program*> programs) {
-  std::optional<int64_t> lowest;
+// By Launch::node, the lowest limit among its kernels that cannot run their launch's work-group.
+std::map<int, int64_t> BrokenLimits(const planner::Plan& plan, Span<const ocl::Program*> programs) {
+  std::map<int, int64_t> limits;
   const auto* program = programs.begin();
   for (const auto* launches : {&plan.launches, &plan.preparation}) {
     for (const planner::Launch& launch : *launches) {
       const int64_t limit = (*program++)->max_work_group_size();
       if (launch.local[0] * launch.local[1] * launch.local[2] <= limit) continue;
-      lowest = std::min(limit, lowest.value_or(limit));
+      int64_t& lowest = limits.try_emplace(launch.node, limit).first->second;
+      lowest = std::min(lowest, limit);
     }
   }
-  return lowest;
+  return limits;
 }
 
 }  // namespace
@@ -36,16 +38,20 @@ std::shared_ptr<const planner::Plan> PlanForDevice(const ocl::Device& device, ir
     std::shared_ptr<const planner::Plan> plan =
         probes != nullptr ? probes->Plan(graph, options) : ops::PlanGraph(graph, options);
     if (!driver.kernels_limit_group_size) return plan;
-    const std::optional<int64_t> limit =
-        BrokenLimit(*plan, executor::BuildPrograms(device, *plan, checkpoint));
-    if (!limit) return plan;
-    if (*limit < 1 || *limit >= options.device.max_work_group_size) {
-      Fail(ErrorKind::kDevice, "a kernel needs larger work-groups than the ", *limit, " that ",
-           device.info().name, " allows it");
+    const std::map<int, int64_t> limits =
+        BrokenLimits(*plan, executor::BuildPrograms(device, *plan, checkpoint));
+    if (limits.empty()) return plan;
+    for (const auto& [node, limit] : limits) {
+      int64_t& allowed =
+          options.group_limits.try_emplace(node, options.device.max_work_group_size).first->second;
+      if (limit < 1 || limit >= allowed) {
+        Fail(ErrorKind::kDevice, "a kernel needs larger work-groups than the ", limit, " that ",
+             device.info().name, " allows it");
+      }
+      allowed = static_cast<int64_t>(std::bit_floor<uint64_t>(limit));
+      device.Log(LogLevel::kInfo,
+                 absl::StrCat("planning a node again for work-groups of at most ", allowed));
     }
-    options.device.max_work_group_size = std::bit_floor<uint64_t>(*limit);
-    device.Log(LogLevel::kInfo, absl::StrCat("planning again for work-groups of at most ",
-                                             options.device.max_work_group_size));
   }
 }
 

@@ -10,7 +10,7 @@ namespace onnxcl::compiler {
 
 class FeatureProbes;
 
-// As ops::PlanGraph, but plans again with smaller work-groups while a built kernel needs that.
+// As ops::PlanGraph, but plans again with smaller work-groups for nodes whose kernels need that.
 // `checkpoint` is called now and then, and may throw to give up. With `probes`, those decide which
 // features are used.
 std::shared_ptr<const planner::Plan> PlanForDevice(const ocl::Device& device, ir::Graph& graph,

@@ -25,6 +25,9 @@ planner::ArenaLayout PlanWithoutReuse(std::vector<Block> blocks, int64_t limit) 
 
 Binder::Binder(const planner::Plan& plan, const ocl::DeviceInfo& device, bool reuse_memory)
     : plan_(plan), device_(device), reuse_memory_(reuse_memory) {
+  if (std::ranges::any_of(plan.launches, planner::HasSubBuffers)) {
+    alignment_ = std::max(alignment_, device.sub_buffer_alignment);
+  }
   std::vector<int> block_of(plan.storages.size(), -1);
   const auto use = [&](int storage, int step) {
     if (plan.storages[storage].kind != Storage::Kind::kTemporary) return;
@@ -69,7 +72,8 @@ Binding Binder::NewBinding(Span<int64_t> dims) {
   for (const planner::Launch& launch : plan_.launches) CheckArgumentRanges(launch, dims);
 
   for (size_t i = 0; i < blocks_.size(); ++i) {
-    blocks_[i].bytes = planner::AlignStorage(plan_.storages[temporaries_[i]].bytes.In(dims));
+    blocks_[i].bytes =
+        RoundUp(Dim(plan_.storages[temporaries_[i]].bytes.In(dims)), alignment_).actual();
   }
   const int64_t limit = device_.max_allocation_bytes;
   binding.arena =

@@ -34,6 +34,7 @@ class Binder {
   const planner::Plan& plan_;
   const ocl::DeviceInfo& device_;
   bool reuse_memory_;
+  int64_t alignment_ = planner::kStorageAlignment;
   std::vector<int> temporaries_;
   std::vector<planner::Block> blocks_;
   std::list<Binding> recent_;  // The latest first.

@@ -40,10 +40,13 @@ Guards::Guards(const ocl::Device& device, ocl::Queue& queue, const planner::Plan
       if (argument.storage >= 0) loans_[argument.storage].is_written |= argument.written;
     }
   }
+  const int64_t lead = std::ranges::any_of(launches, planner::HasSubBuffers)
+                           ? RoundUp(Dim(kGuardBytes), device.info().sub_buffer_alignment).actual()
+                           : kGuardBytes;
   for (auto& [index, loan] : loans_) {
     const planner::Storage& storage = plan.storages[index];
     // An image starts where its buffer does.
-    const int64_t offset = storage.kind == Kind::kPrepared ? 0 : kGuardBytes;
+    const int64_t offset = storage.kind == Kind::kPrepared ? 0 : lead;
     loan.home_bytes = storage.bytes.In(dims);
     loan.before.assign(offset + planner::AlignStorage(loan.home_bytes) + kGuardBytes, kPoison);
     if (storage.kind != Kind::kTemporary && storage.kind != Kind::kOutput) {

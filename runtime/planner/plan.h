@@ -45,6 +45,9 @@ struct Operand {
   Dim offset;
   // The same in every run, so that copies and packings of it are made only once.
   bool is_constant = false;
+  // Hooks read its aligned vectors through an image of its storage, which the launch must not
+  // write.
+  bool as_image = false;
 
   int rank() const { return static_cast<int>(shape.size()); }
 };
@@ -57,6 +60,8 @@ struct Argument {
     // A read-only 2D image of 4-channel `image_dtype` pixels over a whole kPrepared storage:
     // `value` pixels wide (also the pitch) and `image_height` high.
     kImage,
+    // A read-only image1d_buffer_t of 4-channel `image_dtype` texels over a whole storage.
+    kTexels,
     kInt,           // `value` as a cl_int.
     kLaunchNumber,  // As a cl_int, the launch's position plus 1: what it stores in kFault.
     kLong,          // `value` as a cl_long.
@@ -72,6 +77,9 @@ struct Argument {
   int size = 0;
   DType image_dtype = DType::kFloat32;
   int64_t image_height = 0;
+  // Unless 0, the storage's rounded size, and the kernel gets a sub-buffer of only that. OpenCL
+  // does not define a write to a buffer, even elsewhere, while an image of it is read.
+  Dim own_bytes;
 };
 
 // {multiplier, shift} with n / divisor == (mul_hi(n, multiplier) + n) >> shift for 0 <= n < 2^31.
@@ -93,6 +101,8 @@ struct Launch {
   std::string variant;
   std::string parameters;  // "m0=4,n0=4"
   ir::Origins origins;
+  // The id of the node that it was emitted for, or of that one's claimant. -1 in a final copy.
+  int node = -1;
   Dim flops;
   Dim bytes_moved;
 };
@@ -109,6 +119,8 @@ struct TensorType {
   Shape shape;
 };
 
+struct CacheUpdates;
+
 // Everything needed to run a graph for any sizes that pass its guards. Immutable.
 struct Plan {
   std::shared_ptr<const SymbolTable> symbols;
@@ -120,6 +132,8 @@ struct Plan {
   std::vector<Launch> preparation;
   std::vector<Launch> launches;
   std::vector<Watchpoint> watchpoints;
+  // Null if no output grows in place.
+  std::shared_ptr<const CacheUpdates> cache_updates;
 };
 
 }  // namespace onnxcl::planner

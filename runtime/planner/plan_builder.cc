@@ -20,6 +20,22 @@ std::string ContentKey(const Tensor& tensor) {
       {reinterpret_cast<const char*>(tensor.data()), static_cast<size_t>(tensor.byte_size())});
 }
 
+// See Argument::own_bytes.
+void SeparateImages(Launch& launch, const std::vector<Storage>& storages) {
+  const auto is_in_arena = [&](const Argument& argument) {
+    return argument.storage >= 0 && storages[argument.storage].kind == Storage::Kind::kTemporary;
+  };
+  for (Argument& image : launch.arguments) {
+    if (image.kind != Argument::Kind::kTexels) continue;
+    for (Argument& other : launch.arguments) {
+      ONNXCL_ASSERT(!other.written || other.storage != image.storage);
+      if (&other == &image || (is_in_arena(image) && is_in_arena(other))) {
+        other.own_bytes = RoundUp(storages[other.storage].bytes, kStorageAlignment);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 PlanBuilder::PlanBuilder(const ir::Graph& graph) {
@@ -74,6 +90,7 @@ Operand PlanBuilder::Shared(Storage::Kind kind, int64_t words, Operand& cached) 
 
 void PlanBuilder::Add(Launch launch) {
   launch.origins = origins_;
+  launch.node = node_;
   plan_.launches.push_back(std::move(launch));
 }
 
@@ -83,6 +100,9 @@ void PlanBuilder::AddWatchpoint(const std::string& name, const Operand& operand)
 
 std::shared_ptr<const Plan> PlanBuilder::Finish() && {
   HoistConstantLaunches(plan_);
+  for (auto* launches : {&plan_.preparation, &plan_.launches}) {
+    for (Launch& launch : *launches) SeparateImages(launch, plan_.storages);
+  }
   return std::make_shared<const Plan>(std::move(plan_));
 }
 

@@ -25,10 +25,16 @@ class PlanBuilder {
 
   // Given to the launches added from now on.
   void set_origins(ir::Origins origins) { origins_ = std::move(origins); }
+  void set_node(int id) { node_ = id; }
+  int node() const { return node_; }
   void Add(Launch launch);
   void KeepLastLaunchInEveryRun() { plan_.launches.back().every_run = true; }
   // Notes that the last launch completed the tensor `name`.
   void AddWatchpoint(const std::string& name, const Operand& operand);
+  const Storage& storage(const Operand& operand) const { return plan_.storages[operand.storage]; }
+  void set_cache_updates(std::shared_ptr<const CacheUpdates> updates) {
+    plan_.cache_updates = std::move(updates);
+  }
   int launch_count() const { return static_cast<int>(plan_.launches.size()); }
 
   std::shared_ptr<const Plan> Finish() &&;
@@ -39,6 +45,7 @@ class PlanBuilder {
 
   Plan plan_;
   ir::Origins origins_;
+  int node_ = -1;
   Operand fault_;
   Operand counters_;
 };

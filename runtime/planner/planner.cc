@@ -98,9 +98,13 @@ class Planner {
   }
 
   void Emit(const Site& site) {
+    plan_.set_node(site.node.id);
+    AddLaunchesOf(site, plan_, [&] { Compute(site); });
+    plan_.set_node(-1);
+  }
+
+  void Compute(const Site& site) {
     const ir::Node* node = &site.node;
-    plan_.set_origins(OriginsOf(site));
-    const int launches_before = plan_.launch_count();
     if (node->Is<ir::ConcatOp>()) {
       for (int i = 0; i < site.inputs.size(); ++i)
         Move(site.inputs[i], layout_.ConcatPart(*node, i));
@@ -111,9 +115,6 @@ class Planner {
       operators_.Copy(site.inputs[0], target, plan_);
     } else {
       operators_.Emit(site, plan_);
-    }
-    if (!node->name.empty() && plan_.launch_count() > launches_before) {
-      plan_.AddWatchpoint(node->name, site.output);
     }
   }
 
@@ -129,6 +130,15 @@ class Planner {
 };
 
 }  // namespace
+
+void AddLaunchesOf(const Site& site, PlanBuilder& plan, const std::function<void()>& emit) {
+  plan.set_origins(OriginsOf(site));
+  const int launches_before = plan.launch_count();
+  emit();
+  if (!site.node.name.empty() && plan.launch_count() > launches_before) {
+    plan.AddWatchpoint(site.node.name, site.output);
+  }
+}
 
 std::shared_ptr<const Plan> MakePlan(ir::Graph& graph, Operators& operators) {
   return Planner(graph, operators).Run();

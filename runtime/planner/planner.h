@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -30,6 +31,9 @@ class Operators {
   // Between operands of one shape.
   virtual void Copy(const Operand& from, const Operand& to, PlanBuilder& plan) = 0;
 };
+
+// Calls `emit`, whose launches compute the site: they get its origins, and its result a watchpoint.
+void AddLaunchesOf(const Site& site, PlanBuilder& plan, const std::function<void()>& emit);
 
 std::shared_ptr<const Plan> MakePlan(ir::Graph& graph, Operators& operators);
 

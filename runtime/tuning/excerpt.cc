@@ -100,8 +100,9 @@ void DropUnusedStorages(Plan& plan) {
 LaunchRange LaunchesOf(const Plan& plan, const std::string& node) {
   const auto watchpoint = std::ranges::find(plan.watchpoints, node, &Watchpoint::name);
   if (watchpoint == plan.watchpoints.end()) return {};
-  return {watchpoint == plan.watchpoints.begin() ? 0 : std::prev(watchpoint)->after_launch + 1,
-          watchpoint->after_launch + 1};
+  int begin = watchpoint->after_launch;
+  while (begin > 0 && plan.launches[begin - 1].node == plan.launches[begin].node) --begin;
+  return {begin, watchpoint->after_launch + 1};
 }
 
 Captures Capture(const ocl::Device& device, const Plan& plan, Span<Tensor> inputs,

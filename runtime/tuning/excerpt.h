@@ -16,7 +16,8 @@ struct LaunchRange {
   int end = 0;
 };
 
-// Empty if the node has no launch in a run.
+// With those of the nodes that it claimed, so that one kernel for all compares with several. Empty
+// if the node has no launch in a run.
 LaunchRange LaunchesOf(const planner::Plan& plan, const std::string& node);
 
 // Storages' bytes, by the name of a node that lies in them.

@@ -156,20 +156,22 @@ class Tuner {
     }
   }
 
-  // One plan of the graph serves one job for each of its nodes.
+  // One plan of the graph serves one job for each of its nodes, or each node with its claimed ones.
   static void CutExcerpts(Workload& workload, std::vector<Job>& jobs) {
     while (true) {
-      std::map<std::string, Job*> served;
+      std::map<int, Job*> served;
       Workload::Overrides overrides;
       for (Job& job : jobs) {
         const auto& [owner, site] = job.subject->timed();
         if (owner != &workload || job.excerpt.plan != nullptr) continue;
-        if (!served.try_emplace(site->node, &job).second) continue;
+        if (!served.try_emplace(site->claimant, &job).second) continue;
         overrides[{site->node, site->key}] = TrialOf(job).choice;
       }
       if (served.empty()) return;
       const auto plan = workload.Plan(overrides);
-      for (const auto& [node, job] : served) job->excerpt = workload.Cut(*plan, node);
+      for (const auto& [claimant, job] : served) {
+        job->excerpt = workload.Cut(*plan, job->subject->timed().site->node);
+      }
     }
   }
 

@@ -48,6 +48,7 @@ void Workload::TimeSites() {
     for (int i = range.begin; i < range.end; ++i) {
       site.milliseconds += times[i] * runs;
       site.programs += Digest(default_plan_->launches[i].program->text);
+      site.claimant = default_plan_->launches[i].node;
     }
   }
   // Constant nodes run only once.

@@ -34,6 +34,8 @@ class Workload {
     double milliseconds = 0;
     // Equal for nodes that run the same programs.
     std::string programs;
+    // Equal for nodes that one kernel might compute together.
+    int claimant = 0;
   };
   // By node and key.
   using Overrides = std::map<std::pair<std::string, std::string>, planner::Choice>;
