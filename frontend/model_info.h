@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,12 +23,26 @@ struct Bytes {
   bool mapped = false;
 };
 
+// What the application changes in a model's main graph as it is loaded.
+struct ModelOverrides {
+  // Values in place of the initializers of these names.
+  std::map<std::string, Tensor> initializers;
+  // Those of ModelInfo::overridable that become ordinary inputs.
+  std::vector<std::string> fed_initializers;
+  // Sizes for declared extents that have none.
+  std::map<std::string, int64_t> dims_by_name;
+  std::map<std::string, int64_t> dims_by_denotation;
+};
+
 // Where a model comes from: `bytes` if it has data, else `path`.
 struct ModelSource {
   std::string path;
   Bytes bytes;
-  // Supplies the whole of an external weights file. Unset: it is mapped from beside `path`.
+  // Supplies the whole of an external weights file. Unset: it is mapped from `external_folder`, or
+  // else from beside `path`.
   std::function<Bytes(const std::string& location)> read_external;
+  std::string external_folder;
+  ModelOverrides overrides;
 };
 
 // A declared extent: a size, or -1 with a name that may be empty.
@@ -54,10 +69,25 @@ struct UnsupportedNode {
   std::string reason;
 };
 
+// What the model says about itself.
+struct ModelMetadata {
+  std::string producer_name;
+  std::string producer_version;
+  std::string domain;
+  std::string description;
+  std::string graph_name;
+  std::string graph_description;
+  int64_t version = 0;
+  std::map<std::string, std::string> properties;
+};
+
 struct ModelInfo {
   // Without the inputs that have initializers.
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
+  // The inputs whose initializers are only default values.
+  std::vector<ValueInfo> overridable;
+  ModelMetadata metadata;
   std::vector<std::pair<std::string, int64_t>> opsets;
   std::string producer;
   int64_t node_count = 0;

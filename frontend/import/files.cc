@@ -61,12 +61,18 @@ void RequirePlainLocation(const std::string& location) {
 
 // Follows links. They may leave the model's folder only for the folder where the model file really
 // is, as in a Hugging Face cache.
-std::string Resolve(const std::string& model_path, const std::string& location) {
+std::string Resolve(const ModelSource& source, const std::string& location) {
   std::error_code error;
-  const fs::path folder = fs::canonical(fs::absolute(model_path, error).parent_path(), error);
+  const std::string& model_path = source.path;
+  const fs::path named = source.external_folder.empty()
+                             ? fs::absolute(model_path, error).parent_path()
+                             : fs::path(source.external_folder);
+  const fs::path folder = fs::weakly_canonical(fs::absolute(named, error), error);
   const fs::path file = fs::canonical(folder / location, error);
-  ONNXCL_REQUIRE(!error, "cannot open the external weights file '", location,
-                 "': ", error.message(), "; it belongs beside the model");
+  ONNXCL_REQUIRE(
+      !error, "cannot open the external weights file '", location, "': ", error.message(),
+      "; it belongs ",
+      source.external_folder.empty() ? "beside the model" : "in " + source.external_folder);
   const fs::path real_folder = fs::canonical(model_path, error).parent_path();
   ONNXCL_REQUIRE(IsInside(file, folder) || file.parent_path() == real_folder, "external data '",
                  location, "' is a link that leads outside the model's folder");
@@ -109,9 +115,11 @@ const Bytes& ExternalFiles::Open(const std::string& location) {
   if (const auto known = opened_.find(location); known != opened_.end()) return known->second;
   RequirePlainLocation(location);
   if (source_.read_external) return opened_[location] = source_.read_external(location);
-  ONNXCL_REQUIRE(!source_.path.empty(), "the weights are in the external file '", location,
-                 "': load the model from its path, or supply a reader for external files");
-  const std::string path = Resolve(source_.path, location);
+  ONNXCL_REQUIRE(!source_.path.empty() || !source_.external_folder.empty(),
+                 "the weights are in the external file '", location,
+                 "': load the model from its path, or supply a reader for external files or "
+                 "external_data_dir");
+  const std::string path = Resolve(source_, location);
   try {
     return opened_[location] = MapFile(path);
   } catch (const Error& error) {

@@ -4,6 +4,8 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "frontend/import/metadata.h"
+#include "frontend/import/overrides.h"
 #include "frontend/import/tensor_reader.h"
 #include "frontend/import/value_info.h"
 #include "frontend/import/wire.h"
@@ -57,13 +59,16 @@ class Importer {
     }
   }
 
-  SourceModel Import() && {
+  SourceModel Import(const ModelOverrides& overrides) && {
     Call call{.opsets = WithOpsets({}, proto_.opset_import())};
     constexpr int kFirstIrVersionWithOpsets = 3;
     if (proto_.ir_version() < kFirstIrVersionWithOpsets) call.opsets.emplace("", 1);
     ModelInfo& info = model_.info;
     CountInlinedNodes(proto_.graph().node(), 0);
     Scope scope{.call = call};
+    for (const auto& [name, tensor] : overrides.initializers) {
+      SetConstant(Define(scope, name), tensor);
+    }
     model_.graph = ReadGraph(proto_.graph(), scope);
     ONNXCL_REQUIRE(!model_.graph.outputs.empty(), "the model has no outputs");
     info.inputs = model_.graph.input_infos;
@@ -71,6 +76,8 @@ class Importer {
     info.opsets.assign(call.opsets.begin(), call.opsets.end());
     info.producer = proto_.producer_name();
     if (!proto_.producer_version().empty()) info.producer += " " + proto_.producer_version();
+    info.overridable = OverridableInputs(proto_);
+    info.metadata = ReadMetadata(proto_);
     Schedule(model_, std::move(same_as_));
     FindIndexBounds(model_);
     return std::move(model_);
@@ -318,8 +325,9 @@ SourceModel ImportModel(const ModelSource& source, const Limits& limits) {
   RefuseOtherFileKinds(bytes);
   pb::ModelProto proto;
   ParseModel(bytes, limits, proto);
+  ApplyOverrides(source.overrides, proto);
   ExternalFiles external(source);
-  return Importer(proto, TensorReader(bytes, external, limits), limits).Import();
+  return Importer(proto, TensorReader(bytes, external, limits), limits).Import(source.overrides);
 }
 
 }  // namespace onnxcl::frontend

@@ -107,6 +107,8 @@ Tensor TensorReader::ReadExternal(const pb::TensorProto& proto, DType dtype,
     ONNXCL_REQUIRE(absl::SimpleAtoi(entry.value(), entry.key() == "offset" ? &offset : &length),
                    "the ", entry.key(), " of its external data is not a number");
   }
+  // Some writers give 0 for a length that they leave open.
+  if (length == 0) length = ByteSize(dtype, ElementCount(extents));
   const Bytes& file = external_->Open(location);
   constexpr std::string_view kLfsPointer = "version https://git-lfs";
   ONNXCL_REQUIRE(!std::string_view(reinterpret_cast<const char*>(file.data), file.size)

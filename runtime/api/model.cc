@@ -57,6 +57,10 @@ ModelInfo InspectModel(const ModelSource& source, const Limits& limits) {
   return interpreter::ModelProgram::Load(source, limits, reference::Evaluate)->info();
 }
 
+std::vector<UnsupportedNode> FindUnsupported(const ModelSource& source, const Limits& limits) {
+  return interpreter::ModelProgram::Load(source, limits, reference::Evaluate)->FindUnsupported();
+}
+
 struct Model::State {
   std::shared_ptr<ocl::Device> device;
   compiler::Compiler compiler;
@@ -80,6 +84,7 @@ Model::~Model() {
 }
 
 const ModelInfo& Model::info() const { return state_->program->info(); }
+std::vector<ValueInfo> Model::InferOutputs() const { return state_->program->InferOutputs(); }
 const std::shared_ptr<ocl::Device>& Model::device() const { return state_->device; }
 
 struct RunContext::State {

@@ -13,6 +13,8 @@ namespace onnxcl {
 
 // Parses a model without a device. Unsupported nodes are listed, not refused.
 ModelInfo InspectModel(const ModelSource& source, const Limits& limits = {});
+// As InspectModel lists, with the nodes that a run would refuse for the types that they are given.
+std::vector<UnsupportedNode> FindUnsupported(const ModelSource& source, const Limits& limits = {});
 
 // A loaded model: its weights and compiled plans, shared by all its contexts. Thread-safe.
 class Model {
@@ -24,6 +26,8 @@ class Model {
   ~Model();
 
   const ModelInfo& info() const;
+  // The outputs, with what can be worked out of the shapes that they leave open. Takes some time.
+  std::vector<ValueInfo> InferOutputs() const;
   const std::shared_ptr<ocl::Device>& device() const;
 
   struct State;

@@ -28,6 +28,8 @@ class Lowerer {
   ir::Value wanted() const { return wanted_; }
 
   const Lowered& Get(Slot slot);
+  // Makes the next reader take the slot from the frame.
+  void Forget(Slot slot) { values_.erase(slot); }
   // For each input of the graph.
   const std::vector<TensorPlace>& input_places() const { return input_places_; }
   std::vector<Dim> Dims(ir::Value value);

@@ -9,6 +9,7 @@
 #include "runtime/base/tensor_limits.h"
 #include "runtime/interpreter/host_tensors.h"
 #include "runtime/interpreter/interpreter.h"
+#include "runtime/interpreter/survey.h"
 
 namespace onnxcl::interpreter {
 namespace {
@@ -116,6 +117,14 @@ class InterpretedProgram final : public ModelProgram {
     if (unknown.empty()) return;
     Fail(ErrorKind::kInvalidInput, "the model has no node named '", *unknown.begin(),
          "'; one without a name goes by its first output, and one in a function by CALL/NAME");
+  }
+
+  std::vector<UnsupportedNode> FindUnsupported() const override {
+    return interpreter::FindUnsupported(environment_);
+  }
+
+  std::vector<ValueInfo> InferOutputs() const override {
+    return interpreter::InferOutputs(environment_);
   }
 
   std::vector<Datum> Run(Span<Datum> inputs, const std::vector<bool>& to_host,

@@ -21,6 +21,9 @@ class ModelProgram {
   virtual const ModelInfo& info() const = 0;
   // Throws if one is not the name of a node in the model, its nested graphs or inlined functions.
   virtual void RequireNodes(Span<std::string> names) const = 0;
+  // See survey.h.
+  virtual std::vector<UnsupportedNode> FindUnsupported() const = 0;
+  virtual std::vector<ValueInfo> InferOutputs() const = 0;
 
   // Checks the inputs against their declarations, then runs. `to_host` has one entry for each
   // output. Safe to call from several threads, each with its own backend; all backends given to one

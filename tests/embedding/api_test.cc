@@ -77,6 +77,44 @@ TEST_F(Api, DescribesTheModelAndTheDevices) {
   onnxcl_device_list_release(list);
 }
 
+TEST_F(Api, GivesMetadataAndInferredShapes) {
+  const Model model = Load("described.onnx");
+  EXPECT_STREQ(model.metadata().producer_name, "test");
+  EXPECT_EQ(model.metadata().version, 7);
+  EXPECT_EQ(model.properties().at("labels"), std::string("é\0b", 4));
+  EXPECT_EQ(model.output(0).rank, -1);
+  const onnxcl_value_info& output = model.InferOutput(0);
+  EXPECT_EQ(Shape(output.shape, output.shape + output.rank), Shape({-1, 4}));
+  EXPECT_STREQ(output.dim_names[0], "rows");
+  EXPECT_EQ(StatusOf([&] { model.InferOutput(1); }), ONNXCL_INVALID_ARGUMENT);
+}
+
+TEST_F(Api, FeedsAndReplacesInitializers) {
+  const auto load = [](const Options& options) {
+    return Model::FromFile(MODELS "described.onnx", options);
+  };
+  const Value weights = Value::Copy<float>({4}, {2, 2, 2, 0});
+  EXPECT_STREQ(load(Shared()).overridable(0).name, "w");
+  const Model fed = load(Shared().Set("feed_initializer", "w"));
+  EXPECT_EQ(Context(fed).Run({Row(), weights})[0].ToVector<float>(), Floats({2, 4, 6, 0}));
+  const Model replaced = load(Shared().SetInitializer("w", weights.get()));
+  EXPECT_EQ(Context(replaced).Run({Row()})[0].ToVector<float>(), Floats({2, 4, 6, 0}));
+  EXPECT_EQ(StatusOf([&] { load(Shared().Set("feed_initializer", "x")); }),
+            ONNXCL_INVALID_ARGUMENT);
+  EXPECT_EQ(StatusOf([&] { load(Shared().SetInitializer("w", Row().get())); }),
+            ONNXCL_INVALID_ARGUMENT);
+}
+
+TEST_F(Api, FindsNodesThatAreRefusedForTheirInputs) {
+  const std::string bytes = ReadModelFile("grid.onnx");
+  std::string found;
+  const auto note = [](void* list, const char* node, const char* op_type, const char* /*why*/) {
+    *static_cast<std::string*>(list) += std::string(node) + "=" + op_type + " ";
+  };
+  EXPECT_EQ(onnxcl_find_unsupported(bytes.data(), bytes.size(), nullptr, note, &found), ONNXCL_OK);
+  EXPECT_EQ(found, "z=NoSuchOp y=GridSample ");
+}
+
 TEST_F(Api, LoadsFromMemoryThatIsThenFreed) {
   std::string bytes = ReadModelFile("add.onnx");
   const Model model = Model::FromMemory(bytes.data(), bytes.size(), Shared());

@@ -11,6 +11,14 @@ HEADER = '<ir_version: 10, opset_import: ["": 21]>'
 GRAPHS = {
     "add": "g (float[rows, 4] x) => (float[rows, 4] y) { y = Add(x, w) }",
     "identity": "g (int32[n] x) => (int32[n] y) { y = Identity(x) }",
+    "described": """
+        g (float[rows, 4] x, float[4] w) => (float[] y) { y = Mul(x, w) }""",
+    "grid": """
+        g (float[1, 1, 2, 2, 2, 2, 2] x, float[1, 2, 2, 2, 2, 2, 5] at) => (float[] y, float[] z) {
+          negated = Neg(x)
+          y = GridSample(negated, at)
+          z = NoSuchOp(x)
+        }""",
     "kinds": """
         g (string[2] text, seq(float[n]) items, optional(float[1]) maybe)
             => (string[2] same_text, seq(float[n]) same_items, bool present) {
@@ -36,6 +44,8 @@ def main() -> None:
     for name, graph in GRAPHS.items():
         model = parser.parse_model(HEADER + graph)
         model.graph.initializer.append(weights)
+        model.producer_name, model.model_version = "test", 7
+        onnx.helper.set_model_props(model, {"rate": "16000", "labels": "é\0b"})
         onnx.save(model, folder / f"{name}.onnx")
 
     (folder / "weights.data").unlink(missing_ok=True)

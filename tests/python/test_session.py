@@ -1,8 +1,10 @@
 """The Python package, from this checkout and against the build under test."""
 
 import gc
-import importlib
+import os
+import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -14,15 +16,6 @@ from text_models import save_model
 
 WEIGHTS = np.random.default_rng(0).normal(size=(4, 4)).astype(np.float32)
 X = np.arange(8, dtype=np.float32).reshape(2, 4)
-
-
-@pytest.fixture(scope="module")
-def onnxcl(root, build_dir):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(root / "runtime/bindings/python")
-        patch.setenv("ONNXCL_BUILD", str(build_dir))
-        importlib.import_module("onnxcl.backend")
-        yield importlib.import_module("onnxcl")
 
 
 @pytest.fixture(scope="module")
@@ -133,22 +126,55 @@ def test_threads_share_a_session(session):
     assert_close(results, [(X + k) @ WEIGHTS for k in range(32)])
 
 
-def test_a_run_releases_the_gil_and_can_be_cancelled(onnxcl, tmp_path):
+@pytest.fixture
+def looping(onnxcl, tmp_path):
     graph = """(float[4] x, int64 count) => (float[4] y) {
         y = Loop(count, , x) <body = step (int64 i, bool go, float[4] a) => (bool on, float[4] b) {
             on = Identity(go) b = Neg(a)
         }>
     }"""
-    session = onnxcl.InferenceSession(save_model(tmp_path / "m.onnx", graph))
+    return onnxcl.InferenceSession(save_model(tmp_path / "m.onnx", graph))
+
+
+ENDLESS = {"x": X[0], "count": 50_000_000}
+
+
+def test_ctrl_c_stops_a_run(looping):
+    looping.run(None, {"x": X[0], "count": 2})
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    start = time.monotonic()
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        looping.run(None, ENDLESS)
+    signal.signal(signal.SIGINT, previous)
+    assert time.monotonic() - start < 20
+    assert signal.set_wakeup_fd(-1) == -1
+    assert_close(looping.run(None, {"x": X[0], "count": 3})[0], -X[0])
+
+
+def test_terminate_stops_the_runs_that_were_given_it(onnxcl, looping):
+    options = onnxcl.RunOptions()
+    short = {"x": X[0], "count": 3}
+    threading.Timer(0.2, setattr, (options, "terminate", True)).start()
+    with pytest.raises(onnxcl.Cancelled):
+        looping.run(None, ENDLESS, options)
+    with pytest.raises(onnxcl.Cancelled):
+        looping.run(None, short, options)
+    assert_close(looping.run(None, short)[0], -X[0])
+    options.terminate = False
+    assert_close(looping.run(None, short, options)[0], -X[0])
+
+
+def test_a_run_releases_the_gil_and_can_be_cancelled(onnxcl, looping):
     done = threading.Event()
 
     def keep_cancelling():
         while not done.wait(0.2):
-            session.cancel()
+            looping.cancel()
 
     threading.Thread(target=keep_cancelling, daemon=True).start()
     with pytest.raises(onnxcl.Cancelled):
-        session.run(None, {"x": X[0], "count": 5_000_000})
+        looping.run(None, ENDLESS)
     done.set()
 
 

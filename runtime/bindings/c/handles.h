@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -16,6 +17,8 @@ struct onnxcl_options {
   std::shared_ptr<onnxcl::ocl::Device> device;
   onnxcl_external_fn read_external = nullptr;
   void* external_user_data = nullptr;
+  std::string external_folder;
+  onnxcl::ModelOverrides overrides;
 };
 
 struct onnxcl_device {
@@ -33,10 +36,10 @@ struct onnxcl_value {
 
 namespace onnxcl::c_api {
 
-// Declared inputs or outputs in C form. They point into the ValueInfos that they are made from.
+// Inputs or outputs in C form.
 class ValueInfoList {
  public:
-  explicit ValueInfoList(const std::vector<ValueInfo>& values);
+  explicit ValueInfoList(std::vector<ValueInfo> values);
   ValueInfoList(const ValueInfoList&) = delete;
   ValueInfoList& operator=(const ValueInfoList&) = delete;
 
@@ -46,6 +49,7 @@ class ValueInfoList {
   }
 
  private:
+  std::vector<ValueInfo> values_;
   std::vector<Extents> shapes_;
   std::vector<std::vector<const char*>> dim_names_;
   std::vector<onnxcl_value_info> infos_;
@@ -62,6 +66,12 @@ struct onnxcl_model {
   onnxcl_device device;
   onnxcl::c_api::ValueInfoList inputs;
   onnxcl::c_api::ValueInfoList outputs;
+  onnxcl::c_api::ValueInfoList overridable;
+  std::vector<onnxcl_property> properties;
+  onnxcl_metadata metadata;
+  // Worked out when first asked for.
+  mutable std::mutex inference_mutex;
+  mutable std::optional<onnxcl::c_api::ValueInfoList> inferred_outputs;
 };
 
 struct onnxcl_context {

@@ -18,8 +18,7 @@ Bytes ReadExternal(onnxcl_external_fn read, void* user_data, const std::string& 
   return AdoptMemory(result.data, result.size, release);
 }
 
-onnxcl_model* Load(ModelSource source, const onnxcl_options* given) {
-  const onnxcl_options options = given != nullptr ? *given : onnxcl_options();
+ModelSource Configured(ModelSource source, const onnxcl_options& options) {
   ONNXCL_REQUIRE(!source.path.empty() || source.bytes.size > 0, "the model is empty");
   if (options.read_external != nullptr) {
     source.read_external = [read = options.read_external,
@@ -27,31 +26,18 @@ onnxcl_model* Load(ModelSource source, const onnxcl_options* given) {
       return ReadExternal(read, user_data, location);
     };
   }
+  source.external_folder = options.external_folder;
+  source.overrides = options.overrides;
+  return source;
+}
+
+onnxcl_model* Load(ModelSource given_source, const onnxcl_options* given) {
+  const onnxcl_options options = given != nullptr ? *given : onnxcl_options();
+  const ModelSource source = Configured(std::move(given_source), options);
   return new onnxcl_model(Model::Load(source, OpenDevice(options), options.model_options));
 }
 
 }  // namespace
-
-ValueInfoList::ValueInfoList(const std::vector<ValueInfo>& values)
-    : shapes_(values.size()), dim_names_(values.size()) {
-  for (size_t i = 0; i < values.size(); ++i) {
-    const ValueInfo& value = values[i];
-    if (value.shape) {
-      for (const DeclaredDim& dim : *value.shape) {
-        shapes_[i].push_back(dim.size);
-        dim_names_[i].push_back(dim.name.c_str());
-      }
-    }
-    infos_.push_back({.name = value.name.c_str(),
-                      .dtype = static_cast<onnxcl_dtype>(value.dtype),
-                      .rank = value.shape ? static_cast<int32_t>(value.shape->size()) : -1,
-                      .shape = shapes_[i].data(),
-                      .dim_names = dim_names_[i].data(),
-                      .is_sequence = value.is_sequence ? 1 : 0,
-                      .is_optional = value.is_optional ? 1 : 0});
-  }
-}
-
 }  // namespace onnxcl::c_api
 
 using onnxcl::c_api::AdoptMemory;
@@ -60,12 +46,6 @@ using onnxcl::c_api::Load;
 using onnxcl::c_api::MapRange;
 using onnxcl::c_api::NotNull;
 using onnxcl::c_api::PendingRelease;
-
-onnxcl_model::onnxcl_model(std::shared_ptr<onnxcl::Model> loaded)
-    : model(std::move(loaded)),
-      device(model->device()),
-      inputs(model->info().inputs),
-      outputs(model->info().outputs) {}
 
 onnxcl_status onnxcl_model_load_file(const char* path, const onnxcl_options* options,
                                      onnxcl_model** model) {
@@ -86,22 +66,16 @@ onnxcl_status onnxcl_model_load_fd(int32_t fd, int64_t offset, int64_t size,
 
 void onnxcl_model_release(onnxcl_model* model) { delete model; }
 
-const onnxcl_device* onnxcl_model_device(const onnxcl_model* model) {
-  return model != nullptr ? &model->device : nullptr;
-}
-
-size_t onnxcl_model_input_count(const onnxcl_model* model) {
-  return model != nullptr ? model->inputs.size() : 0;
-}
-
-size_t onnxcl_model_output_count(const onnxcl_model* model) {
-  return model != nullptr ? model->outputs.size() : 0;
-}
-
-const onnxcl_value_info* onnxcl_model_input(const onnxcl_model* model, size_t index) {
-  return model != nullptr ? model->inputs.Get(index) : nullptr;
-}
-
-const onnxcl_value_info* onnxcl_model_output(const onnxcl_model* model, size_t index) {
-  return model != nullptr ? model->outputs.Get(index) : nullptr;
+onnxcl_status onnxcl_find_unsupported(const void* data, size_t size, const onnxcl_options* options,
+                                      onnxcl_unsupported_fn report, void* user_data) {
+  return onnxcl::c_api::Guard([&] {
+    onnxcl::c_api::CheckArgument(report != nullptr, "'report' is null");
+    const onnxcl_options settings = options != nullptr ? *options : onnxcl_options();
+    const onnxcl::Bytes bytes = {static_cast<const std::byte*>(NotNull(data, "data")), size};
+    for (const onnxcl::UnsupportedNode& node :
+         onnxcl::FindUnsupported(onnxcl::c_api::Configured({.bytes = bytes}, settings),
+                                 settings.model_options.limits)) {
+      report(user_data, node.name.c_str(), node.op_type.c_str(), node.reason.c_str());
+    }
+  });
 }

@@ -1,4 +1,5 @@
 #include <limits>
+#include <map>
 #include <string>
 
 #include "absl/strings/numbers.h"
@@ -29,6 +30,14 @@ Precision ParsePrecision(const std::string& text) {
   return Precision::kFp32;
 }
 
+void ParseDim(const std::string& text, std::map<std::string, int64_t>& sizes) {
+  const size_t equals = text.rfind('=');
+  CheckArgument(equals != std::string::npos && equals > 0, "'", text, "' is not NAME=SIZE");
+  int64_t size = 0;
+  ParseCount(text.substr(equals + 1), size);
+  sizes[text.substr(0, equals)] = size;
+}
+
 void SetOption(onnxcl_options& options, const std::string& key, const std::string& value) {
   ocl::DeviceOptions& device = options.device_options;
   ModelOptions& model = options.model_options;
@@ -54,6 +63,14 @@ void SetOption(onnxcl_options& options, const std::string& key, const std::strin
     model.disabled_passes.push_back(value);
   } else if (key == "reuse_memory") {
     model.reuse_memory = ParseFlag(value);
+  } else if (key == "external_data_dir") {
+    options.external_folder = value;
+  } else if (key == "feed_initializer") {
+    options.overrides.fed_initializers.push_back(value);
+  } else if (key == "fix_dim") {
+    ParseDim(value, options.overrides.dims_by_name);
+  } else if (key == "fix_denotation") {
+    ParseDim(value, options.overrides.dims_by_denotation);
   } else if (key == "max_nesting") {
     ParseCount(value, model.limits.max_nesting);
   } else if (key == "max_rank") {
@@ -114,6 +131,17 @@ onnxcl_status onnxcl_options_set_external_data(onnxcl_options* options, onnxcl_e
   return Guard([&] {
     NotNull(options, "options")->read_external = read;
     options->external_user_data = user_data;
+  });
+}
+
+onnxcl_status onnxcl_options_set_initializer(onnxcl_options* options, const char* name,
+                                             const onnxcl_value* tensor) {
+  return Guard([&] {
+    const onnxcl::Datum& datum = NotNull(tensor, "tensor")->datum;
+    onnxcl::c_api::CheckArgument(
+        datum.kind == onnxcl::Datum::Kind::kTensor && !datum.tensor.on_device(),
+        "an initializer must be a tensor on the host");
+    NotNull(options, "options")->overrides.initializers[NotNull(name, "name")] = datum.tensor;
   });
 }
 

@@ -109,6 +109,28 @@ jbyteArray DeviceName(JNIEnv* env, jlong model) {
   return ToUtf8(env, FromHandle<ModelHandle>(model).model.device().info().name);
 }
 
+// The standard texts, then the key and the value of each property.
+jobjectArray MetadataTexts(JNIEnv* env, jlong handle) {
+  const Model& model = FromHandle<ModelHandle>(handle).model;
+  const onnxcl_metadata& own = model.metadata();
+  std::vector<std::string> texts = {own.producer_name, own.producer_version, own.domain,
+                                    own.description,   own.graph_name,       own.graph_description};
+  for (const auto& [key, value] : model.properties()) texts.insert(texts.end(), {key, value});
+  const auto count = static_cast<jsize>(texts.size());
+  jobjectArray array = env->NewObjectArray(count, env->FindClass("[B"), nullptr);
+  if (array == nullptr) throw JavaExceptionPending();
+  for (jsize i = 0; i < count; ++i) {
+    jbyteArray text = ToUtf8(env, texts[i]);
+    env->SetObjectArrayElement(array, i, text);
+    env->DeleteLocalRef(text);
+  }
+  return array;
+}
+
+jlong ModelVersion(JNIEnv* /*env*/, jlong model) {
+  return FromHandle<ModelHandle>(model).model.metadata().version;
+}
+
 jint ValueCount(JNIEnv* /*env*/, jlong handle, jboolean is_output) {
   const Model& model = FromHandle<ModelHandle>(handle).model;
   return static_cast<jint>(is_output == JNI_TRUE ? model.output_count() : model.input_count());
@@ -205,6 +227,8 @@ bool RegisterNatives(JNIEnv* env) {
       Method<CloseFile>("closeFile", "(I)V"),
       Method<Release<ModelHandle>>("releaseModel", "(J)V"),
       Method<DeviceName>("deviceName", "(J)[B"),
+      Method<MetadataTexts>("metadataTexts", "(J)[[B"),
+      Method<ModelVersion>("modelVersion", "(J)J"),
       Method<ValueCount>("valueCount", "(JZ)I"),
       Method<ValueName>("valueName", "(JZI)[B"),
       Method<ValueType>("valueType", "(JZI)I"),

@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.onnxcl.DataType;
+import org.onnxcl.Metadata;
 import org.onnxcl.Model;
 import org.onnxcl.OnnxclException;
 import org.onnxcl.OnnxclException.Status;
@@ -49,6 +50,10 @@ public final class JavaApiChecks {
     Model model = Model.load(file("add.onnx"), options().logger(throwing));
     check(model.getInputs().toString().equals("[x: FLOAT32 [-1, 4]]"));
     check(!model.getDeviceName().isEmpty());
+    Metadata metadata = model.getMetadata();
+    check(metadata.getProducerName().equals("test") && metadata.getGraphName().equals("g"));
+    check(metadata.getVersion() == 7);
+    check(metadata.getProperties().toString().equals("{labels=\u00e9\0b, rate=16000}"));
     checkAdds(model);
     check(!log.isEmpty());
   }

@@ -1,14 +1,5 @@
 """Runs ONNX models on any OpenCL device, with the interface of onnxruntime."""
 
-from ._compatibility import (
-    ExecutionMode,
-    GraphOptimizationLevel,
-    RunOptions,
-    SessionOptions,
-    get_available_providers,
-    get_device,
-    set_default_logger_severity,
-)
 from ._devices import DeviceInfo, list_devices
 from ._errors import (
     Cancelled,
@@ -18,10 +9,41 @@ from ._errors import (
     InvalidModel,
     LimitExceeded,
     NoDevice,
+    NoSuchFile,
     Unsupported,
 )
 from ._library import library as _load_library
-from ._session import DeviceTensor, InferenceSession, NodeArg, RunStatistics
+from ._loading import ModelMetadata, NodeArg
+from ._onnxruntime.environment import (
+    disable_telemetry_events,
+    enable_telemetry_events,
+    get_build_info,
+    get_device,
+    get_version_string,
+    has_collective_ops,
+    preload_dlls,
+    set_default_logger_severity,
+    set_default_logger_verbosity,
+    set_global_thread_pool_sizes,
+    set_seed,
+)
+from ._onnxruntime.io_binding import IOBinding
+from ._onnxruntime.providers import (
+    get_all_providers,
+    get_available_providers,
+    install_as_onnxruntime,
+    provider_library,
+)
+from ._onnxruntime.session import InferenceSession
+from ._onnxruntime.session_options import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    SessionOptions,
+)
+from ._onnxruntime.values import OrtValue
+from ._run_options import RunOptions
+from ._session import DeviceTensor, RunStatistics
 
 __version__: str = _load_library().onnxcl_version().decode()
 
@@ -32,19 +54,36 @@ __all__ = [
     "DeviceTensor",
     "Error",
     "ExecutionMode",
+    "ExecutionOrder",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "InvalidArgument",
     "InvalidModel",
     "LimitExceeded",
+    "ModelMetadata",
     "NoDevice",
+    "NoSuchFile",
     "NodeArg",
+    "OrtValue",
     "RunOptions",
     "RunStatistics",
     "SessionOptions",
     "Unsupported",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
+    "get_all_providers",
     "get_available_providers",
+    "get_build_info",
     "get_device",
+    "get_version_string",
+    "has_collective_ops",
+    "install_as_onnxruntime",
     "list_devices",
+    "preload_dlls",
+    "provider_library",
     "set_default_logger_severity",
+    "set_default_logger_verbosity",
+    "set_global_thread_pool_sizes",
+    "set_seed",
 ]

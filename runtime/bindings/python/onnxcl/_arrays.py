@@ -59,6 +59,13 @@ def numpy_type(number: int) -> np.dtype[Any]:
     return dtype
 
 
+def type_number(dtype: np.dtype[Any]) -> int:
+    number = STRING if dtype.kind in "OSUT" else _TYPE_NUMBERS.get(dtype.name)
+    if number is None:
+        raise InvalidArgument(f"arrays of {dtype} are not supported")
+    return number
+
+
 def _pack(array: Array, bits: int) -> Array:
     rows = np.unpackbits(array.reshape(-1, 1).view(np.uint8), axis=1, bitorder="little")
     return np.packbits(rows[:, :bits], bitorder="little")
@@ -87,11 +94,9 @@ def _wrap_strings(array: Array) -> Handle:
 
 def wrap_array(array: Array) -> Handle:
     """Shares the array's memory if it is dense, row-major and in the host's byte order."""
-    if array.dtype.kind in "OSUT":
+    number = type_number(array.dtype)
+    if number == STRING:
         return _wrap_strings(array)
-    number = _TYPE_NUMBERS.get(array.dtype.name)
-    if number is None:
-        raise InvalidArgument(f"arrays of {array.dtype} are not supported")
     native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
     data = np.asarray(array, native, order="C")
     if number in _PACKED_BITS:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ._errors import InvalidArgument
 from ._library import CDeviceInfo, Handle, LogFunction, library, text
 
 # The options that belong to a device rather than to a model.
@@ -64,6 +65,14 @@ def make_options(settings: Mapping[str, object]) -> Handle:
                 value = os.fsencode(item if isinstance(item, os.PathLike) else str(item))
                 api.onnxcl_options_set(options, key.encode(), value)
     return options
+
+
+def is_option(key: str) -> bool:
+    try:
+        make_options({key: ""})
+    except InvalidArgument as error:
+        return "no such option" not in str(error)
+    return True
 
 
 def _log(_: object, level: int, message: bytes) -> None:

@@ -13,6 +13,10 @@ class InvalidModel(Error):
     """The model is missing, damaged or inconsistent."""
 
 
+class NoSuchFile(InvalidModel):
+    """The model's file does not exist."""
+
+
 class Unsupported(Error):
     """The model uses an operator, attribute or type that onnxcl lacks."""
 
@@ -30,7 +34,7 @@ class NoDevice(DeviceError):
 
 
 class Cancelled(Error):
-    """InferenceSession.cancel ended the run."""
+    """InferenceSession.cancel or RunOptions.terminate ended the run."""
 
 
 BY_STATUS: dict[int, type[Error]] = {

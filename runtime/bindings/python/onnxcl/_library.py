@@ -37,6 +37,34 @@ class CValueInfo(ctypes.Structure):
     )
 
 
+class CMetadata(ctypes.Structure):
+    _fields_ = (
+        ("producer_name", c_char_p),
+        ("producer_version", c_char_p),
+        ("domain", c_char_p),
+        ("description", c_char_p),
+        ("graph_name", c_char_p),
+        ("graph_description", c_char_p),
+        ("version", c_int64),
+        ("property_count", c_size_t),
+    )
+
+
+class CProperty(ctypes.Structure):
+    _fields_ = (("key", c_char_p), ("value", c_void_p), ("value_length", c_size_t))
+
+
+class CExternalData(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("fd", c_int32),
+        ("offset", c_int64),
+        ("size", c_int64),
+        ("release", c_void_p),
+        ("release_data", c_void_p),
+    )
+
+
 class CRunReport(ctypes.Structure):
     _fields_ = (
         ("launches", c_int64),
@@ -58,6 +86,7 @@ class CRunOptions(ctypes.Structure):
 
 
 LogFunction = ctypes.CFUNCTYPE(None, c_void_p, c_int32, c_char_p)
+ExternalFunction = ctypes.CFUNCTYPE(c_int32, c_void_p, c_char_p, POINTER(CExternalData))
 
 # Stands for a result that is an onnxcl_status, which raises if it is not ONNXCL_OK.
 _STATUS = object()
@@ -72,6 +101,8 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "options_release": (None, _PTR),
     "options_set": (_STATUS, _PTR, c_char_p, c_char_p),
     "options_set_log": (_STATUS, _PTR, LogFunction, _PTR),
+    "options_set_external_data": (_STATUS, _PTR, ExternalFunction, _PTR),
+    "options_set_initializer": (_STATUS, _PTR, c_char_p, _PTR),
     "options_set_device": (_STATUS, _PTR, _PTR),
     "device_list_create": (_STATUS, _PTR),
     "device_list_release": (None, _PTR),
@@ -102,6 +133,11 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "model_output_count": (c_size_t, _PTR),
     "model_input": (POINTER(CValueInfo), _PTR, c_size_t),
     "model_output": (POINTER(CValueInfo), _PTR, c_size_t),
+    "model_infer_output": (_STATUS, _PTR, c_size_t, _PTR),
+    "model_overridable_count": (c_size_t, _PTR),
+    "model_overridable": (POINTER(CValueInfo), _PTR, c_size_t),
+    "model_metadata": (POINTER(CMetadata), _PTR),
+    "model_property": (POINTER(CProperty), _PTR, c_size_t),
     "context_create": (_STATUS, _PTR, _PTR),
     "context_release": (None, _PTR),
     "context_run": (_STATUS, _PTR, _PTR, c_size_t, _PTR, c_size_t, POINTER(CRunOptions)),
@@ -112,7 +148,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
 }
 
 
-def _find_library() -> Path:
+def find_library() -> Path:
     if chosen := os.environ.get("ONNXCL_LIBRARY"):
         return Path(chosen)
     package = Path(__file__).resolve().parent
@@ -139,7 +175,7 @@ def _raise_on_failure(status: Any, *_: Any) -> Any:
 @functools.cache
 def library() -> ctypes.CDLL:
     try:
-        loaded = ctypes.CDLL(str(_find_library()))
+        loaded = ctypes.CDLL(str(find_library()))
     except OSError as error:
         raise ImportError(f"cannot load libonnxcl.so: {error}") from error
     for name, (result, *parameters) in _PROTOTYPES.items():

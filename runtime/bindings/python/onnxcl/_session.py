@@ -1,8 +1,7 @@
-"""InferenceSession, and the values that it takes and gives."""
+"""Session, and the values that it takes and gives."""
 
 import ctypes
 import dataclasses
-import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,24 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._arrays import STRING, Array, numpy_type, read_array, shape_of, wrap_array
-from ._compatibility import PROVIDER
-from ._devices import DeviceInfo, describe_device, make_options, open_device
+from ._devices import DeviceInfo, describe_device, open_device
 from ._errors import InvalidArgument
+from ._interrupt import interruptible
 from ._library import CRunOptions, CValueInfo, Handle, library, pointers, text
+from ._loading import ModelSource, NodeArg, describe, describe_output, load_model
+from ._run_options import terminable
 
 _NONE, _TENSOR, _SEQUENCE = range(3)
-
-PathLike = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class NodeArg:
-    """An input or output as the model declares it."""
-
-    name: str
-    type: str
-    """As in onnxruntime: "tensor(float)", "seq(tensor(int64))", ..."""
-    shape: list[int | str | None]
 
 
 @dataclass(frozen=True)
@@ -101,22 +90,10 @@ class DeviceTensor:
         return f"DeviceTensor(shape={self.shape}, dtype={self.dtype})"
 
 
-def _describe(info: CValueInfo) -> NodeArg:
-    element = text(library().onnxcl_dtype_name(info.dtype))
-    kind = "tensor({})".format({"float32": "float", "float64": "double"}.get(element, element))
-    if info.is_sequence:
-        kind = f"seq({kind})"
-    if info.is_optional:
-        kind = f"optional({kind})"
-    shape = [
-        info.shape[axis] if info.shape[axis] >= 0 else text(info.dim_names[axis]) or None
-        for axis in range(0 if info.is_sequence else info.rank)
-    ]
-    return NodeArg(text(info.name), kind, shape)
-
-
 def _as_array(value: Any, declared_type: int) -> Array:
     """Python's own numbers have no width, so they take the declared type."""
+    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+        return np.from_dlpack(value)
     array = np.asarray(value)
     if hasattr(value, "dtype") or declared_type == STRING or array.dtype.kind not in "biuf":
         return array
@@ -126,53 +103,21 @@ def _as_array(value: Any, declared_type: int) -> Array:
     return converted
 
 
-def _check_names(role: str, names: Collection[str], known: Sequence[str]) -> None:
+def check_names(role: str, names: Collection[str], known: Sequence[str]) -> None:
     for name in names:
         if name not in known:
             raise InvalidArgument(f"the model has no {role} {name!r}; it has {list(known)}")
 
 
-class InferenceSession:
-    """A loaded model. Threads may run it at the same time."""
+class Session:
+    """Runs a model. InferenceSession adds the rest of onnxruntime's interface."""
 
-    def __init__(
-        self,
-        path_or_bytes: PathLike | bytes,
-        sess_options: object = None,
-        providers: object = None,
-        provider_options: object = None,
-        *,
-        device: str | int | None = None,
-        precision: str = "fp32",
-        fp32_nodes: Sequence[str] = (),
-        cache_dir: PathLike | None = None,
-        tuning_file: PathLike | None = None,
-        **options: object,
-    ) -> None:
-        """The first four parameters are onnxruntime's; all but the first are ignored.
-
-        `device` is "gpu", "cpu", an index or part of a name. An empty `cache_dir` keeps nothing on
-        disk. Other keywords are keys of the C API's options.
-        """
+    def __init__(self, source: ModelSource, settings: Mapping[str, object]) -> None:
+        """`settings` has keys of the C API's options."""
         api = library()
-        settings = {
-            "device": device,
-            "precision": precision,
-            "fp32_node": fp32_nodes,
-            "cache_dir": cache_dir,
-            "tuning_file": tuning_file,
-            **options,
-        }
-        load_options = make_options(settings)
-        self._device = open_device(settings)
-        api.onnxcl_options_set_device(load_options, self._device)
-        if isinstance(path_or_bytes, bytes | bytearray | memoryview):
-            data = bytes(path_or_bytes)
-            source = (api.onnxcl_model_load_memory, data, len(data), None, None)
-            model = Handle.create("model", *source, load_options)
-        else:
-            path = os.fsencode(path_or_bytes)
-            model = Handle.create("model", api.onnxcl_model_load_file, path, load_options)
+        device = open_device(settings)
+        self._model = model = load_model(source, settings, device)
+        self._device = device
 
         # These point into the model, which the contexts keep alive.
         inputs = range(api.onnxcl_model_input_count(model))
@@ -189,13 +134,11 @@ class InferenceSession:
 
     def get_inputs(self) -> list[NodeArg]:
         """Without those that have initializers."""
-        return [_describe(info) for info in self._inputs]
+        return [describe(info) for info in self._inputs]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [_describe(info) for info in self._outputs]
-
-    def get_providers(self) -> list[str]:
-        return [PROVIDER]
+        """Ranks and unnamed sizes that the model leaves out are inferred where they can be."""
+        return [describe_output(self._model, index) for index in range(len(self._outputs))]
 
     def run(
         self,
@@ -209,7 +152,7 @@ class InferenceSession:
 
         Those that `keep_on_device` names, or all if it is True, are DeviceTensors instead.
         """
-        with self._contexts.borrow() as context:
+        with self._contexts.borrow() as context, terminable(run_options, context):
             return self._run(context, output_names, input_feed, keep_on_device, report=False)
 
     def run_with_statistics(
@@ -247,8 +190,8 @@ class InferenceSession:
         wanted = output_names or self._output_names
         if isinstance(keep_on_device, bool):
             keep_on_device = wanted if keep_on_device else ()
-        _check_names("input", feeds, self._input_names)
-        _check_names("output", [*wanted, *keep_on_device], self._output_names)
+        check_names("input", feeds, self._input_names)
+        check_names("output", [*wanted, *keep_on_device], self._output_names)
         inputs = [
             self._input(name, info, feeds.get(name))
             for name, info in zip(self._input_names, self._inputs, strict=True)
@@ -257,10 +200,14 @@ class InferenceSession:
         keep = bytes(name in keep_on_device or name not in wanted for name in self._output_names)
         options = CRunOptions(ctypes.sizeof(CRunOptions), keep, report)
         results = (ctypes.c_void_p * len(keep))()
-        library().onnxcl_context_run(
-            context, pointers(inputs), len(inputs), results, len(results), options
-        )
-        handles = [Handle("value", pointer) for pointer in results]
+        try:
+            with interruptible(context):
+                library().onnxcl_context_run(
+                    context, pointers(inputs), len(inputs), results, len(results), options
+                )
+        finally:
+            # Ctrl-C may come after a run that succeeded.
+            handles = [Handle("value", pointer) for pointer in results]
         by_name = dict(zip(self._output_names, handles, strict=True))
         return [self._output(by_name[name], name in keep_on_device) for name in wanted]
 

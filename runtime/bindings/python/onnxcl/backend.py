@@ -10,7 +10,7 @@ from onnx.backend.base import Backend, BackendRep, namedtupledict
 
 from ._devices import list_devices
 from ._errors import InvalidArgument, InvalidModel, NoDevice, Unsupported
-from ._session import InferenceSession
+from ._onnxruntime.session import InferenceSession
 
 
 class OnnxclRep(BackendRep):

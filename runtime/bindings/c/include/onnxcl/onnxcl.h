@@ -90,6 +90,10 @@ ONNXCL_API onnxcl_status onnxcl_options_set_log(onnxcl_options* options, onnxcl_
 // By default external weights are mapped from beside the model's path.
 ONNXCL_API onnxcl_status onnxcl_options_set_external_data(onnxcl_options* options,
                                                           onnxcl_external_fn read, void* user_data);
+// Replaces an initializer of the main graph by a host tensor of its type and shape, without a copy:
+// wrapped memory must stay valid and unchanged for as long as the model lives.
+ONNXCL_API onnxcl_status onnxcl_options_set_initializer(onnxcl_options* options, const char* name,
+                                                        const onnxcl_value* tensor);
 // Uses the application's cl_context and one of its cl_device_ids. Opening the device retains them.
 ONNXCL_API onnxcl_status onnxcl_options_set_cl_context(onnxcl_options* options, void* context,
                                                        void* device_id);
@@ -220,6 +224,25 @@ typedef struct onnxcl_value_info {
   int32_t is_optional;
 } onnxcl_value_info;
 
+// What a model says about itself. Text that it leaves out is "".
+typedef struct onnxcl_metadata {
+  const char* producer_name;
+  const char* producer_version;
+  const char* domain;
+  const char* description;
+  const char* graph_name;
+  const char* graph_description;
+  int64_t version;
+  size_t property_count;
+} onnxcl_metadata;
+
+// An entry of a model's metadata_props, such as its labels or sample rate.
+typedef struct onnxcl_property {
+  const char* key;
+  const char* value;  // Ends in a zero, and may hold others.
+  size_t value_length;
+} onnxcl_property;
+
 // Maps the file, which must not change while the model or its outputs live.
 ONNXCL_API onnxcl_status onnxcl_model_load_file(const char* path, const onnxcl_options* options,
                                                 onnxcl_model** model);
@@ -239,6 +262,25 @@ ONNXCL_API size_t onnxcl_model_input_count(const onnxcl_model* model);
 ONNXCL_API size_t onnxcl_model_output_count(const onnxcl_model* model);
 ONNXCL_API const onnxcl_value_info* onnxcl_model_input(const onnxcl_model* model, size_t index);
 ONNXCL_API const onnxcl_value_info* onnxcl_model_output(const onnxcl_model* model, size_t index);
+// An output, with what can be worked out of the rank and sizes that the model leaves out.
+ONNXCL_API onnxcl_status onnxcl_model_infer_output(const onnxcl_model* model, size_t index,
+                                                   const onnxcl_value_info** info);
+// The inputs whose initializers are only defaults. The option feed_initializer makes one an input.
+ONNXCL_API size_t onnxcl_model_overridable_count(const onnxcl_model* model);
+ONNXCL_API const onnxcl_value_info* onnxcl_model_overridable(const onnxcl_model* model,
+                                                             size_t index);
+ONNXCL_API const onnxcl_metadata* onnxcl_model_metadata(const onnxcl_model* model);
+// In the order of their keys.
+ONNXCL_API const onnxcl_property* onnxcl_model_property(const onnxcl_model* model, size_t index);
+
+// `node` is its name, or else that of its first output.
+typedef void (*onnxcl_unsupported_fn)(void* user_data, const char* node, const char* op_type,
+                                      const char* reason);
+// Reports the nodes of a model that cannot run, for their attributes or for the types and ranks of
+// their inputs, as far as those follow from the model's declarations. Needs no device.
+ONNXCL_API onnxcl_status onnxcl_find_unsupported(const void* data, size_t size,
+                                                 const onnxcl_options* options,
+                                                 onnxcl_unsupported_fn report, void* user_data);
 
 // ---- Running
 

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -73,6 +74,10 @@ class Options {
   }
   Options& SetExternalData(onnxcl_external_fn read, void* user_data = nullptr) {
     ThrowIfFailed(onnxcl_options_set_external_data(get(), read, user_data));
+    return *this;
+  }
+  Options& SetInitializer(const std::string& name, const onnxcl_value* tensor) {
+    ThrowIfFailed(onnxcl_options_set_initializer(get(), name.c_str(), tensor));
     return *this;
   }
   Options& SetClContext(void* context, void* device_id) {
@@ -229,6 +234,22 @@ class Model {
   }
   const onnxcl_value_info& output(size_t index) const {
     return Found(onnxcl_model_output(get(), index));
+  }
+  const onnxcl_value_info& InferOutput(size_t index) const {
+    return *detail::Make<const onnxcl_value_info>(onnxcl_model_infer_output, get(), index);
+  }
+  size_t overridable_count() const { return onnxcl_model_overridable_count(get()); }
+  const onnxcl_value_info& overridable(size_t index) const {
+    return Found(onnxcl_model_overridable(get(), index));
+  }
+  const onnxcl_metadata& metadata() const { return *onnxcl_model_metadata(get()); }
+  std::map<std::string, std::string> properties() const {
+    std::map<std::string, std::string> all;
+    for (size_t i = 0; i < metadata().property_count; ++i) {
+      const onnxcl_property& property = *onnxcl_model_property(get(), i);
+      all[property.key].assign(property.value, property.value_length);
+    }
+    return all;
   }
   Device device() const {
     return Device(std::shared_ptr<const onnxcl_device>(handle_, onnxcl_model_device(get())));

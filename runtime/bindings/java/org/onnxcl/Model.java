@@ -17,12 +17,14 @@ public final class Model implements AutoCloseable {
 
   private final NativeHandle handle;
   private final String deviceName;
+  private final Metadata metadata;
   private final List<ValueInfo> inputs;
   private final List<ValueInfo> outputs;
 
   private Model(long address) {
     handle = new NativeHandle(address, "model", Native::releaseModel);
     deviceName = Native.decode(Native.deviceName(address));
+    metadata = new Metadata(Native.metadataTexts(address), Native.modelVersion(address));
     inputs = declared(address, false);
     outputs = declared(address, true);
   }
@@ -67,6 +69,10 @@ public final class Model implements AutoCloseable {
 
   public String getDeviceName() {
     return deviceName;
+  }
+
+  public Metadata getMetadata() {
+    return metadata;
   }
 
   /** In the order that {@link Session#run} takes them. */

@@ -38,6 +38,10 @@ final class Native {
 
   static native byte[] deviceName(long model);
 
+  static native byte[][] metadataTexts(long model);
+
+  static native long modelVersion(long model);
+
   static native int valueCount(long model, boolean isOutput);
 
   static native byte[] valueName(long model, boolean isOutput, int index);

@@ -1,0 +1,1 @@
+"""The part of onnxruntime's Python interface that inference programs use."""

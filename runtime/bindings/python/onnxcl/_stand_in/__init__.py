@@ -1,0 +1,1 @@
+"""install_as_onnxruntime() puts this folder on the module path."""
