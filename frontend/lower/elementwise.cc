@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "frontend/lower/common.h"
@@ -60,6 +62,14 @@ void SwappedComparison(LoweringContext& c) {
   c.Output(c.builder.Map(DType::kBool, Apply(kOp, {SecondOperand(c), Read(c.input(0))})));
 }
 
+// Whether float32 holds every element exactly, as far as is known before running.
+bool FitsFloat(Value integers) {
+  const auto* constant = integers->As<ir::ConstantOp>();
+  if (constant == nullptr) return Bits(integers->dtype) <= 16;
+  return std::ranges::all_of(constant->tensor.ToDoubles(),
+                             [](double value) { return std::abs(value) <= 0x1p24; });
+}
+
 void Power(LoweringContext& c) {
   const Expr base = Read(c.input(0));
   const Expr exponent = SecondOperand(c);
@@ -68,6 +78,9 @@ void Power(LoweringContext& c) {
     // Whole exponents stay exact.
     const Expr inexact = Cast(Pow(Cast(base, exponent.dtype()), exponent), base.dtype());
     power = Select(Equal(exponent, Floor(exponent)), power, inexact);
+  } else if (IsFloat(base.dtype()) && IsInteger(exponent.dtype()) && !FitsFloat(c.input(1))) {
+    // A large odd exponent becomes an even float, which loses the sign.
+    power = Select((base < 0) & Equal(exponent & 1, 1), -Abs(power), power);
   }
   c.Output(c.builder.Map(c.input(0)->dtype, power));
 }

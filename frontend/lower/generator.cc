@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "frontend/lower/common.h"
 #include "frontend/lower/families.h"
@@ -30,13 +31,36 @@ void ConstantOfShape(LoweringContext& c) {
   c.Output(c.builder.Map(value.dtype(), c.Dims(0), ir::ElementConstant(value)));
 }
 
+// The ceiling of the true quotient, which a float division may round to the whole number below.
+// Only remainders are exact, so the count is put together from two digits that are each rounded.
+Expr CountSteps(const Expr& span, const Expr& step) {
+  constexpr int kBase = 1024;
+  const Expr rest = span % step;
+  const Expr low_span = span % (step * kBase);
+  const Expr high = Cast(Round((span - low_span) / (step * kBase)), DType::kInt64);
+  const Expr low = Cast(Round((low_span - rest) / step), DType::kInt64);
+  const Expr has_part = ((rest > 0) & (step > 0)) | ((rest < 0) & (step < 0));
+  return Check(Not(Equal(step, 0)), high * kBase + low + Cast(has_part, DType::kInt64));
+}
+
+bool IsPowerOfTwo(Value x) {
+  const auto* constant = x->As<ir::ConstantOp>();
+  int exponent = 0;
+  return constant != nullptr && constant->tensor.size() == 1 &&
+         std::abs(std::frexp(constant->tensor.GetDouble(0), &exponent)) == 0.5;
+}
+
 void CountRange(LoweringContext& c) {
   if (IsInteger(c.input(0)->dtype)) {
     const Dim count = CeilDiv(c.ScalarDim(1) - c.ScalarDim(0), c.ScalarDim(2));
     return c.Output(c.builder.FromDims({count}));
   }
   const auto operand = [&](int index) { return ReadScalar(c.builder, c.input(index)); };
-  c.Output(c.builder.Map(DType::kInt64, Ceil((operand(1) - operand(0)) / operand(2))));
+  const Expr span = operand(1) - operand(0);
+  // onnxruntime divides in float64. The plain form also lets a count of sizes stay symbolic.
+  const bool divides_plainly = span.dtype() == DType::kFloat64 || IsPowerOfTwo(c.input(2));
+  c.Output(c.builder.Map(DType::kInt64,
+                         divides_plainly ? Ceil(span / operand(2)) : CountSteps(span, operand(2))));
 }
 
 void Range(LoweringContext& c) {

@@ -5,7 +5,8 @@
 #include "frontend/lower/families.h"
 
 // Each random number is a hash of a key and the element's position, so no state is kept. A node
-// with a seed gives the same numbers on every run and every device.
+// with a seed gives the same numbers on every run and every device, but new ones in each iteration
+// of a loop.
 namespace onnxcl::frontend {
 namespace {
 
@@ -26,11 +27,12 @@ Expr Mix(Expr x) {
 Expr ModelWord(int64_t value) { return ir::ElementConstant(Tensor::FromInts(kWord, {}, {value})); }
 
 Expr Key(LoweringContext& context) {
-  if (context.node.Has("seed")) {
-    return Mix(ModelWord(std::bit_cast<uint32_t>(context.node.Float("seed"))));
-  }
   const Expr nonce = Read(context.Nonce());
-  const Expr execution = Mix(Cast(nonce, kWord) ^ Mix(Cast(ShiftRight(nonce, 32), kWord)));
+  const Expr iteration = Mix(Cast(nonce, kWord));
+  if (context.node.Has("seed")) {
+    return Mix(ModelWord(std::bit_cast<uint32_t>(context.node.Float("seed"))) ^ iteration);
+  }
+  const Expr execution = Mix(Cast(ShiftRight(nonce, 32), kWord) ^ iteration);
   // The output's number sets apart the nodes of one execution.
   return Mix(execution + ModelWord(context.node.outputs.at(0)));
 }
@@ -41,8 +43,13 @@ Expr Uniform(LoweringContext& context, const Shape& shape, int stream = 0) {
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     position = position * ir::Size(shape[axis]) + ir::Coordinate(axis);
   }
-  const Expr key = Mix(Key(context) + (stream + 1));
-  const Expr bits = Mix(Mix(Cast(position, kWord) + key) ^ Mix(key));
+  // Each round has a key of its own. With one key, the two would cancel at some position.
+  constexpr uint32_t kGoldenRatio = 0x9E3779B9U;
+  const Expr key = Key(context);
+  const auto round_key = [&](uint32_t round) {
+    return Mix(key + (2 * stream + round) * kGoldenRatio);
+  };
+  const Expr bits = Mix(Mix(Cast(position, kWord) + round_key(1)) ^ round_key(2));
   return Cast(ShiftRight(bits, 8), kFloat) * 0x1p-24;
 }
 

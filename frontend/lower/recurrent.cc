@@ -92,9 +92,7 @@ class Layer {
   void Lower() {
     const Value initial_h = InitialState(kInitialH);
     const Value initial_c = op_.cell == Cell::kLstm ? InitialState(kInitialC) : initial_h;
-    const Value lengths = context_.has_input(kLengths)
-                              ? Optional(kLengths, {batch_}, "sequence_lens")
-                              : builder_.Map(DType::kInt32, {batch_}, ir::Size(steps_));
+    const Value lengths = Lengths();
     const Value all =
         steps_ == 0 ? builder_.Full(x_->dtype, {2, directions_, batch_, units_}, 0)
                     : builder_.Recurrent(op_, Gates(), r_, initial_h, initial_c, Extra(), lengths);
@@ -103,7 +101,8 @@ class Layer {
       context_.Output(0, batch_first_ ? builder_.Transpose(y, {2, 0, 1, 3}) : y);
     }
     for (const int state : {0, 1}) {
-      if (context_.has_output(state + 1)) context_.Output(state + 1, FinalState(all, state));
+      if (context_.has_output(state + 1))
+        context_.Output(state + 1, FinalState(all, lengths, state));
     }
   }
 
@@ -133,6 +132,14 @@ class Layer {
     return state;
   }
 
+  Value Lengths() {
+    if (!context_.has_input(kLengths))
+      return builder_.Map(DType::kInt32, {batch_}, ir::Size(steps_));
+    const Expr length = Read(Optional(kLengths, {batch_}, "sequence_lens"));
+    const Expr is_valid = (length >= 0) & (length <= ir::Size(steps_, length.dtype()));
+    return builder_.Map(DType::kInt32, Check(is_valid, length));
+  }
+
   Value Bias() { return Optional(kBias, {directions_, width_ * 2}, "B"); }
 
   // All steps and directions in one product.
@@ -158,13 +165,12 @@ class Layer {
     return builder_.Tile(builder_.SliceAxis(Bias(), 1, units_ * 5, units_), {1, 3});
   }
 
-  Value FinalState(Value all, int which) {
+  Value FinalState(Value all, Value lengths, int which) {
     Value state = builder_.Squeeze(builder_.SliceAxis(all, 0, steps_ + which, 1), 0);
     if (context_.has_input(kLengths)) {
       // An empty sequence ends in zeros, as in onnxruntime.
-      const Expr length = Read(builder_.Unsqueeze(context_.input(kLengths), 1));
-      const Expr checked = Check((length >= 0) & (length <= ir::Size(steps_)), length);
-      state = builder_.Map(x_->dtype, Select(checked > 0, Read(state), 0));
+      const Expr length = Read(builder_.Unsqueeze(lengths, 1));
+      state = builder_.Map(x_->dtype, Select(length > 0, Read(state), 0));
     }
     return StepsFirst(state);
   }

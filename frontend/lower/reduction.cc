@@ -46,8 +46,19 @@ Value SumSquare(Builder& builder, Value x, const Axes& axes) {
   return builder.Map(x->dtype, SumOf(builder, Read(x) * Read(x), axes));
 }
 
+// A float32 root has only 24 good bits. One Newton step brings it to the floor or one above.
+Expr IntegerRoot(const Expr& square) {
+  const Expr guess = Cast(Sqrt(AsFloat(square)), square.dtype());
+  const Expr root = (guess + square / guess) / 2;
+  return root - Cast(root > square / root, square.dtype());
+}
+
 Value L2(Builder& builder, Value x, const Axes& axes) {
-  return builder.Map(x->dtype, Sqrt(AsFloat(SumOf(builder, Read(x) * Read(x), axes))));
+  if (IsFloat(x->dtype)) {
+    return builder.Map(x->dtype, Sqrt(SumOf(builder, Read(x) * Read(x), axes)));
+  }
+  const Expr wide = Cast(Read(x), IsSignedInteger(x->dtype) ? DType::kInt64 : DType::kUInt64);
+  return builder.Map(x->dtype, IntegerRoot(SumOf(builder, wide * wide, axes)));
 }
 
 Value LogSum(Builder& builder, Value x, const Axes& axes) {
@@ -55,9 +66,15 @@ Value LogSum(Builder& builder, Value x, const Axes& axes) {
 }
 
 Value LogSumExp(Builder& builder, Value x, const Axes& axes) {
-  const Expr largest = AsFloat(Read(builder.Reduce(x, Combine::kMax, axes)));
+  if (IsInteger(x->dtype)) {
+    // The largest element stays an integer, which a float could not hold.
+    const Expr top = Read(builder.Reduce(x, Combine::kMax, axes));
+    const Expr sum = SumOf(builder, Exp(-Abs(AsFloat(top - Read(x)))), axes);
+    return builder.Map(x->dtype, top + Cast(Max(Log(sum), 0), x->dtype));
+  }
+  const Expr largest = Read(builder.Reduce(x, Combine::kMax, axes));
   const Expr shift = Select(Abs(largest) < std::numeric_limits<double>::infinity(), largest, 0);
-  return builder.Map(x->dtype, Log(SumOf(builder, Exp(AsFloat(Read(x)) - shift), axes)) + shift);
+  return builder.Map(x->dtype, Log(SumOf(builder, Exp(Read(x) - shift), axes)) + shift);
 }
 
 template <Combine kCombine>

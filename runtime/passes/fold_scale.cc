@@ -18,8 +18,13 @@ using ir::ExprOp;
 using ir::Value;
 
 constexpr int kMostMaps = 5;
-// Larger changes of magnitude could take the weights out of float16's range.
 constexpr double kLargestScale = 1e3;
+// Up to this factor either way, weights are taken to stay in float16's range without a look at
+// them.
+constexpr double kHarmlessScale = 16;
+// The largest weight must lie between these: float16's limit, and 64 times its smallest normal.
+constexpr double kLargestWeight = 65504;
+constexpr double kSmallestWeight = 0x1p-8;
 
 // product * scale + offset, where an empty part is 0.
 struct Affine {
@@ -117,21 +122,33 @@ std::optional<Chain> FindChain(Value node, int maps_left) {
   return Chain{chain->product, *affine, chain->maps + 1};
 }
 
-bool IsModerate(Value scale) {
-  const auto* constant = scale->As<ir::ConstantOp>();
-  if (constant == nullptr) return false;
+// Empty unless the value is a view of a tensor with finite elements.
+std::optional<double> LargestMagnitude(Value value) {
+  while (value->is_view() && !value->Is<ir::ReinterpretOp>()) value = value->inputs[0];
+  const auto* constant = value->As<ir::ConstantOp>();
+  if (constant == nullptr) return std::nullopt;
   double largest = 0;
-  for (const double value : constant->tensor.ToDoubles()) {
-    if (!std::isfinite(value)) return false;
-    largest = std::max(largest, std::abs(value));
+  for (int64_t i = 0; i < constant->tensor.size(); ++i) {
+    const double magnitude = std::abs(constant->tensor.GetDouble(i));
+    if (!std::isfinite(magnitude)) return std::nullopt;
+    largest = std::max(largest, magnitude);
   }
-  return largest <= kLargestScale && largest >= 1 / kLargestScale;
+  return largest;
+}
+
+// Whether the scaled weights could still be stored as float16.
+bool StaysInRange(Value weights, Value scale) {
+  const double factor = LargestMagnitude(scale).value_or(0);
+  if (factor > kLargestScale || factor < 1 / kLargestScale) return false;
+  if (factor <= kHarmlessScale && factor >= 1 / kHarmlessScale) return true;
+  const double largest = factor * LargestMagnitude(weights).value_or(0);
+  return largest >= kSmallestWeight && largest <= kLargestWeight;
 }
 
 Value ScaleWeights(Builder& builder, Value product, Value scale) {
   Value weights = product->inputs[1];
   // Scaling shared weights would store them twice.
-  if (!weights->is_constant || weights->uses != 1 || !IsModerate(scale)) return nullptr;
+  if (!weights->is_constant || weights->uses != 1 || !StaysInRange(weights, scale)) return nullptr;
   scale = builder.AlongAxis(scale, *WeightAxis(product), weights->rank());
   ir::Node scaled = *product;
   scaled.name.clear();
