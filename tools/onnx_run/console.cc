@@ -9,6 +9,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "tools/tensor_files/text.h"
 
 namespace onnxcl::cli {
@@ -50,11 +52,20 @@ void ShowProgress(const std::string& message) {
   }
 }
 
+// A message may have several lines, as a compiler's log does. So may a name from a file inside it,
+// so the later lines are marked, and none can pass for a line of the program's own.
+std::string AsOneMessage(const std::string& text) {
+  const auto append = [](std::string* all, absl::string_view line) {
+    *all += files::Printable({line.data(), line.size()});
+  };
+  return absl::StrJoin(absl::StrSplit(text, '\n'), "\n  | ", append);
+}
+
 size_t Width(const std::string& cell) { return files::FromUtf8(cell).size(); }
 
 }  // namespace
 
-void PrintLine(const std::string& line) { WriteLine(stdout, files::Printable(line)); }
+void PrintLine(const std::string& line) { WriteLine(stdout, AsOneMessage(line)); }
 
 void PrintJson(const Json& json) { WriteLine(stdout, FormatJson(json)); }
 
@@ -69,11 +80,11 @@ void PrintTable(const Table& rows) {
     for (size_t i = 0; i < row.size(); ++i) {
       absl::StrAppend(&line, "  ", row[i], std::string(widths[i] - Width(row[i]), ' '));
     }
-    Print(absl::StripTrailingAsciiWhitespace(line));
+    Print(absl::StripTrailingAsciiWhitespace(files::Printable(line)));
   }
 }
 
-void PrintDiagnostic(const std::string& line) { WriteLine(stderr, files::Printable(line)); }
+void PrintDiagnostic(const std::string& line) { WriteLine(stderr, AsOneMessage(line)); }
 
 void SetQuiet(bool quiet) { TheConsole().quiet = quiet; }
 

@@ -9,6 +9,7 @@
 #include "tools/onnx_run/test_data.h"
 #include "tools/tensor_files/files.h"
 #include "tools/tensor_files/numpy.h"
+#include "tools/tensor_files/text.h"
 
 namespace onnxcl::cli {
 namespace {
@@ -130,6 +131,12 @@ class InputReader {
     }
     if (HasSuffix(path, {".txt", ".csv", ".json", ".wav", ".pt", ".pth", ".pkl", ".onnx"})) {
       Fail(ErrorKind::kInvalidInput, "this kind of file is not read; save it with numpy.save");
+    }
+    // The bytes of a text are a fair input for a model that takes bytes.
+    if (Bits(input.dtype) > 8 && !HasSuffix(path, {".raw", ".bin"}) && files::IsText(bytes)) {
+      Fail(ErrorKind::kInvalidInput,
+           "the file is text, which is not read; save it with numpy.save, ",
+           "or name it .raw if it does hold raw ", Name(input.dtype));
     }
     return files::FitRawBytes(bytes, input, notes);
   }

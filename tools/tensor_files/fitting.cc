@@ -23,6 +23,8 @@ bool CopyElement(const Tensor& from, Tensor& to, int64_t index) {
     return !std::isfinite(value) || std::abs(value) <= LargestFinite(to.dtype());
   }
   if (IsFloat(from.dtype())) {
+    // Saturation stops one short of these, which no double can tell apart from them.
+    if (value >= (to.dtype() == DType::kUInt64 ? 0x1p64 : 0x1p63)) return false;
     to.SetDouble(index, value);
   } else {
     to.SetInt(index, from.GetInt(index));
@@ -57,18 +59,27 @@ Extents ExtentsForCount(const ValueInfo& input, int64_t count) {
   return extents;
 }
 
-// Integers stay int64, which doubles cannot all hold.
-std::optional<Tensor> ParseNumbers(const std::string& text) {
+// Integers stay integers, which doubles cannot all hold.
+std::optional<Tensor> ParseNumbers(const std::string& text, DType wanted) {
   const std::string plain = absl::StrReplaceAll(
       absl::AsciiStrToLower(text), {{"true", "1"}, {"false", "0"}, {"[", ""}, {"]", ""}});
+  const DType widest = wanted == DType::kUInt64 ? wanted : DType::kInt64;
   std::vector<int64_t> integers;
   std::vector<double> reals;
   for (const absl::string_view part : absl::StrSplit(plain, ',')) {
     if (!absl::SimpleAtod(part, &reals.emplace_back())) return std::nullopt;
-    if (int64_t integer = 0; absl::SimpleAtoi(part, &integer)) integers.push_back(integer);
+    int64_t integer = 0;
+    uint64_t natural = 0;
+    if (widest == DType::kInt64 ? absl::SimpleAtoi(part, &integer)
+                                : absl::SimpleAtoi(part, &natural)) {
+      integers.push_back(widest == DType::kInt64 ? integer : static_cast<int64_t>(natural));
+    } else if (IsInteger(wanted) && std::abs(reals.back()) >= 0x1p63) {
+      Fail(ErrorKind::kInvalidInput, "the model takes ", Name(wanted), ", which cannot hold ",
+           part);
+    }
   }
   const Extents extents = {static_cast<int64_t>(reals.size())};
-  return integers.size() == reals.size() ? Tensor::FromInts(DType::kInt64, extents, integers)
+  return integers.size() == reals.size() ? Tensor::FromInts(widest, extents, integers)
                                          : Tensor::FromDoubles(DType::kFloat64, extents, reals);
 }
 
@@ -147,7 +158,7 @@ std::optional<Tensor> FitLiteral(const std::string& text, const ValueInfo& input
     for (int64_t i = 0; i < strings.size(); ++i) strings.mutable_string(i) = text;
     return strings;
   }
-  const std::optional<Tensor> numbers = ParseNumbers(text);
+  const std::optional<Tensor> numbers = ParseNumbers(text, input.dtype);
   if (!numbers) return std::nullopt;
   const Tensor values = Converted(*numbers, input.dtype);
   Tensor tensor(input.dtype, ExtentsForCount(input, values.size()));

@@ -82,9 +82,29 @@ std::string Printable(std::string_view text) {
   std::u32string characters = FromUtf8(text);
   for (char32_t& character : characters) {
     const bool control = character < 0x20 || (character >= 0x7f && character < 0xa0);
-    if (control && character != '\n' && character != '\t') character = kReplacement;
+    // Line and paragraph separators, and marks that reorder the text around them.
+    const bool rearranges = (character >= 0x2028 && character <= 0x202e) ||
+                            (character >= 0x2066 && character <= 0x2069);
+    if ((control || rearranges) && character != '\t') character = kReplacement;
   }
   return ToUtf8(characters);
+}
+
+bool IsText(std::string_view bytes) {
+  const bool is_wide = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
+  const std::u32string characters =
+      is_wide ? FromUtf16(bytes, bytes.front() == '\xfe') : FromUtf8(bytes);
+  const auto is_among = [](std::u32string_view set) {
+    return [set](char32_t character) { return set.find(character) != set.npos; };
+  };
+  const auto is_separator = is_among(U" \t\r\n,;");
+  const bool is_printable = std::ranges::all_of(characters, [&](char32_t character) {
+    return is_separator(character) || character == 0xfeff || (character > 0x20 && character < 0x7f);
+  });
+  // A few binary bytes may be printable by chance, but seldom as words or as a number.
+  return is_printable && !characters.empty() &&
+         (std::ranges::any_of(characters, is_separator) ||
+          std::ranges::all_of(characters, is_among(U"0123456789+-.e")));
 }
 
 std::vector<std::string> ParseLabels(std::string_view bytes) {
