@@ -1,5 +1,6 @@
 """Fixtures shared by the Python tests. ONNXCL_BUILD names the build folder under test."""
 
+import importlib
 import os
 import subprocess
 from pathlib import Path
@@ -57,3 +58,13 @@ def onnx_run(build_dir):
 def other_driver(request):
     """Each driver besides PoCL that runs kernels without a GPU, for `onnx_run(driver=...)`."""
     return request.param
+
+
+@pytest.fixture(scope="session")
+def onnxcl(build_dir):
+    """The Python package, from this checkout and against the build under test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(ROOT / "runtime/bindings/python")
+        patch.setenv("ONNXCL_BUILD", str(build_dir))
+        importlib.import_module("onnxcl.backend")
+        yield importlib.import_module("onnxcl")

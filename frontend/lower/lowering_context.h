@@ -54,7 +54,8 @@ class LoweringContext {
   // Lowers a nested graph of one input and one output in place.
   virtual Value Call(const SourceGraph& graph, Value input) = 0;
 
-  // An int64 scalar that differs at each execution of the graph, for unseeded random ops.
+  // An int64 scalar for random ops: its high word differs for each run, and its low word counts
+  // the run's loop iterations.
   virtual Value Nonce() = 0;
 
   int output_count() const { return static_cast<int>(node.outputs.size()); }

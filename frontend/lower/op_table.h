@@ -57,6 +57,9 @@ struct OpRow {
   Kind kind = Kind::kDevice;
   Lowering lower = nullptr;
   HostFunction host = nullptr;
+  // In place of `host`, for an op whose output is its first input changed. The interpreter copies
+  // that only if something else reads it, so that a loop can build a sequence in linear time.
+  void (*edit)(Datum& first, Span<Datum> inputs) = nullptr;
   AttributeCheck check = nullptr;
   Lowering first_stage = nullptr;
   int staged_count = 0;

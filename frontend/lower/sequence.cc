@@ -37,20 +37,23 @@ std::vector<Datum> Construct(const SourceNode&, Span<Datum> inputs) {
   return {Datum(std::move(items))};
 }
 
-std::vector<Datum> Insert(const SourceNode&, Span<Datum> inputs) {
-  std::vector<Tensor> items = Items(inputs);
+std::vector<Tensor>& EditedItems(Datum& sequence) {
+  ONNXCL_REQUIRE(sequence.kind == Datum::Kind::kSequence, "input 0 must be a sequence");
+  return sequence.items;
+}
+
+void Insert(Datum& sequence, Span<Datum> inputs) {
+  std::vector<Tensor>& items = EditedItems(sequence);
   const int64_t position =
       IsGiven(inputs, 2) ? Position(inputs[2].tensor, items.size(), 1) : std::ssize(items);
   items.insert(items.begin() + position, Operand(inputs, 1, Datum::Kind::kTensor).tensor);
-  return {Datum(std::move(items))};
 }
 
-std::vector<Datum> Erase(const SourceNode&, Span<Datum> inputs) {
-  std::vector<Tensor> items = Items(inputs);
+void Erase(Datum& sequence, Span<Datum> inputs) {
+  std::vector<Tensor>& items = EditedItems(sequence);
   const Tensor given =
       IsGiven(inputs, 1) ? inputs[1].tensor : Tensor::FromInts(DType::kInt64, {}, {-1});
   items.erase(items.begin() + Position(given, items.size()));
-  return {Datum(std::move(items))};
 }
 
 std::vector<Datum> At(const SourceNode&, Span<Datum> inputs) {
@@ -99,6 +102,12 @@ void CheckScan(const SourceNode& node) {
   ONNXCL_SUPPORTED(node.opset >= 9 || !node.HasInput(0), "input sequence_lens is not supported");
 }
 
+OpRow Editing(std::string_view name, void (*edit)(Datum&, Span<Datum>), int position_input) {
+  OpRow row = Bookkeeping(name, 11, nullptr, "", position_input);
+  row.edit = edit;
+  return row;
+}
+
 OpRow ControlFlow(std::string_view name, int since, std::string_view attributes) {
   return {
       .name = name, .since = since, .attributes = attributes, .kind = OpRow::Kind::kControlFlow};
@@ -110,8 +119,8 @@ OpRows SequenceOps() {
   return {
       Bookkeeping("SequenceEmpty", 11, Empty, "dtype").Inputs(0),
       Bookkeeping("SequenceConstruct", 11, Construct).Inputs(kAnyNumber),
-      Bookkeeping("SequenceInsert", 11, Insert, "", 2).Inputs(3),
-      Bookkeeping("SequenceErase", 11, Erase, "", 1).Inputs(2),
+      Editing("SequenceInsert", Insert, 2).Inputs(3),
+      Editing("SequenceErase", Erase, 1).Inputs(2),
       Bookkeeping("SequenceAt", 11, At, "", 1, LowerAt).Inputs(2),
       Bookkeeping("SequenceLength", 11, Length, "", -1, LowerLength),
       Bookkeeping("Optional", 15, Optional, "type"),

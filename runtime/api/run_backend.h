@@ -23,12 +23,11 @@ class RunBackend : public ir::Backend {
   std::vector<Tensor> Run(const std::shared_ptr<const ir::Executable>& executable,
                           const ir::GraphRun& run) override;
   Tensor ToHost(const Tensor& tensor) override;
+  Tensor ToDevice(const Tensor& tensor) override;
   void NoteHostNode(const ir::Origin& origin) override;
   void NoteRecompilation(const std::string& cause) override;
   void CheckCancelled() override;
 
-  // Without a device, the tensor stays as it is.
-  Tensor ToDevice(const Tensor& tensor);
   void End();
 
  private:

@@ -36,8 +36,12 @@ Held AsVariable(Held held) {
 
 // What the iterations gave for one output, on the host.
 struct Collected {
-  void Add(const Interpreter& interpreter, const Held& held) {
+  void Add(const Interpreter& interpreter, const SourceNode& node, const Held& held) {
     items.push_back(interpreter.HostTensor(held));
+    // Now, since a loop may be far from its end.
+    Extents stacked = items.back().extents();
+    stacked.insert(stacked.begin(), std::ssize(items));
+    CheckTensorLimits(items.back().dtype(), stacked, node.limits);
     labels = held.labels;
   }
 
@@ -72,7 +76,7 @@ Held Stacked(const SourceNode& node, const Collected& collected, int64_t axis,
 std::vector<Held> RunIf(Interpreter& interpreter, const SourceNode& node) {
   const bool condition = ScalarOf(interpreter, interpreter.Input(node, 0)) != 0;
   const SourceGraph& arm = node.Graph(condition ? "then_branch" : "else_branch");
-  return interpreter.Run(arm, {}, std::vector<bool>(arm.outputs.size()));
+  return interpreter.RunBranch(arm);
 }
 
 std::vector<Held> RunLoop(Interpreter& interpreter, const SourceNode& node) {
@@ -84,7 +88,7 @@ std::vector<Held> RunLoop(Interpreter& interpreter, const SourceNode& node) {
   const int64_t trips = given_or(0, std::numeric_limits<int64_t>::max());
   bool goes_on = given_or(1, 1) != 0;
   std::vector<Held> state;
-  for (size_t i = 2; i < node.inputs.size(); ++i) state.push_back(interpreter.Input(node, i));
+  for (size_t i = 2; i < node.inputs.size(); ++i) state.push_back(interpreter.TakeInput(node, i));
   const size_t first_scan = state.size() + 1;
   ONNXCL_REQUIRE(body.inputs.size() >= 2, "its body takes too few inputs");
   ONNXCL_REQUIRE(body.outputs.size() >= first_scan, "its body gives too few outputs");
@@ -101,7 +105,7 @@ std::vector<Held> RunLoop(Interpreter& interpreter, const SourceNode& node) {
     goes_on = ScalarOf(interpreter, outputs[0]) != 0;
     std::move(outputs.begin() + 1, outputs.begin() + 1 + std::ssize(state), state.begin());
     for (size_t i = 0; i < scans.size(); ++i) {
-      scans[i].Add(interpreter, outputs[first_scan + i]);
+      scans[i].Add(interpreter, node, outputs[first_scan + i]);
     }
   }
   for (size_t i = 0; i < scans.size(); ++i) {
@@ -146,7 +150,7 @@ std::vector<Held> ScanOver(Interpreter& interpreter, const SourceNode& node,
     }
     state = interpreter.Run(body, std::move(state), to_host);
     for (size_t i = 0; i < scans.size(); ++i) {
-      scans[i].Add(interpreter, state[state_count + i]);
+      scans[i].Add(interpreter, node, state[state_count + i]);
     }
     state.resize(state_count);
   }
@@ -179,7 +183,7 @@ std::vector<Held> ScanBatches(Interpreter& interpreter, const SourceNode& node,
     for (const Held& sequence : sequences) own_sequences.push_back(entry_of(sequence, entry));
     const std::vector<Held> outputs = ScanOver(interpreter, node, own_state, own_sequences);
     for (size_t i = 0; i < outputs.size(); ++i) {
-      results[i].Add(interpreter, outputs[i]);
+      results[i].Add(interpreter, node, outputs[i]);
     }
   }
   std::vector<Held> outputs;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -33,6 +34,8 @@ struct Held {
   SharedLabels labels;
   // The backend made it in this run, so it is neither the caller's memory nor the model's.
   bool is_fresh = false;
+  // Of a host tensor that a loop has read: its copy on the device.
+  std::optional<Tensor> uploaded;
 };
 
 // The live values of one run, by slot.

@@ -1,5 +1,7 @@
 #include "runtime/interpreter/lowerer.h"
 
+#include <algorithm>
+
 #include "frontend/lower/op_table.h"
 
 namespace onnxcl::interpreter {
@@ -96,7 +98,14 @@ void Lowerer::LowerIf(const SourceNode& node) {
                  "a branch must have no inputs and the node's ", node.outputs.size(), " outputs");
   for (const SourceNode& inner : arm.nodes) Lower(inner);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
-    if (node.outputs[i] != kNoSlot) Set(node.outputs[i], Get(arm.outputs[i]));
+    if (node.outputs[i] == kNoSlot) continue;
+    // As in IsLocalSequenceOp.
+    const auto held = frame_.find(arm.outputs[i]);
+    if (held != frame_.end() && held->second.datum.kind == Datum::Kind::kSequence &&
+        std::ranges::count(arm.captures, held->first) > 0 && !values_.contains(held->first)) {
+      throw CannotLower();
+    }
+    Set(node.outputs[i], Get(arm.outputs[i]));
   }
 }
 

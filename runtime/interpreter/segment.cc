@@ -74,6 +74,8 @@ class SegmentCompiler {
       const Role role = signature_.signature().patterns[pattern].role;
       return role == Role::kShape ? Basis::kShapes : Basis::kData;
     }
+    // ShapeValues cannot follow these.
+    if (node->Is<ir::ConvOp>() || node->Is<ir::PoolOp>()) return Basis::kData;
     return IsFloat(node->dtype) ? Basis::kShapes : Basis::kIntegerSizes;
   }
 

@@ -35,6 +35,8 @@ class Backend {
   virtual std::vector<Tensor> Run(const std::shared_ptr<const Executable>& executable,
                                   const GraphRun& run) = 0;
   virtual Tensor ToHost(const Tensor& tensor) = 0;
+  // Without a device, the tensor stays as it is.
+  virtual Tensor ToDevice(const Tensor& tensor) { return tensor; }
   // Reports a node whose tensor arithmetic ran on the host.
   virtual void NoteHostNode(const Origin& origin) = 0;
   // Reports why what was compiled before does not serve these inputs.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "runtime/base/error.h"
 #include "runtime/base/narrow_float.h"
@@ -90,6 +91,24 @@ Expr WrapToPacked(const Expr& x, DType dtype) {
   return IsSignedInteger(dtype) ? (low ^ sign) - sign : low;
 }
 
+// Frees a node, and then the operands that die with it, without recursion: a sum over thousands of
+// taps is a chain that deep.
+void Release(ExprNode* node) {
+  thread_local std::vector<Expr>* orphans = nullptr;
+  std::vector<Expr> operands = std::move(node->operands);
+  delete node;
+  if (orphans != nullptr) {
+    std::ranges::move(operands, std::back_inserter(*orphans));
+    return;
+  }
+  orphans = &operands;
+  while (!operands.empty()) {
+    const Expr last = std::move(operands.back());
+    operands.pop_back();
+  }
+  orphans = nullptr;
+}
+
 }  // namespace
 
 const char* Name(ExprOp op) {
@@ -104,7 +123,7 @@ const char* Name(ExprOp op) {
   return kNames[static_cast<int>(op)];
 }
 
-Expr::Expr(ExprNode node) : node_(std::make_shared<const ExprNode>(std::move(node))) {}
+Expr::Expr(ExprNode node) : node_(new ExprNode(std::move(node)), Release) {}
 
 DType Expr::dtype() const { return node_->dtype; }
 

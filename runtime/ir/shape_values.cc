@@ -12,7 +12,6 @@ namespace {
 // Past these, a value is data rather than a shape, and the device computes it.
 constexpr int64_t kMostSymbolicElements = 256;
 constexpr int64_t kMostFoldedElements = 1 << 16;
-constexpr int kDeepest = 200;
 
 using Elements = std::vector<Dim>;
 
@@ -93,63 +92,93 @@ bool IsWhole(const Tensor& tensor) {
   return tensor.dtype() != DType::kString;
 }
 
+// Fills in `known` for `root`, without recursion, as a model's chain may be of any length.
+// step(value, missing) gives a value's result, or sets `missing` to an input that it needs first.
+template <typename Result, typename Step>
+const Result& Resolve(Value root, std::unordered_map<Value, Result>& known, const Step& step) {
+  for (std::vector<Value> pending = {root}; !known.contains(root);) {
+    Value missing = nullptr;
+    Result result = step(pending.back(), missing);
+    if (missing != nullptr) {
+      pending.push_back(missing);
+    } else {
+      known.emplace(pending.back(), std::move(result));
+      pending.pop_back();
+    }
+  }
+  return known.at(root);
+}
+
 }  // namespace
 
-const std::optional<Elements>& ShapeValues::Symbolic(Value value, int depth) {
-  if (const auto known = symbolic_.find(value); known != symbolic_.end()) return known->second;
-  std::optional<Elements>& result = symbolic_[value];
-  if (value->empty()) return result = Elements();
-  if (depth > kDeepest || !IsStatic(value->shape) || value->size() > kMostSymbolicElements) {
-    return result;
-  }
+std::optional<Elements> ShapeValues::SymbolicStep(Value value, Value& missing) {
+  if (value->empty()) return Elements();
+  if (!IsStatic(value->shape) || value->size() > kMostSymbolicElements) return std::nullopt;
+  const auto elements_of = [&](Value input) -> const Elements* {
+    const auto known = symbolic_.find(input);
+    if (known == symbolic_.end()) missing = input;
+    return known != symbolic_.end() && known->second ? &*known->second : nullptr;
+  };
   if (const auto* constant = value->As<ConstantOp>()) {
-    if (IsWhole(constant->tensor)) result = ToShape(constant->tensor.ToInts());
+    if (IsWhole(constant->tensor)) return ToShape(constant->tensor.ToInts());
   } else if (value->Is<InputOp>()) {
-    if (IsInteger(value->dtype) || value->dtype == DType::kBool) result = inputs_.symbols(value);
+    if (IsInteger(value->dtype) || value->dtype == DType::kBool) return inputs_.symbols(value);
   } else if (value->Is<MapOp>()) {
-    const auto read = [&](Value input, int64_t position) -> std::optional<Dim> {
-      const std::optional<Elements>& elements = Symbolic(input, depth + 1);
-      return elements ? std::optional((*elements)[position]) : std::nullopt;
+    const auto read = [&](Value input, int64_t position) {
+      const Elements* elements = elements_of(input);
+      return elements != nullptr ? std::optional((*elements)[position]) : std::nullopt;
     };
     Elements elements;
     for (int64_t i = 0; i < value->size().hint(); ++i) {
       const auto element =
           EvaluateSymbolically(*value, CoordinatesOf(i, Hints(value->shape)), read);
-      if (!element) return result;
+      if (!element) return std::nullopt;
       elements.push_back(*element);
     }
-    result = std::move(elements);
+    return elements;
   } else if ((value->is_view() && !value->Is<ReinterpretOp>()) || value->Is<ConcatOp>() ||
              value->Is<ReduceOp>()) {
     std::vector<Elements> operands;
     for (Value input : value->inputs) {
-      const std::optional<Elements>& elements = Symbolic(input, depth + 1);
-      if (!elements) return result;
+      const Elements* elements = elements_of(input);
+      if (elements == nullptr) return std::nullopt;
       operands.push_back(*elements);
     }
-    result = value->Is<ReduceOp>() ? ReduceWhole(*value, operands[0])
-                                   : Rearrange(graph_, *value, operands);
+    if (value->Is<ReduceOp>()) return ReduceWhole(*value, operands[0]);
+    return Rearrange(graph_, *value, operands);
   }
-  return result;
+  return std::nullopt;
 }
 
-bool ShapeValues::IsFoldable(Value value, int depth) {
-  if (const auto known = foldable_.find(value); known != foldable_.end()) return known->second;
-  const bool foldable = value->Is<ConstantOp>() ||
-                        (depth <= kDeepest && !value->Is<InputOp>() && !value->Is<ConvOp>() &&
-                         !value->Is<PoolOp>() && value->size() <= kMostFoldedElements &&
-                         std::all_of(value->inputs.begin(), value->inputs.end(),
-                                     [&](Value input) { return IsFoldable(input, depth + 1); }));
-  return foldable_[value] = foldable;
+const std::optional<Elements>& ShapeValues::Symbolic(Value root) {
+  return Resolve(root, symbolic_,
+                 [this](Value value, Value& missing) { return SymbolicStep(value, missing); });
 }
 
-Tensor ShapeValues::Fold(Value value) {
-  if (const auto* constant = value->As<ConstantOp>()) return constant->tensor;
-  if (const auto known = folded_.find(value); known != folded_.end()) return known->second;
-  if (value->Is<InputOp>()) return folded_[value] = inputs_.pinned(value);
-  std::vector<Tensor> operands;
-  for (Value input : value->inputs) operands.push_back(Fold(input));
-  return folded_[value] = EvaluatePinned(graph_, *value, operands);
+bool ShapeValues::IsFoldable(Value root) {
+  return Resolve(root, foldable_, [this](Value value, Value& missing) {
+    if (value->Is<ConstantOp>()) return true;
+    if (value->Is<InputOp>() || value->Is<ConvOp>() || value->Is<PoolOp>()) return false;
+    return value->size() <= kMostFoldedElements &&
+           std::ranges::all_of(value->inputs, [&](Value input) {
+             if (!foldable_.contains(input)) missing = input;
+             return missing == nullptr && foldable_[input];
+           });
+  });
+}
+
+Tensor ShapeValues::Fold(Value root) {
+  return Resolve(root, folded_, [this](Value value, Value& missing) {
+    if (const auto* constant = value->As<ConstantOp>()) return constant->tensor;
+    if (value->Is<InputOp>()) return inputs_.pinned(value);
+    std::vector<Tensor> operands;
+    for (Value input : value->inputs) {
+      if (!folded_.contains(input)) missing = input;
+      if (missing != nullptr) return Tensor();
+      operands.push_back(folded_[input]);
+    }
+    return EvaluatePinned(graph_, *value, operands);
+  });
 }
 
 // An input is pinned only when it is itself the answer. Anything computed from it may be data that
@@ -157,11 +186,11 @@ Tensor ShapeValues::Fold(Value value) {
 bool ShapeValues::CanFold(Value value) {
   Value source = value;
   while (source->is_view()) source = source->inputs[0];
-  return (source->Is<InputOp>() && source->size() <= kMostFoldedElements) || IsFoldable(value, 0);
+  return (source->Is<InputOp>() && source->size() <= kMostFoldedElements) || IsFoldable(value);
 }
 
 std::optional<Elements> ShapeValues::Dims(Value value) {
-  if (const std::optional<Elements>& elements = Symbolic(value, 0)) return elements;
+  if (const std::optional<Elements>& elements = Symbolic(value)) return elements;
   if (!CanFold(value)) return std::nullopt;
   return ToShape(Fold(value).ToInts());
 }
@@ -169,7 +198,7 @@ std::optional<Elements> ShapeValues::Dims(Value value) {
 std::optional<Tensor> ShapeValues::Pinned(Value value) {
   if (value->empty()) return Tensor(value->dtype, Pin(value->shape));
   if (CanFold(value)) return Fold(value);
-  const std::optional<Elements>& elements = Symbolic(value, 0);
+  const std::optional<Elements>& elements = Symbolic(value);
   if (!elements) return std::nullopt;
   return Tensor::FromInts(value->dtype, Pin(value->shape), Pin(*elements));
 }

@@ -30,10 +30,12 @@ class ShapeValues {
   std::optional<Tensor> Pinned(Value value);
 
  private:
-  const std::optional<std::vector<Dim>>& Symbolic(Value value, int depth);
-  bool IsFoldable(Value value, int depth);
+  const std::optional<std::vector<Dim>>& Symbolic(Value root);
+  // Needs those of the inputs. It stops at the first that is not known yet, and sets `missing`.
+  std::optional<std::vector<Dim>> SymbolicStep(Value value, Value& missing);
+  bool IsFoldable(Value root);
   bool CanFold(Value value);
-  Tensor Fold(Value value);
+  Tensor Fold(Value root);
 
   Graph& graph_;
   Inputs inputs_;

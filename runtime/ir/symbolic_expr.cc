@@ -112,8 +112,12 @@ class Interpreter {
 
   // Lazy, so that the untaken side of a select records no guards.
   Number Evaluate(const Expr& x) {
-    const auto known = values_.find(x.get());
-    return known != values_.end() ? known->second : values_[x.get()] = Compute(*x.get());
+    if (const auto known = values_.find(x.get()); known != values_.end()) return known->second;
+    if (nesting_ == kDeepestFormula) return std::nullopt;
+    ++nesting_;
+    const Number result = Compute(*x.get());
+    --nesting_;
+    return values_[x.get()] = result;
   }
 
  private:
@@ -163,6 +167,7 @@ class Interpreter {
         SameShape(input.shape, map_.shape) && node.op == ExprOp::kRead && depth_ < kDeepest) {
       Interpreter inner(input, coordinates_, read_);
       inner.depth_ = depth_ + 1;
+      inner.nesting_ = nesting_;
       return inner.Evaluate(input.As<MapOp>()->expr);
     }
     const std::optional<Dim> element = read_(map_.inputs[node.index], position);
@@ -170,11 +175,14 @@ class Interpreter {
   }
 
   static constexpr int kDeepest = 6;
+  // Deeper formulas are no shape arithmetic, and would need a large stack.
+  static constexpr int kDeepestFormula = 48;
 
   const Node& map_;
   Span<int64_t> coordinates_;
   const SymbolicReader& read_;
   int depth_ = 0;
+  int nesting_ = 0;
   std::unordered_map<const ExprNode*, Number> values_;
 };
 

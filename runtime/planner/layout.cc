@@ -9,9 +9,6 @@ namespace {
 
 using ir::Value;
 
-// How far a node looks through nested concatenations for its destination.
-constexpr int kDeepestNesting = 256;
-
 bool IsWindow(Value node) { return node->Is<ir::ConvOp>() || node->Is<ir::PoolOp>(); }
 bool IsInvertible(Value node) { return node->Is<ir::ReshapeOp>() || node->Is<ir::TransposeOp>(); }
 
@@ -102,15 +99,25 @@ bool Layout::Place(Value node) {
     placed = Through(node, of(node->inputs[0]));
     if (placed) return false;
   }
-  if (!placed) Settle(node, NaturalOrder(node), 0);
+  if (!placed) Settle(node);
   return true;
+}
+
+const Layout::Parts& Layout::PartsOf(const ir::Node& concat) const {
+  Parts& parts = parts_[&concat];
+  if (!parts.starts.empty()) return parts;
+  Dim start = 0;
+  for (Value input : concat.inputs) {
+    parts.index_of.try_emplace(input, static_cast<int>(parts.starts.size()));
+    parts.starts.push_back(start);
+    start += input->shape[concat.As<ir::ConcatOp>()->axis];
+  }
+  return parts;
 }
 
 Operand Layout::ConcatPart(const ir::Node& concat, int index) const {
   const int axis = concat.As<ir::ConcatOp>()->axis;
-  Dim start = 0;
-  for (int i = 0; i < index; ++i) start += concat.inputs[i]->shape[axis];
-  Operand part = Sliced(*placed_[concat.id], axis, start, 0);
+  Operand part = Sliced(*placed_[concat.id], axis, PartsOf(concat).starts[index], 0);
   part.shape = concat.inputs[index]->shape;
   return part;
 }
@@ -134,24 +141,30 @@ std::vector<int> Layout::NaturalOrder(Value node) const {
   return leader != nullptr ? MemoryOrder(of(leader)) : AxisRange(0, node->rank());
 }
 
-void Layout::Settle(Value node, const std::vector<int>& order, int depth) {
-  std::optional<Operand> place = Destination(node, order, depth);
-  placed_[node->id] =
-      place ? *place : plan_.Temporary(node->dtype, node->shape, order, node->is_constant);
+// Without recursion, as concatenations may nest to any depth.
+void Layout::Settle(Value node) {
+  for (Waiting waiting = {{node, NaturalOrder(node)}}; !waiting.empty();) {
+    const auto [next, order] = waiting.back();
+    const std::optional<Operand> place = Destination(next, order, waiting);
+    if (waiting.back().first != next) continue;
+    placed_[next->id] =
+        place ? *place : plan_.Temporary(next->dtype, next->shape, order, next->is_constant);
+    waiting.pop_back();
+  }
 }
 
 // The part of a graph output or concatenation that `value` is.
-std::optional<Operand> Layout::Container(Value value, const std::vector<int>& order, int depth) {
+std::optional<Operand> Layout::Container(Value value, const std::vector<int>& order,
+                                         Waiting& waiting) {
   if (output_index_[value->id] >= 0) {
     if (value->is_constant) return std::nullopt;
     return outputs_[output_index_[value->id]];
   }
   for (Value reader : readers_[value->id]) {
     if (!reader->Is<ir::ConcatOp>() || reader->is_constant != value->is_constant) continue;
-    if (depth >= kDeepestNesting) break;
-    if (!placed_[reader->id]) Settle(reader, order, depth + 1);
-    const auto position = std::find(reader->inputs.begin(), reader->inputs.end(), value);
-    return ConcatPart(*reader, static_cast<int>(position - reader->inputs.begin()));
+    if (placed_[reader->id]) return ConcatPart(*reader, PartsOf(*reader).index_of.at(value));
+    waiting.emplace_back(reader, order);
+    break;
   }
   return std::nullopt;
 }
@@ -171,7 +184,8 @@ std::optional<Operand> Layout::OrderForSharedReshape(Value node, const Operand& 
   return place && InnermostAxis(*place) == InnermostAxis(natural) ? place : std::nullopt;
 }
 
-std::optional<Operand> Layout::Destination(Value node, const std::vector<int>& order, int depth) {
+std::optional<Operand> Layout::Destination(Value node, const std::vector<int>& order,
+                                           Waiting& waiting) {
   // Follow the views that are the node's only readers, and what they make of its natural order.
   std::vector<Value> chain;
   Value last = node;
@@ -192,9 +206,9 @@ std::optional<Operand> Layout::Destination(Value node, const std::vector<int>& o
   const std::vector<int> last_order = chain.empty() ? order
                                       : seen        ? MemoryOrder(*seen)
                                                     : AxisRange(0, last->rank());
-  if (auto place = BackThrough(chain, Container(last, last_order, depth)); suits(place))
+  if (auto place = BackThrough(chain, Container(last, last_order, waiting)); suits(place))
     return place;
-  if (NeedsRowMajorResult(node)) return std::nullopt;
+  if (waiting.back().first != node || NeedsRowMajorResult(node)) return std::nullopt;
 
   chain.resize(first_copy);
   std::optional<Operand> place = seen ? OrderForSharedReshape(node, natural) : RowMajorAtEnd(chain);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "runtime/planner/plan_builder.h"
@@ -24,17 +25,31 @@ class Layout {
   Operand ConcatPart(const ir::Node& concat, int index) const;
 
  private:
+  // Nodes to place, each with its axis order. Each waits for the concatenation after it.
+  using Waiting = std::vector<std::pair<ir::Value, std::vector<int>>>;
+  struct Parts {
+    // Along the axis, for each input.
+    std::vector<Dim> starts;
+    // The first index of each.
+    std::unordered_map<const ir::Node*, int> index_of;
+  };
+
+  const Parts& PartsOf(const ir::Node& concat) const;
   std::vector<int> NaturalOrder(ir::Value node) const;
-  void Settle(ir::Value node, const std::vector<int>& order, int depth);
+  void Settle(ir::Value node);
   std::optional<Operand> OrderForSharedReshape(ir::Value node, const Operand& natural) const;
-  std::optional<Operand> Destination(ir::Value node, const std::vector<int>& order, int depth);
-  std::optional<Operand> Container(ir::Value value, const std::vector<int>& order, int depth);
+  // These give nothing, and add to `waiting`, if a concatenation must be placed first.
+  std::optional<Operand> Destination(ir::Value node, const std::vector<int>& order,
+                                     Waiting& waiting);
+  std::optional<Operand> Container(ir::Value value, const std::vector<int>& order,
+                                   Waiting& waiting);
 
   PlanBuilder& plan_;
   std::vector<std::optional<Operand>> placed_;
   std::vector<std::vector<ir::Value>> readers_;
   std::vector<int> output_index_;
   std::vector<Operand> outputs_;
+  mutable std::unordered_map<const ir::Node*, Parts> parts_;
 };
 
 }  // namespace onnxcl::planner
