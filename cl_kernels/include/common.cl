@@ -4,10 +4,13 @@
 // TAKE_DIGIT.
 //
 // Defines:   KERNEL, BIND_ARGUMENTS, PARAMETERS, ARGUMENTS, GROUP_SIZE; USES_DOUBLE, USES_HALF,
-//            USES_BYTES, USES_BIT_CODED_TYPES, USES_ERF
+//            USES_HALF_ARITHMETIC, USES_BYTES, USES_BIT_CODED_TYPES, USES_ERF
 
 #if USES_DOUBLE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+#if USES_HALF_ARITHMETIC
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #endif
 
 #define INLINE static inline __attribute__((always_inline))

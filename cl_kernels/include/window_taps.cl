@@ -1,7 +1,11 @@
 // Where the taps of a sliding window fall.
 //
-// Defines:   SUM, WIDTH, PIXELS, COMBINE, IDENTITY, WEIGHTED, AVERAGES, COUNTS_PADS, TRANSPOSED,
-//            HAS_DEPTH; SIZE_X, STRIDE_X, DILATION_X for each axis X of D, H and W
+// Taps are combined as TERM, which is SUM or half. With SETTLES_ROWS, that holds only a row of
+// them.
+//
+// Defines:   SUM, TERM, SETTLES_ROWS, WIDTH, PIXELS, COMBINE, IDENTITY, WEIGHTED, AVERAGES,
+//            COUNTS_PADS, TRANSPOSED, HAS_DEPTH;
+//            SIZE_X, STRIDE_X, DILATION_X for each axis X of D, H and W
 // Arguments: channels, row_blocks/, in_x, out_x/, pad_x, padded_end_x
 // Hooks:     load(image, d, h, w, tap, channel), store(image, d, h, w, channel); with WEIGHTED
 //            load_weight(tap, channel)
@@ -14,6 +18,13 @@
 #else
 #define TAP_LOOP NO_UNROLL
 #endif
+
+// Moves what `terms` holds into `sum`.
+INLINE void settle(SUM_V* sum, TERM_V* terms) {
+  const SUM_V widened = JOIN(convert_, SUM_V)(*terms);
+  *sum = SETTLES_ROWS ? *sum + widened : widened;
+  *terms = 0;
+}
 
 // The input coordinate that `tap` of output coordinate `at` reads, or -1.
 INLINE int source(int at, int tap, int stride, int dilation, int pad, int extent) {

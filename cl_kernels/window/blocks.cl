@@ -31,7 +31,11 @@ KERNEL {
   const int count = channels - channel;
 
   SUM_V sums[PIXELS];
-  UNROLL for (int p = 0; p < PIXELS; ++p) sums[p] = (SUM_V)(IDENTITY);
+  TERM_V terms[PIXELS];
+  UNROLL for (int p = 0; p < PIXELS; ++p) {
+    sums[p] = 0;
+    terms[p] = (TERM_V)(IDENTITY);
+  }
   TAP_LOOP for (int kd = 0; kd < SIZE_D; ++kd) {
     const int d = HAS_DEPTH ? source(od, kd, STRIDE_D, DILATION_D, pad_d, in_d) : 0;
     ROW_LOOP for (int kh = 0; kh < SIZE_H; ++kh) {
@@ -39,7 +43,7 @@ KERNEL {
       COLUMN_LOOP for (int kw = 0; kw < SIZE_W; ++kw) {
         const int tap = (kd * SIZE_H + kh) * SIZE_W + kw;
 #if WEIGHTED
-        const SUM_V weight = load_weight(tap, channel, count, 0);
+        const TERM_V weight = load_weight(tap, channel, count, 0);
 #endif
         UNROLL for (int p = 0; p < PIXELS; ++p) {
           const int w = source(block * PIXELS + p, kw, STRIDE_W, DILATION_W, pad_w, in_w);
@@ -48,21 +52,26 @@ KERNEL {
           if (!inside) continue;
 #endif
           // Loading always, from a safe place, lets a window's loads be in flight together.
-          const SUM_V loaded = load(image, max(d, 0), max(h, 0), max(w, 0), tap, channel, count, 0);
-          const SUM_V x = inside ? loaded : (SUM_V)(IDENTITY);
+          const TERM_V loaded =
+              load(image, max(d, 0), max(h, 0), max(w, 0), tap, channel, count, 0);
+          const TERM_V x = inside ? loaded : (TERM_V)(IDENTITY);
 #if WEIGHTED
-          sums[p] += x * weight;
+          terms[p] += x * weight;
 #else
-          sums[p] = COMBINE(sums[p], x);
+          terms[p] = COMBINE(terms[p], x);
 #endif
         }
       }
+#if SETTLES_ROWS
+      UNROLL for (int p = 0; p < PIXELS; ++p) settle(&sums[p], &terms[p]);
+#endif
     }
   }
 
   UNROLL for (int p = 0; p < PIXELS; ++p) {
     const int ow = block * PIXELS + p;
-    if (PIXELS > 1 && ow >= out_w) break;
+    if (PIXELS > 1 && ow >= out_w) continue;
+    if (!SETTLES_ROWS) settle(&sums[p], &terms[p]);
 #if AVERAGES
     sums[p] /= (SUM)(COUNTED(od, D, d) * COUNTED(oh, H, h) * COUNTED(ow, W, w));
 #endif

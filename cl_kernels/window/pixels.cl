@@ -15,19 +15,22 @@ INLINE void make_pixel(PARAMETERS, int image, int od, int oh, int ow, bool is_wi
 #endif
   NO_UNROLL for (int channel = 0; channel < channels; channel += WIDTH) {
     const int count = channels - channel;
-    SUM_V sum = (SUM_V)(IDENTITY);
+    SUM_V sum = 0;
+    TERM_V terms = (TERM_V)(IDENTITY);
     TAP_LOOP for (int tap = 0; tap < TAPS; ++tap) {
       const int d = HAS_DEPTH ? FIRST(od, D, d) + tap / (SIZE_H * SIZE_W) * DILATION_D : 0;
       const int h = FIRST(oh, H, h) + tap / SIZE_W % SIZE_H * DILATION_H;
       const int w = FIRST(ow, W, w) + tap % SIZE_W * DILATION_W;
+      if (SETTLES_ROWS && tap % SIZE_W == 0) settle(&sum, &terms);
       if (!is_within && ((uint)d >= in_d || (uint)h >= in_h || (uint)w >= in_w)) continue;
-      const SUM_V x = load(image, d, h, w, tap, channel, count, 0);
+      const TERM_V x = load(image, d, h, w, tap, channel, count, 0);
 #if WEIGHTED
-      sum += x * load_weight(tap, channel, count, 0);
+      terms += x * load_weight(tap, channel, count, 0);
 #else
-      sum = COMBINE(sum, x);
+      terms = COMBINE(terms, x);
 #endif
     }
+    settle(&sum, &terms);
 #if AVERAGES
     sum /= counted;
 #endif

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ops/cl/targets/features.h"
 
 namespace onnxcl::ops {
 
@@ -40,6 +41,15 @@ Choice EmitContext::Choose(const Alternatives& alternatives) const {
 
 bool EmitContext::Works(const std::string& feature) const {
   return !options.probe || options.probe(feature);
+}
+
+ir::Numerics EmitContext::Numerics() const {
+  constexpr char kFeature[] = "khr_fp16";
+  if (node == nullptr) return {};
+  const bool is_possible =
+      !node->numerics.is_half() || (Advertises(target.limits, kFeature) &&
+                                    Advertises(options.device, kFeature) && Works(kFeature));
+  return is_possible ? node->numerics : ir::Numerics();
 }
 
 int EmitContext::GroupSize(int64_t wanted) const {

@@ -50,6 +50,8 @@ struct EmitContext {
   Choice Choose(const Alternatives& alternatives) const;
   // Asks PlanOptions::probe.
   bool Works(const std::string& feature) const;
+  // The node's, without half arithmetic unless the target has it and it works on the device.
+  ir::Numerics Numerics() const;
   // The largest power of two up to `wanted` that the target allows as a work-group size.
   int GroupSize(int64_t wanted) const;
   // Launches a kernel whose work-items are independent, and gives it their number as `items`.

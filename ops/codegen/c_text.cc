@@ -114,6 +114,8 @@ string ValueType(DType dtype, int width) {
   return IntegerType(Bits(dtype), IsSignedInteger(dtype)) + Suffix(width);
 }
 
+string HalfType(int width) { return "half" + Suffix(width); }
+
 string StorageType(DType dtype, int width) {
   if (dtype == ComputeType(dtype) && dtype != DType::kBool) return ValueType(dtype, width);
   return IntegerType(Bits(dtype), false) + Suffix(width);

@@ -12,6 +12,8 @@ namespace onnxcl::ops {
 
 // The type that arithmetic on `dtype` uses.
 std::string ValueType(DType dtype, int width = 1);
+// The type of half arithmetic, which needs cl_khr_fp16.
+std::string HalfType(int width = 1);
 // The type that a pointer to `dtype` has: narrow floats and packed integers are raw bits.
 std::string StorageType(DType dtype, int width = 1);
 std::string Literal(const ir::ExprNode& constant);

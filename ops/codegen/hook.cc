@@ -28,6 +28,11 @@ struct Variable {
   bool varies = false;
 };
 
+// The type in which a hook holds values of `dtype`.
+string HeldType(const Access& access, DType dtype, int width) {
+  return access.in_half && IsFloat(dtype) ? HalfType(width) : ValueType(dtype, width);
+}
+
 // Writes a formula as statements, for scalars and for vectors, which share the kernel's arguments.
 class BodyWriter {
  public:
@@ -57,15 +62,15 @@ class BodyWriter {
     const string pointer = Pointer(kOutput);
     const Address to = AddressOf(kOutput, *output_);
     const DType dtype = output_->dtype;
-    StrAppend(&text_, "  const ", ValueType(dtype, width), " stored = ", value, ";\n");
+    StrAppend(&text_, "  const ", HeldType(access_, dtype, width), " stored = ", value, ";\n");
     if (width == 1 || to.IsVector(dtype)) {
-      return StrCat(text_, "  ", StoreText(dtype, pointer, to.Index(), "stored", width, to.aligned),
+      return StrCat(text_, "  ", Stored(dtype, pointer, to.Index(), "stored", width, to.aligned),
                     ";\n");
     }
     for (int lane = 0; lane < width; ++lane) {
       const string index = to.LaneIndex(to.Index(), lane);
-      StrAppend(&text_, "  ",
-                StoreText(dtype, pointer, index, Lane("stored", lane, width), 1, false), ";\n");
+      StrAppend(&text_, "  ", Stored(dtype, pointer, index, Lane("stored", lane, width), 1, false),
+                ";\n");
     }
     return text_;
   }
@@ -125,14 +130,33 @@ class BodyWriter {
 
   Variable Declare(DType dtype, bool varies, const string& value) {
     Variable variable{StrCat("t", variable_count_++), varies};
-    StrAppend(&text_, "  const ", ValueType(dtype, varies ? width_ : 1), " ", variable.name, " = ",
-              value, ";\n");
+    StrAppend(&text_, "  const ", HeldType(access_, dtype, varies ? width_ : 1), " ", variable.name,
+              " = ", value, ";\n");
     return variable;
   }
 
   string Widened(const ir::Expr& x) {
     const Variable& variable = variables_.at(x.get());
-    return variable.varies ? variable.name : Splat(x.dtype(), variable.name, width_);
+    if (variable.varies) return variable.name;
+    if (access_.in_half) return StrCat("((", HalfType(width_), ")", variable.name, ")");
+    return Splat(x.dtype(), variable.name, width_);
+  }
+
+  // Half arithmetic takes the stored bits as they are.
+  string Loaded(DType dtype, const string& pointer, const string& index, int width,
+                bool aligned) const {
+    if (!access_.in_half) return LoadText(dtype, pointer, index, width, aligned);
+    ONNXCL_ASSERT(dtype == DType::kFloat16);
+    return StrCat("as_", HalfType(width), "(",
+                  LoadText(DType::kUInt16, pointer, index, width, aligned), ")");
+  }
+
+  string Stored(DType dtype, const string& pointer, const string& index, const string& value,
+                int width, bool aligned) const {
+    if (!access_.in_half) return StoreText(dtype, pointer, index, value, width, aligned);
+    ONNXCL_ASSERT(dtype == DType::kFloat16);
+    const string bits = StrCat("as_", StorageType(dtype, width), "(", value, ")");
+    return StoreText(DType::kUInt16, pointer, index, bits, width, aligned);
   }
 
   Address AddressOf(int input, const Operand& operand) {
@@ -158,9 +182,9 @@ class BodyWriter {
   Variable LoadLanes(int input, const std::function<string(int)>& index_of) {
     const DType dtype = formula_.inputs[input].dtype;
     const string pointer = Pointer(input);
-    return Declare(dtype, true, FromLanes(ValueType(dtype, width_), width_, [&](int lane) {
+    return Declare(dtype, true, FromLanes(HeldType(access_, dtype, width_), width_, [&](int lane) {
                      return StrCat(dtype == DType::kBool ? "-" : "",
-                                   LoadText(dtype, pointer, index_of(lane), 1, false));
+                                   Loaded(dtype, pointer, index_of(lane), 1, false));
                    }));
   }
 
@@ -170,7 +194,7 @@ class BodyWriter {
     const bool varies = !from.step.is_zero();
     if (!varies || from.IsVector(dtype)) {
       return Declare(dtype, varies,
-                     LoadText(dtype, Pointer(input), first, varies ? width_ : 1, from.aligned));
+                     Loaded(dtype, Pointer(input), first, varies ? width_ : 1, from.aligned));
     }
     return LoadLanes(input, [&](int lane) { return from.LaneIndex(first, lane); });
   }
@@ -238,7 +262,8 @@ class BodyWriter {
     kernel_.NoteType(node.op == ExprOp::kNarrow ? static_cast<DType>(node.index) : node.dtype);
     switch (node.op) {
       case ExprOp::kConstant:
-        return node.from_model ? NumberArgument(node) : Declare(node.dtype, false, Literal(node));
+        return Declare(node.dtype, false,
+                       node.from_model ? NumberArgument(node).name : Literal(node));
       case ExprOp::kSize:
         return NumberArgument(node);
       case ExprOp::kCoordinate:
@@ -297,32 +322,35 @@ const ExprNode* FindResult(const ir::Expr& expr) {
   return nullptr;
 }
 
-// The body of a vector hook that takes its lanes one by one from the scalar function.
-string LaneLoop(const string& call, const ExprNode* result, const DType* loaded, int width) {
-  string text;
-  if (result != nullptr) {
-    absl::SubstituteAndAppend(&text, "  $0 results[$1];\n  vstore$1(result, 0, results);\n",
-                              ValueType(result->dtype), width);
-  }
+// The body of a vector hook that takes its lanes one by one from the scalar function. Vectors are
+// rotated past their first lane, since an index that varies would put them in private memory.
+string LaneLoop(const string& call, const ExprNode* result, const DType* loaded,
+                const Access& access) {
+  const int width = access.width;
+  string rotated = ".s";
+  for (int lane = 1; lane <= width; ++lane) StrAppend(&rotated, absl::Hex(lane % width));
+  const string next = result == nullptr ? "++lane" : StrCat("++lane, result = result", rotated);
   const char* argument = result == nullptr               ? ")"
-                         : result->dtype == DType::kBool ? ", results[lane] & 1)"
-                                                         : ", results[lane])";
+                         : result->dtype == DType::kBool ? ", result.s0 & 1)"
+                                                         : ", result.s0)";
   if (loaded == nullptr) {
-    return StrCat(text, "  for (int lane = 0; lane < min(count, ", width, "); ++lane) ", call,
-                  argument, ";\n");
+    return absl::Substitute("  for (int lane = 0; lane < min(count, $0); $1) $2$3;\n", width, next,
+                            call, argument);
   }
-  return text + absl::Substitute(
-                    "  $0 lanes[$1];\n"
-                    "  for (int lane = 0; lane < $1; ++lane) lanes[lane] = $4(lane < count ? $2$3 "
-                    ": fill);\n"
-                    "  return vload$1(0, lanes);\n",
-                    ValueType(*loaded), width, call, argument, *loaded == DType::kBool ? "-" : "");
+  return absl::Substitute(
+      "  $0 lanes = 0;\n"
+      "  for (int lane = 0; lane < $1; $2, lanes = lanes$3)\n"
+      "    lanes.s0 = $4(lane < count ? $5$6 : fill);\n"
+      "  return lanes;\n",
+      HeldType(access, *loaded, width), width, next, rotated, *loaded == DType::kBool ? "-" : "",
+      call, argument);
 }
 
 }  // namespace
 
 string WriteHook(Kernel& kernel, const string& name, const Formula& formula, const Operand* output,
                  const Access& access) {
+  if (access.in_half) kernel.Define("USES_HALF_ARITHMETIC", 1);
   Formula typed = formula;
   if (output != nullptr) typed.expr = ir::Cast(formula.expr, ComputeType(output->dtype));
   BodyWriter writer(kernel, typed, output, access);
@@ -336,7 +364,7 @@ string WriteHook(Kernel& kernel, const string& name, const Formula& formula, con
   }
   const auto function = [&](const char* suffix, int width, const string& more, const string& body) {
     const string value = result ? StrCat(", ", ValueType(result->dtype, width), " result") : "";
-    return StrCat("INLINE ", output ? "void" : ValueType(dtype, width), " ", name, suffix,
+    return StrCat("INLINE ", output ? "void" : HeldType(access, dtype, width), " ", name, suffix,
                   "(PARAMETERS", parameters, value, more, ") {\n", body, "}\n");
   };
 
@@ -348,12 +376,13 @@ string WriteHook(Kernel& kernel, const string& name, const Formula& formula, con
   if (has_lane_loop) {
     text = function("_lane", 1, "", writer.Write(1));
     const string loop = LaneLoop(StrCat(name, "_lane(ARGUMENTS, ", indices, " + lane"), result,
-                                 output ? nullptr : &dtype, width);
+                                 output ? nullptr : &dtype, access);
     body = vectorizes
                ? StrCat("  if (count >= ", width, ") {\n", body, "  } else {\n", loop, "  }\n")
                : loop;
   }
-  const string more = output ? ", int count" : StrCat(", int count, ", ValueType(dtype), " fill");
+  const string more =
+      output ? ", int count" : StrCat(", int count, ", HeldType(access, dtype, 1), " fill");
   const string passed =
       StrCat(indices, result ? ", result" : "", ", count", output ? "" : ", fill");
   return StrCat(text, function("_hook", width, more, body), "#define ", name, "(", passed, ") ",

@@ -61,7 +61,8 @@ Dim DistinctBytes(const Operand& operand) {
 
 Kernel::Kernel(CodeEnvironment& environment, planner::PlanBuilder& plan, string name)
     : environment_(environment), plan_(plan), name_(std::move(name)) {
-  for (const char* part : {"DOUBLE", "HALF", "BYTES", "BIT_CODED_TYPES", "ERF"}) {
+  for (const char* part :
+       {"DOUBLE", "HALF", "HALF_ARITHMETIC", "BYTES", "BIT_CODED_TYPES", "ERF"}) {
     Define(StrCat("USES_", part), 0);
   }
 }
@@ -73,6 +74,13 @@ void Kernel::DefineType(const string& name, DType dtype, int width) {
   NoteType(dtype);
   Define(name, ValueType(dtype));
   Define(name + "_V", ValueType(dtype, width));
+}
+
+void Kernel::DefineType(const string& name, DType dtype, int width, const ir::Numerics& numerics) {
+  if (!numerics.is_half()) return DefineType(name, dtype, width);
+  Define("USES_HALF_ARITHMETIC", 1);
+  Define(name, HalfType());
+  Define(name + "_V", HalfType(width));
 }
 
 void Kernel::NoteType(DType dtype) {

@@ -32,6 +32,9 @@ struct Access {
   int width = 1;
   // Every vector is complete and starts at a multiple of the width.
   bool whole = true;
+  // The hook computes in `half`, and a load gives that. Its formula may only add, multiply and
+  // clamp numbers and float16 operands, and a store's output must be float16.
+  bool in_half = false;
 };
 
 // Makes one launch from a template in cl_kernels. Each call adds to the kernel's signature and to
@@ -49,6 +52,8 @@ class Kernel {
   void Define(const std::string& name, int64_t value);
   // Defines `name` as the value type of `dtype`, and `name`_V as its vector of `width`.
   void DefineType(const std::string& name, DType dtype, int width = 1);
+  // The same for a float type whose arithmetic is `half` if `numerics` asks for it.
+  void DefineType(const std::string& name, DType dtype, int width, const ir::Numerics& numerics);
   void Int(const std::string& name, Dim value);
   // An int, for which QUOTIENT(x, name) is quick.
   void Divisor(const std::string& name, Dim value);

@@ -7,7 +7,7 @@
 
 namespace onnxcl {
 
-enum class Precision { kFp32, kTf32, kFp16 };
+enum class Precision { kFp32, kTf32, kFp16, kFp16Fast };
 
 enum class LogLevel { kProgress, kInfo, kWarning };
 using Logger = std::function<void(LogLevel, const std::string&)>;

@@ -20,6 +20,7 @@ constexpr std::pair<Precision, const char*> kNames[] = {
     {Precision::kFp32, "fp32"},
     {Precision::kTf32, "tf32"},
     {Precision::kFp16, "fp16"},
+    {Precision::kFp16Fast, "fp16-fast"},
 };
 
 constexpr const char* kMagic = "onnxcl precision ";

@@ -10,6 +10,9 @@ namespace onnxcl {
 
 const char* Name(Precision precision);
 std::vector<std::string> PrecisionNames();
+inline bool StoresHalves(Precision precision) {
+  return precision == Precision::kFp16 || precision == Precision::kFp16Fast;
+}
 // Throws on any other text.
 Precision ParsePrecision(const std::string& name);
 

@@ -90,7 +90,7 @@ class Probe {
         return absl::StrCat(exercise.choice, " does not fit the device");
       }
       const Tensor result = executor::PlanRunner(*device_, plan, instance.inputs).Run().front();
-      if (LargestError(result, expected) <= AllowedError(result.dtype(), Precision::kFp32)) {
+      if (LargestError(result, expected) <= AllowedError(result.dtype(), exercise.precision)) {
         return "";
       }
       return absl::StrCat(exercise.choice, " gave a wrong answer");
@@ -148,7 +148,7 @@ Problem SmallGemm(const ops::Feature::Exercise& exercise) {
                       : s.SwapAxes(s.RandomInput(exercise.b, {16, 256}), 0, 1);
     return IsFloat(exercise.a) ? s.MatMul(a, b) : s.IntegerMatMul(a, b, nullptr, nullptr);
   };
-  return {exercise.choice, build};
+  return {exercise.choice, build, exercise.precision};
 }
 
 std::shared_ptr<const planner::Plan> FeatureProbes::Plan(ir::Graph& graph,

@@ -93,6 +93,7 @@ double LargestError(const Tensor& result, const Tensor& expected) {
 double AllowedError(DType dtype, Precision precision) {
   if (!IsFloat(dtype)) return 0;
   if (dtype == DType::kBFloat16) return 1.6e-2;
+  if (precision == Precision::kFp16Fast) return 1e-2;
   return IsNarrowFloat(dtype) || precision != Precision::kFp32 ? 5e-3 : 2e-5;
 }
 

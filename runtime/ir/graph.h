@@ -18,6 +18,23 @@ struct Origin {
 };
 using Origins = std::vector<std::shared_ptr<const Origin>>;
 
+// The most terms that are added up in half. Each rounds the sum, and all must fit its range.
+inline constexpr int kLongestHalfSum = 32;
+
+// The narrowest arithmetic that a node on floats may use. A device that lacks it uses float32.
+struct Numerics {
+  enum class Arithmetic { kFloat32, kTf32, kHalf };
+
+  // Of a MatMul's, Conv's or Attention's products, or of a Map's whole formula. With kHalf, every
+  // factor, or all that the Map reads and writes, is stored as float16. Epilogues stay in float32.
+  Arithmetic arithmetic = Arithmetic::kFloat32;
+  // Of whole sums. Half products reach a float32 one in stretches of up to kLongestHalfSum.
+  DType accumulator = DType::kFloat32;
+
+  bool is_tf32() const { return arithmetic == Arithmetic::kTf32; }
+  bool is_half() const { return arithmetic == Arithmetic::kHalf; }
+};
+
 // One primitive and the one tensor that it gives. A symbolic extent is always at least 2, so
 // emptiness and broadcasting are known when compiling.
 struct Node {
@@ -35,8 +52,10 @@ struct Node {
   Shape domain;
   Expr epilogue;
 
-  // The precision pass allows this MatMul, Conv or Attention to multiply in tf32.
-  bool allow_tf32 = false;
+  // Set by the precision pass.
+  Numerics numerics;
+  // A later comparison or division would amplify noise where direct sums give exactly 0.
+  bool keeps_exact_zeros = false;
   // Depends on no input and no symbol. Small ones are folded at once; the device computes the
   // others when the model is first run.
   bool is_constant = false;

@@ -1,5 +1,7 @@
 // Chooses which float32 products run narrower, and which tensors are stored as float16.
 
+#include "runtime/base/precision.h"
+
 #include <algorithm>
 #include <numeric>
 #include <unordered_map>
@@ -19,16 +21,39 @@ using ir::Value;
 constexpr int kMostViews = 6;
 constexpr int kLargestSplit = 4;
 
-// The float32 operands that a Conv, MatMul or Attention multiplies.
-Span<Value> Factors(Value node) {
+// The operands that a Conv, MatMul or Attention multiplies, if they are all of `dtype`.
+Span<Value> Factors(Value node, DType dtype = DType::kFloat32) {
   Span<Value> factors;
   if (node->Is<ir::ConvOp>() || node->Is<ir::AttentionOp>()) {
     factors = OwnOperands(*node);
   } else if (const auto* matmul = node->As<ir::MatMulOp>()) {
     factors = OwnOperands(*node).first(matmul->form == ir::MatMulOp::Form::kPlain ? 2 : 1);
   }
-  const auto is_float32 = [](Value factor) { return factor->dtype == DType::kFloat32; };
-  return std::ranges::all_of(factors, is_float32) ? factors : Span<Value>();
+  const auto has_type = [&](Value factor) { return factor->dtype == dtype; };
+  return std::ranges::all_of(factors, has_type) ? factors : Span<Value>();
+}
+
+// Whether each result of a MatMul or Conv is known to be a sum of few products.
+bool HasShortSums(Value node) {
+  if (node->Is<ir::AttentionOp>()) return false;
+  const Shape& shape = node->inputs[0]->shape;
+  const auto* conv = node->As<ir::ConvOp>();
+  const Dim channels = conv != nullptr ? shape[1] : shape.back();
+  if (!channels.is_constant()) return false;
+  const int64_t terms = conv != nullptr
+                            ? channels.hint() / conv->groups * ElementCount(conv->window.size)
+                            : channels.hint();
+  return terms <= ir::kLongestHalfSum;
+}
+
+ir::Numerics FastNumerics(Value node) {
+  constexpr auto kHalf = ir::Numerics::Arithmetic::kHalf;
+  if (node->Is<ir::MapOp>()) {
+    const bool suits = node->dtype == DType::kFloat16 && SuitsHalfArithmetic(MapFormula(node));
+    return suits ? ir::Numerics{kHalf} : ir::Numerics();
+  }
+  if (Factors(node, DType::kFloat16).empty()) return {};
+  return {kHalf, HasShortSums(node) ? DType::kFloat16 : DType::kFloat32};
 }
 
 // The node and its inputs must have one type.
@@ -180,10 +205,13 @@ class HalfPrecision {
 
 void ApplyPrecision(ir::Graph& graph, const ModelOptions& options) {
   const KeptNodes kept(options);
-  if (options.precision == Precision::kFp16) HalfPrecision(graph, kept).Apply();
-  if (options.precision != Precision::kTf32) return;
+  if (StoresHalves(options.precision)) HalfPrecision(graph, kept).Apply();
   for (Value node : graph.Schedule()) {
-    node->allow_tf32 = !Factors(node).empty() && !node->is_constant && !kept.Has(node);
+    if (node->is_constant || kept.Has(node)) continue;
+    if (options.precision == Precision::kFp16Fast) node->numerics = FastNumerics(node);
+    if (options.precision == Precision::kTf32 && !Factors(node).empty()) {
+      node->numerics.arithmetic = ir::Numerics::Arithmetic::kTf32;
+    }
   }
 }
 

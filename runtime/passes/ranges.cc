@@ -147,7 +147,55 @@ bool RanksItsOperand(Value node) {
          node->Is<ir::SoftmaxOp>() || node->Is<ir::AttentionOp>() || node->Is<ir::SortOp>();
 }
 
+// Well inside the normal halves, since some devices flush the others to 0.
+bool IsOrdinaryHalf(double value) {
+  return value == 0 || (std::abs(value) >= 0x1p-10 && std::abs(value) <= 0x1p10);
+}
+
+bool CannotEnlarge(const Expr& factor) {
+  return std::abs(ir::ConstantValue(factor).value_or(2)) <= 1;
+}
+
 }  // namespace
+
+bool SuitsHalfArithmetic(const Expr& formula) {
+  // Parts that may be far larger than anything read.
+  std::unordered_set<const ExprNode*> enlarged;
+  for (const ExprNode* part : ir::PostOrder(formula)) {
+    if (part->dtype != DType::kFloat32) return false;
+    const bool inherits = std::ranges::any_of(
+        part->operands, [&](const Expr& operand) { return enlarged.contains(operand.get()); });
+    if (inherits) enlarged.insert(part);
+    switch (part->op) {
+      case ExprOp::kConstant:
+        if (!IsOrdinaryHalf(part->real)) return false;
+        break;
+      case ExprOp::kRead:
+        if (part->source->dtype != DType::kFloat16) return false;
+        break;
+      case ExprOp::kMul:
+        if (inherits) return false;
+        if (std::ranges::none_of(part->operands, CannotEnlarge)) enlarged.insert(part);
+        break;
+      case ExprOp::kAdd:
+      case ExprOp::kSub:
+        // Two large terms may cancel.
+        if (enlarged.contains(part->operands[0].get()) &&
+            enlarged.contains(part->operands[1].get())) {
+          return false;
+        }
+        break;
+      case ExprOp::kNeg:
+      case ExprOp::kAbs:
+      case ExprOp::kMin:
+      case ExprOp::kMax:
+        break;
+      default:
+        return false;
+    }
+  }
+  return IsCheap(Measure(formula));
+}
 
 std::vector<bool> FindLargeValues(const ir::Graph& graph, Span<Value> schedule) {
   std::vector<bool> is_large(graph.node_count());

@@ -14,4 +14,8 @@ std::vector<bool> FindLargeValues(const ir::Graph& graph, Span<ir::Value> schedu
 // and the scores of a Softmax.
 std::vector<bool> FindSensitiveValues(const ir::Graph& graph, Span<ir::Value> schedule);
 
+// Whether a formula is a few additions, multiplications and clamps of halves, none of which can
+// overflow unless its value comes close to that too.
+bool SuitsHalfArithmetic(const ir::Expr& formula);
+
 }  // namespace onnxcl::passes

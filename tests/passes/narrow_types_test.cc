@@ -157,11 +157,40 @@ TEST_F(PrecisionTest, DecodingReadsItsCacheAsItIs) {
   EXPECT_EQ(KernelNames(), "Map MatMul Attention");
 }
 
+TEST_F(PrecisionTest, Fp16NeverMultipliesInHalf) {
+  OptimizeAndCompare({Dense(Dense(Input({3, 8})))}, 3e-3);
+  for (Value kernel : Kernels()) EXPECT_FALSE(kernel->numerics.is_half());
+}
+
+TEST_F(PrecisionTest, FastKeepsLongSumsAndNormsInFloat) {
+  options.precision = Precision::kFp16Fast;
+  Value deep = Dense(Input({3, ir::kLongestHalfSum + 1}));
+  OptimizeAndCompare({Dense(b.Norm(deep, {1}, 1e-5))}, 3e-3);
+  ASSERT_EQ(KernelNames(), "Map MatMul Norm MatMul");
+  EXPECT_FALSE(Kernels()[0]->numerics.is_half());
+  EXPECT_TRUE(Kernels()[1]->numerics.is_half());
+  EXPECT_EQ(Kernels()[1]->numerics.accumulator, kFloat);
+  EXPECT_FALSE(Kernels()[2]->numerics.is_half());
+  EXPECT_EQ(Kernels()[3]->numerics.accumulator, kHalf);
+}
+
+TEST_F(PrecisionTest, FastTakesOnlyFormulasThatCannotOverflowOnTheWay) {
+  options.precision = Precision::kFp16Fast;
+  const ir::Expr x = ir::Read(Input({3, 8}, kHalf));
+  const ir::Expr y = ir::Read(Input({3, 8}, kHalf));
+  OptimizeAndCompare({b.Map(kHalf, x * ir::Clamp(y * 0.25 + 0.5, 0, 1)), b.Map(kHalf, x * y * 0.01),
+                      b.Map(kHalf, x * 1e-6), b.Map(kHalf, ir::Tanh(x)), b.Map(kFloat, x + y)},
+                     3e-3);
+  for (Value output : graph.outputs) {
+    EXPECT_EQ(output->numerics.is_half(), output == graph.outputs[0]);
+  }
+}
+
 TEST_F(PrecisionTest, Tf32OnlyMarksProducts) {
   options.precision = Precision::kTf32;
   OptimizeAndCompare({b.Softmax(Dense(Input({3, 8})), {1})}, 0);
-  EXPECT_TRUE(Kernels()[0]->allow_tf32);
-  EXPECT_FALSE(Kernels()[1]->allow_tf32);
+  EXPECT_TRUE(Kernels()[0]->numerics.is_tf32());
+  EXPECT_FALSE(Kernels()[1]->numerics.is_tf32());
 }
 
 }  // namespace

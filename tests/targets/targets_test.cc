@@ -21,6 +21,14 @@ TEST(TargetTest, NamesGiveTheFamily) {
   EXPECT_EQ(Identify("gfx1100", "Advanced Micro Devices, Inc.").family_name, "AMD");
   EXPECT_EQ(Identify("Intel(R) Arc(TM) A770 Graphics", "Intel(R) Corporation").family_name,
             "Intel");
+  EXPECT_EQ(Identify("FD740", "Qualcomm").family_name, "Adreno");
+  EXPECT_EQ(Identify("FD660", "freedreno").family_name, "Adreno");
+  EXPECT_EQ(Identify("Mali-G610 MC4 (Panfrost)", "Arm").family_name, "Mali");
+  EXPECT_EQ(Identify("PowerVR B-Series BXM-8-256", "Imagination Technologies").family_name,
+            "PowerVR");
+  EXPECT_EQ(Identify("Maleoon 910", "HUAWEI").family_name, "Maleoon");
+  EXPECT_EQ(Identify("Samsung Xclipse 920", "Samsung Electronics Co., Ltd.").family_name,
+            "Xclipse");
   EXPECT_EQ(Identify("Acme 9000", "Acme").family_name, "unknown");
   EXPECT_EQ(IdentifyTarget({.type = ocl::DeviceType::kCpu, .name = "AMD EPYC"}, "").family_name,
             "CPU");
@@ -28,7 +36,8 @@ TEST(TargetTest, NamesGiveTheFamily) {
 
 TEST(TargetTest, TheWholeModelNumberGivesMalisGeneration) {
   EXPECT_EQ(Identify("Mali-T880", "ARM").policy.subgroup_width, 1);
-  for (const char* name : {"Mali-G71", "Mali-G72 r0p1", "Mali-G51BIG", "Mali-G31"}) {
+  for (const char* name :
+       {"Mali-G71", "Mali-G72 r0p1", "Mali-G52 r1 (Panfrost)", "Mali-G51BIG", "Mali-G31"}) {
     EXPECT_EQ(Identify(name, "ARM").policy.gemm.reshaped, Use::kByDefault) << name;
   }
   for (const char* name : {"Mali-G710", "Mali-G78AE", "Mali-G310", "Mali-G715-Immortalis r1p2",

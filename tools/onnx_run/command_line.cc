@@ -66,8 +66,9 @@ void AddModelOptions(CLI::App& app, ModelOptions& to) {
   const auto set_precision = [&to](const std::string& name) {
     to.precision = ParsePrecision(name);
   };
-  app.add_option_function<std::string>("--precision", set_precision,
-                                       "Default fp32; fp16 stores halves and sums in float")
+  app.add_option_function<std::string>(
+         "--precision", set_precision,
+         "Default fp32; fp16 stores halves, fp16-fast multiplies them too")
       ->type_name(absl::StrJoin(PrecisionNames(), "|"))
       ->group("Compilation")
       ->take_last()

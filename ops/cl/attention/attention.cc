@@ -18,7 +18,8 @@ void EmitInSteps(const EmitContext& context, const Site& site) {
 
   const Operand scores = context.plan.Temporary(DType::kFloat32, domain);
   Gemm first = DenseGemm(q, site.inputs[1], {result}, scores);
-  first.allow_tf32 = site.node.allow_tf32;
+  // Scores that are not scaled yet need float's range.
+  if (site.node.numerics.is_tf32()) first.numerics = site.node.numerics;
   EmitGemm(context, std::move(first));
 
   Formula score = Score(site);
@@ -29,7 +30,7 @@ void EmitInSteps(const EmitContext& context, const Site& site) {
               {nan_is_zero ? ir::Select(ir::IsNan(result), 0, result) : result}, weights);
 
   Gemm second = DenseGemm(weights, v, Formula::Epilogue(site), site.output);
-  second.allow_tf32 = site.node.allow_tf32;
+  second.numerics = context.Numerics();
   EmitGemm(context, std::move(second));
 }
 
@@ -68,10 +69,11 @@ std::optional<Choice> Complete(const EmitContext& context, const Site& site, con
 
 std::string Key(const Site& site) {
   const Operand& q = site.inputs[0];
-  return ProblemKey(absl::StrCat("attention,", KeySizes(ScoreShape(site)), ",",
-                                 KeySizes({site.output.shape.back()})),
-                    absl::StrCat("type=", Name(q.dtype), ",tf32=", site.node.allow_tf32 ? 1 : 0,
-                                 ",depth=", KeySizes({q.shape.back()})));
+  return ProblemKey(
+      absl::StrCat("attention,", KeySizes(ScoreShape(site)), ",",
+                   KeySizes({site.output.shape.back()})),
+      absl::StrCat("type=", Name(q.dtype), ",tf32=", site.node.numerics.is_tf32() ? 1 : 0,
+                   ",depth=", KeySizes({q.shape.back()})));
 }
 
 }  // namespace

@@ -49,6 +49,9 @@ void EmitMap(const EmitContext& context, const Formula& formula, const Operand& 
   }
   Dim items = Product(planner::Pick(output.shape, outer));
   Access access{output.shape, {outer, inner}, width, length.IsMultipleOf(width)};
+  // Other nodes come here only to lay out their operands.
+  access.in_half =
+      context.node != nullptr && context.node->Is<ir::MapOp>() && context.Numerics().is_half();
 
   Kernel kernel = context.NewKernel("elementwise/map");
   const bool is_one_row = Same(items, 1) && across.empty();

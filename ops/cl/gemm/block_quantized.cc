@@ -122,7 +122,7 @@ Choice Choose(const EmitContext& context, const Gemm& gemm, const Weights& weigh
     return ProblemKey(
         absl::StrCat("block_product,", Name(gemm.a.dtype), ",", weights.bits, ",", weights.block,
                      ",", KeySizes({gemm.rows(), gemm.columns(), gemm.channels()})),
-        absl::StrCat("tf32=", gemm.allow_tf32 ? 1 : 0,
+        absl::StrCat("tf32=", gemm.numerics.is_tf32() ? 1 : 0,
                      ",trans_a=", LeftIsTransposed(gemm) ? 1 : 0));
   };
   return context.Choose(
@@ -176,7 +176,7 @@ Formula Dequantized(const Weights& weights) {
 void EmitExpanded(const EmitContext& context, Gemm gemm, const Weights& weights,
                   const Choice& choice) {
   // Tensor cores read b with its channels contiguous, and plain arithmetic with its columns.
-  const int inner = gemm.a.dtype == DType::kFloat16 || gemm.allow_tf32 ? 0 : 1;
+  const int inner = gemm.a.dtype == DType::kFloat16 || gemm.numerics.is_tf32() ? 0 : 1;
   const Shape shape = gemm.b.shape;
   gemm.b = context.plan.Temporary(gemm.a.dtype, shape, {1 - inner, inner}, false);
   const int width = context.VectorWidth(shape[inner], Bits(gemm.a.dtype));

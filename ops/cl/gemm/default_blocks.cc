@@ -22,6 +22,7 @@ Blocks Fitted(Blocks blocks, const Gemm& gemm) {
 
 BlockProblem ProblemOf(const Gemm& gemm) {
   BlockProblem problem{.dtype = gemm.a.dtype,
+                       .multiplies_halves = gemm.numerics.is_half(),
                        .rows = SizeOrLarge(gemm.rows()),
                        .columns = SizeOrLarge(gemm.columns()),
                        .channels = gemm.channels(),

@@ -59,7 +59,7 @@ std::string Key(const Gemm& gemm) {
   }
   return ProblemKey(
       absl::StrCat("product,", Name(gemm.a.dtype), ",", Name(gemm.b.dtype),
-                   gemm.allow_tf32 ? ",tf32," : ",",
+                   gemm.numerics.is_tf32() ? ",tf32," : ",",
                    gemm.window ? FormatExtents(gemm.window->size) : "dense", ",",
                    KeySizes({gemm.batches(), gemm.rows(), gemm.columns(), gemm.channels()})),
       details);

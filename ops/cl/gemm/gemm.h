@@ -20,7 +20,8 @@ struct Gemm {
   std::optional<ir::Window> window;
   // One element: what `a` reads as outside the image, if not 0.
   std::optional<Operand> padding;
-  bool allow_tf32 = false;
+  // As EmitContext::Numerics gives it.
+  ir::Numerics numerics;
 
   Formula epilogue;
   Operand output;

@@ -9,7 +9,7 @@ void EmitMatMul(const EmitContext& context, const Site& site) {
   using Form = ir::MatMulOp::Form;
   const auto& op = *site.node.As<ir::MatMulOp>();
   Gemm gemm = DenseGemm(site.inputs[0], site.inputs[1], Formula::Epilogue(site), site.output);
-  gemm.allow_tf32 = site.node.allow_tf32;
+  gemm.numerics = context.Numerics();
   if (op.form == Form::kBlockQuantized) {
     return EmitBlockQuantizedGemm(context, std::move(gemm), site.inputs[2], site.inputs[3],
                                   op.block);

@@ -39,7 +39,7 @@ bool HasForm(TileForm form, const EmitContext& context, const Gemm& gemm) {
   const DType dtype = gemm.a.dtype;
   if (form == kFma) return dtype == DType::kFloat32;
   const bool is_narrow = dtype == DType::kFloat16 || Bits(dtype) == 8;
-  if (!is_narrow && !(dtype == DType::kFloat32 && gemm.allow_tf32)) return false;
+  if (!is_narrow && !(dtype == DType::kFloat32 && gemm.numerics.is_tf32())) return false;
   return form == kMma ? AllowsMma(context) : AllowsWgmma(context);
 }
 

@@ -159,6 +159,7 @@ bool FitsMemory(const EmitContext& context, const Gemm& gemm) {
 }
 
 std::optional<Choice> Complete(const EmitContext& context, const Gemm& gemm, const Choice& given) {
+  if (context.node != nullptr && context.node->keeps_exact_zeros) return std::nullopt;
   if (!HasSuitableWindow(gemm) || !FitsMemory(context, gemm)) return std::nullopt;
   return Overridden({kName}, given);
 }
@@ -177,7 +178,8 @@ bool PrefersWinograd(const EmitContext& context, const Gemm& gemm) {
   // The estimate is rough and Winograd costs memory and accuracy, so it must win by a margin.
   constexpr double kWinningRatio = 0.85;
   const GemmPolicy& policy = context.policy().gemm;
-  if (!policy.prefers_winograd || gemm.allow_tf32 || !gemm.b.is_constant ||
+  if (gemm.a.dtype == DType::kFloat16 && !policy.winograd_takes_halves) return false;
+  if (!policy.prefers_winograd || gemm.numerics.is_tf32() || !gemm.b.is_constant ||
       !HasSuitableWindow(gemm)) {
     return false;
   }

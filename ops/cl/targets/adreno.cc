@@ -7,12 +7,17 @@ namespace onnxcl::ops {
 namespace {
 
 constexpr Profile kProfiles[] = {
-    {"Adreno-640", 2, 1024, 32, 16384, 64},
-    {"Adreno-740", 6, 1024, 32, 16384, 64, "cl_qcom_dot_product8"},
+    {"Adreno-640", 2, 1024, 32, 16384, 64, "cl_khr_fp16 cl_khr_subgroups"},
+    {"Adreno-740", 6, 1024, 32, 16384, 64,
+     "cl_khr_fp16 cl_khr_subgroups cl_khr_subgroup_shuffle cl_qcom_dot_product8"},
+    {"Freedreno-740", 6, 1024, 32, 16384, 64, "cl_khr_fp16 cl_khr_integer_dot_product"},
 };
 
+// Mesa calls them FD740 and the like, and its older releases give "freedreno" as the vendor.
 bool Recognizes(const ocl::DeviceInfo& /*device*/, const std::string& text) {
-  return absl::StrContains(text, "adreno") || absl::StrContains(text, "qualcomm");
+  return absl::StrContains(text, "adreno") || absl::StrContains(text, "qualcomm") ||
+         absl::StrContains(text, "freedreno") || absl::StartsWith(text, "fd6") ||
+         absl::StartsWith(text, "fd7");
 }
 
 // Only images are read through the first-level cache, which makes a wider block affordable.
@@ -23,6 +28,7 @@ BlockRule BlocksFor(const BlockProblem& /*problem*/, const ocl::DeviceInfo& /*li
 TargetPolicy Policy(const ocl::DeviceInfo& /*limits*/) {
   TargetPolicy policy;
   policy.subgroup_width = 64;
+  policy.image_reads = Use::kByDefault;
   policy.gemm.blocks = BlocksFor;
   return policy;
 }

@@ -6,7 +6,7 @@
 namespace onnxcl::ops {
 namespace {
 
-constexpr Profile kProfiles[] = {{"AMD", 40, 256, 64, 16384, 256}};
+constexpr Profile kProfiles[] = {{"AMD", 40, 256, 64, 16384, 256, "cl_khr_fp16"}};
 
 bool Recognizes(const ocl::DeviceInfo& /*device*/, const std::string& text) {
   return absl::StrContains(text, "advanced micro devices") || absl::StrContains(text, "amd");

@@ -46,6 +46,7 @@ GemmPolicy Products() {
   gemm.reshaped = Use::kNever;
   gemm.tiled = Use::kNever;
   gemm.prefers_winograd = true;
+  gemm.winograd_takes_halves = false;
   gemm.winograd_lanes = 8;
   gemm.winograd_flops_per_move = 32;
   gemm.tap_folding = TapFolding::kByOverlap;
@@ -62,7 +63,8 @@ TargetPolicy Policy(const ocl::DeviceInfo& /*limits*/) {
   policy.shortest_row_part = 1 << 14;
   policy.walks_pixels = true;
   policy.shares_packing_programs = false;
-  policy.fused_attention = Use::kNever;
+  policy.fused_attention = policy.fused_windows = policy.fused_excitation = Use::kNever;
+  policy.image_reads = Use::kNever;
   policy.gemm = Products();
   policy.driver = {
       .kernels_limit_group_size = false, .groups_are_coherent = true, .unrolls_stores = false};

@@ -12,6 +12,7 @@ using ocl::DeviceInfo;
 
 bool HasPtx(const DeviceInfo& device) { return device.nvidia_capability >= 80; }
 bool HasWgmma(const DeviceInfo& device) { return device.nvidia_capability == 90; }
+bool HasHalves(const DeviceInfo& device) { return device.HasExtension("cl_khr_fp16"); }
 bool HasKhronosDot(const DeviceInfo& device) {
   return device.HasExtension("cl_khr_integer_dot_product");
 }
@@ -44,6 +45,7 @@ const std::vector<Feature>& Features() {
       {"nvidia_wgmma",
        HasWgmma,
        {{"tiled_wgmma", kFloat16, kFloat16}, {"tiled_wgmma", kUInt8, kInt8}}},
+      {"khr_fp16", HasHalves, {{"native_float", kFloat16, kFloat16, Precision::kFp16Fast}}},
       {"dot_khr", HasKhronosDot, EverySign("native_quantized:dot=1")},
       {"dot_arm", HasArmDot, EverySign("native_quantized:dot=2")},
       {"dot_qcom", HasQualcommDot, EverySign("native_quantized:dot=3")},

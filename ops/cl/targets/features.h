@@ -5,6 +5,7 @@
 
 #include "ops/cl/targets/target.h"
 #include "runtime/base/dtype.h"
+#include "runtime/base/options.h"
 
 namespace onnxcl::ops {
 
@@ -18,6 +19,7 @@ struct Feature {
     const char* choice;
     DType a;
     DType b;
+    Precision precision = Precision::kFp32;
   };
   // One for each form of the instructions.
   std::vector<Exercise> exercises;

@@ -6,7 +6,9 @@
 namespace onnxcl::ops {
 namespace {
 
-constexpr Profile kProfiles[] = {{"Intel", 96, 256, 64, 16384, 4, "cl_khr_integer_dot_product"}};
+constexpr Profile kProfiles[] = {
+    {"Intel", 96, 256, 64, 16384, 4,
+     "cl_khr_fp16 cl_khr_subgroups cl_khr_subgroup_shuffle cl_khr_integer_dot_product"}};
 
 bool Recognizes(const ocl::DeviceInfo& /*device*/, const std::string& text) {
   return absl::StrContains(text, "intel");

@@ -14,27 +14,33 @@ namespace {
 
 using enum DType;
 
-constexpr char kArmDot[] = "cl_arm_integer_dot_product_int8";
+constexpr char kHalves[] = "cl_khr_fp16";
+constexpr char kArmDot[] = "cl_khr_fp16 cl_arm_integer_dot_product_int8";
 constexpr char kArmDots[] =
-    "cl_arm_integer_dot_product_int8 cl_arm_integer_dot_product_accumulate_int8";
+    "cl_khr_fp16 cl_arm_integer_dot_product_int8 cl_arm_integer_dot_product_accumulate_int8 "
+    "cl_khr_subgroups";
+constexpr char kArmShuffles[] =
+    "cl_khr_fp16 cl_arm_integer_dot_product_int8 cl_arm_integer_dot_product_accumulate_int8 "
+    "cl_khr_subgroups cl_khr_subgroup_shuffle";
 constexpr char kArmMatrix[] =
-    "cl_arm_integer_dot_product_int8 cl_arm_integer_dot_product_accumulate_int8 "
-    "cl_khr_integer_dot_product cl_arm_matrix_multiply";
+    "cl_khr_fp16 cl_arm_integer_dot_product_int8 cl_arm_integer_dot_product_accumulate_int8 "
+    "cl_khr_subgroups cl_khr_subgroup_shuffle cl_khr_integer_dot_product cl_arm_matrix_multiply";
 
 constexpr Profile kProfiles[] = {
-    {"Mali-T860", 4, 256, 32, 65536, 32},
+    {"Mali-T860", 4, 256, 32, 65536, 32, kHalves},
     {"Mali-G52", 2, 384, 32, 65536, 64, kArmDot},
-    {"Mali-G71", 8, 384, 32, 65536, 64},
-    {"Mali-G72", 12, 384, 32, 65536, 64},
+    {"Mali-G71", 8, 384, 32, 65536, 64, kHalves},
+    {"Mali-G72", 12, 384, 32, 65536, 64, kHalves},
     {"Mali-G76", 10, 384, 32, 65536, 64, kArmDot},
     {"Mali-G57", 3, 512, 32, 65536, 64, kArmDots},
     {"Mali-G77", 9, 512, 32, 65536, 64, kArmDots},
     {"Mali-G78", 14, 512, 32, 65536, 64, kArmDots},
-    {"Mali-G610", 4, 1024, 32, 65536, 64, kArmDots},
-    {"Mali-G710", 10, 1024, 32, 65536, 64, kArmDots},
+    {"Mali-G610", 4, 1024, 32, 65536, 64, kArmShuffles},
+    {"Mali-G710", 10, 1024, 32, 65536, 64, kArmShuffles},
     {"Mali-G615", 6, 1024, 32, 65536, 64, kArmMatrix},
     {"Mali-G715", 11, 1024, 32, 65536, 64, kArmMatrix},
     {"Mali-G720", 12, 1024, 32, 65536, 64, kArmMatrix},
+    {"Panfrost-G610", 4, 256, 32, 16384, 0, "cl_khr_fp16 cl_khr_integer_dot_product"},
 };
 
 constexpr int64_t kAny = std::numeric_limits<int64_t>::max();
@@ -78,7 +84,8 @@ constexpr MatMulRow kG710MatMul[2][2] = {
 };
 
 bool Recognizes(const ocl::DeviceInfo& /*device*/, const std::string& text) {
-  return absl::StrContains(text, "mali-") || absl::StrContains(text, "immortalis-");
+  return absl::StrContains(text, "mali-") || absl::StrContains(text, "immortalis-") ||
+         absl::StrContains(text, "panfrost");
 }
 
 enum class Generation { kMidgard, kBifrost, kValhallOrLater };

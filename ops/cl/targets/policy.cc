@@ -17,6 +17,8 @@ TargetPolicy DesktopGpuPolicy() {
   TargetPolicy policy;
   policy.subgroup_width = 32;
   policy.fused_attention = Use::kByDefault;
+  policy.attention_groups_per_unit = 2;
+  policy.fused_windows = Use::kIfTuned;
   policy.gemm.reshaped = Use::kNever;
   policy.gemm.tiled = Use::kByDefault;
   policy.gemm.prefers_winograd = true;
@@ -25,7 +27,9 @@ TargetPolicy DesktopGpuPolicy() {
                      .most_slices = 32,
                      .most_slices_if_narrow = 64,
                      .fewest_columns = 1,
-                     .most_block_rows = 8};
+                     .most_block_rows = 8,
+                     .loads_in_flight = 4,
+                     .most_group_size = 512};
   return policy;
 }
 

@@ -31,6 +31,8 @@ inline constexpr Blocks kMatrixUnitBytes = {4, 16, 4};
 struct BlockProblem {
   // Of the left operand: float32, float16 or an 8-bit integer.
   DType dtype;
+  // Halves stay halves in registers, where they take half the room.
+  bool multiplies_halves;
   int64_t rows;
   int64_t columns;
   Dim channels;
@@ -91,6 +93,7 @@ struct GemmPolicy {
 
   // The tuner always tries it.
   bool prefers_winograd = false;
+  bool winograd_takes_halves = true;
   // The most channels in a transform's vectors; a tile of wider ones would not fit in registers.
   int winograd_lanes = 2;
   // The time to move one transformed element, in floating-point operations.
@@ -111,6 +114,8 @@ struct FewRowsPolicy {
   int fewest_columns = 2;
   // Rows of one work-item of a block-quantized product.
   int most_block_rows = 4;
+  int loads_in_flight = 1;
+  int most_group_size = 128;
 };
 
 // These describe the device that runs the plan, whatever --target names.
@@ -158,6 +163,14 @@ struct TargetPolicy {
   int64_t unreported_local_memory_bytes = 0;
 
   Use fused_attention = Use::kIfTuned;
+  // Work-groups that keep a compute unit busy in attention.
+  int attention_groups_per_unit = 1;
+  // A depthwise convolution and its pointwise neighbour in one kernel.
+  Use fused_windows = Use::kByDefault;
+  // Squeeze-and-excite in one kernel.
+  Use fused_excitation = Use::kByDefault;
+  // Activations are read through an image over their buffer.
+  Use image_reads = Use::kIfTuned;
   GemmPolicy gemm;
   FewRowsPolicy few_rows;
   DriverQuirks driver;

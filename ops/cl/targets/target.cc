@@ -19,6 +19,9 @@ namespace onnxcl::ops {
   ROW(NvidiaFamily)          \
   ROW(MaliFamily)            \
   ROW(AdrenoFamily)          \
+  ROW(PowerVrFamily)         \
+  ROW(MaleoonFamily)         \
+  ROW(XclipseFamily)         \
   ROW(AmdFamily)             \
   ROW(IntelFamily)           \
   ROW(UnknownFamily)

@@ -52,6 +52,7 @@ void EmitDepthwise(const EmitContext& context, const Site& site, const ir::ConvO
                        .source = source,
                        .input = x.shape,
                        .weights = weights,
+                       .numerics = context.Numerics(),
                        .transposed = op.transposed,
                        .epilogue = Formula::Epilogue(site),
                        .output = site.output});
@@ -79,7 +80,7 @@ void EmitStridedTransposed(const EmitContext& context, const Site& site, const i
                                             {op.groups, w.shape[1], outputs * taps})
                               .value(),
                      .batch_rank = 1,
-                     .allow_tf32 = site.node.allow_tf32,
+                     .numerics = context.Numerics(),
                      .epilogue = {ir::Result(dtype)},
                      .output = spread,
                      .batch_axes = {1},
@@ -160,7 +161,7 @@ void EmitAsProduct(const EmitContext& context, Site site, const ir::ConvOp& op) 
                             Joined({0}, AxisRange(3, spatial_rank), channel_axes)),
             .batch_rank = 1,
             .window = op.window,
-            .allow_tf32 = site.node.allow_tf32,
+            .numerics = context.Numerics(),
             .epilogue = Formula::Epilogue(site),
             .output = site.output,
             .row_axes = Joined({0}, AxisRange(2, spatial_rank), {}),

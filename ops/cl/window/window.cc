@@ -75,7 +75,13 @@ void EmitWindow(const EmitContext& context, const WindowProblem& problem) {
   const bool whole = channels.IsMultipleOf(width);
 
   Kernel kernel = context.NewKernel(walks_pixels ? "window/pixels" : "window/blocks");
+  // A long window adds up each row of taps in half, and the rows in float.
+  const bool sums_rows = problem.numerics.accumulator != DType::kFloat16;
+  const bool in_half =
+      problem.numerics.is_half() && (!sums_rows || axes[2].size <= ir::kLongestHalfSum);
   kernel.DefineType("SUM", dtype, width);
+  kernel.DefineType("TERM", dtype, width, in_half ? problem.numerics : ir::Numerics());
+  kernel.Define("SETTLES_ROWS", in_half && sums_rows ? 1 : 0);
   DefineCombination(kernel, problem.pool == Kind::kMax ? ir::Combine::kMax : ir::Combine::kSum,
                     dtype);
   kernel.Define("WIDTH", width);
@@ -104,12 +110,13 @@ void EmitWindow(const EmitContext& context, const WindowProblem& problem) {
   kernel.Divisor("channel_vectors", CeilDiv(channels, width));
   kernel.Divisor("row_blocks", row_blocks);
 
-  Access source{problem.input, groups, width, whole};
+  Access source{problem.input, groups, width, whole, in_half};
   source.domain.emplace_back(taps);
   source.groups.insert(source.groups.end(), {{problem.output.rank()}, {1}});
   kernel.Load("load", problem.source, source);
   if (problem.weights) {
-    kernel.Load("load_weight", *problem.weights, {{taps, channels}, {{0}, {1}}, width, whole});
+    kernel.Load("load_weight", *problem.weights,
+                {{taps, channels}, {{0}, {1}}, width, whole, in_half});
   }
   groups.push_back({1});
   kernel.Store("store", problem.epilogue, problem.output, {out, groups, width, whole});

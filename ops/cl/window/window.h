@@ -31,6 +31,8 @@ struct WindowProblem {
   Shape input;
   // Over [taps, C]; without it, `pool` says how taps are combined.
   std::optional<Formula> weights;
+  // As EmitContext::Numerics gives it. With half arithmetic, both formulas are plain reads.
+  ir::Numerics numerics;
   ir::PoolOp::Kind pool = ir::PoolOp::Kind::kSum;
   bool transposed = false;
   Formula epilogue;

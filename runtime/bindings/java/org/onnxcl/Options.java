@@ -14,7 +14,9 @@ public final class Options {
     FP32,
     TF32,
     /** Stores halves and sums in float. */
-    FP16
+    FP16,
+    /** As FP16, and multiplies in half where the device can. */
+    FP16_FAST
   }
 
   public enum LogLevel {
@@ -63,7 +65,7 @@ public final class Options {
   }
 
   public Options precision(Precision precision) {
-    return set("precision", precision.name().toLowerCase(Locale.ROOT));
+    return set("precision", precision.name().toLowerCase(Locale.ROOT).replace('_', '-'));
   }
 
   /** The precision and float32 nodes that {@code onnx-run compare --fix} found. */
