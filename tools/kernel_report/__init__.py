@@ -1,0 +1,1 @@
+"""Reports on the machine code that GPU compilers make of the kernels."""
