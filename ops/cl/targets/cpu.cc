@@ -65,6 +65,7 @@ TargetPolicy Policy(const ocl::DeviceInfo& /*limits*/) {
   policy.shares_packing_programs = false;
   policy.fused_attention = policy.fused_windows = policy.fused_excitation = Use::kNever;
   policy.image_reads = Use::kNever;
+  policy.split_attention.groups_per_unit = 2;
   policy.gemm = Products();
   policy.driver = {
       .kernels_limit_group_size = false, .groups_are_coherent = true, .unrolls_stores = false};

@@ -17,7 +17,10 @@ TargetPolicy DesktopGpuPolicy() {
   TargetPolicy policy;
   policy.subgroup_width = 32;
   policy.fused_attention = Use::kByDefault;
-  policy.attention_groups_per_unit = 2;
+  policy.split_attention = {.decoding_group_size = 256,
+                            .prompt_group_size = 128,
+                            .most_wide_sums = 32,
+                            .groups_per_unit = 2};
   policy.fused_windows = Use::kIfTuned;
   policy.gemm.reshaped = Use::kNever;
   policy.gemm.tiled = Use::kByDefault;
@@ -28,8 +31,13 @@ TargetPolicy DesktopGpuPolicy() {
                      .most_slices_if_narrow = 64,
                      .fewest_columns = 1,
                      .most_block_rows = 8,
-                     .loads_in_flight = 4,
-                     .most_group_size = 512};
+                     .most_half_block_rows = 8,
+                     .loads_in_flight = 8,
+                     .most_group_size = 512,
+                     .fewest_slices = 16,
+                     .items_per_unit = 1024,
+                     .most_streamed_rows = 4,
+                     .staged_channels = 8192};
   return policy;
 }
 

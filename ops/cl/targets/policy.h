@@ -114,8 +114,30 @@ struct FewRowsPolicy {
   int fewest_columns = 2;
   // Rows of one work-item of a block-quantized product.
   int most_block_rows = 4;
-  int loads_in_flight = 1;
+  int most_half_block_rows = 4;
+
+  // The rest is for the few_rows variant. 16-byte loads that a work-item starts before it waits.
+  int loads_in_flight = 2;
   int most_group_size = 128;
+  int fewest_slices = 4;
+  // Work-items that keep a compute unit's memory busy.
+  int items_per_unit = 2048;
+  // Rows that a work-item takes through the weights at once.
+  int most_streamed_rows = 2;
+  // Channels of the rows that are in local memory at a time.
+  int staged_channels = 1024;
+};
+
+// Attention that takes the queries of a key head together, and splits their keys.
+struct SplitAttentionPolicy {
+  int decoding_group_size = 128;
+  int prompt_group_size = 64;
+  // Keys that a work-item of a prompt multiplies at once.
+  int prompt_keys = 2;
+  // A work-item's sums, up to which it takes 8 columns of halves instead of 4.
+  int most_wide_sums = 16;
+  // Work-groups that keep a compute unit busy.
+  int groups_per_unit = 1;
 };
 
 // These describe the device that runs the plan, whatever --target names.
@@ -162,9 +184,8 @@ struct TargetPolicy {
   // Local memory that a kernel may declare although the driver reports less.
   int64_t unreported_local_memory_bytes = 0;
 
+  // In tiles of queries and keys in local memory.
   Use fused_attention = Use::kIfTuned;
-  // Work-groups that keep a compute unit busy in attention.
-  int attention_groups_per_unit = 1;
   // A depthwise convolution and its pointwise neighbour in one kernel.
   Use fused_windows = Use::kByDefault;
   // Squeeze-and-excite in one kernel.
@@ -173,6 +194,7 @@ struct TargetPolicy {
   Use image_reads = Use::kIfTuned;
   GemmPolicy gemm;
   FewRowsPolicy few_rows;
+  SplitAttentionPolicy split_attention;
   DriverQuirks driver;
 };
 
