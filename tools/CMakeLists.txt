@@ -4,9 +4,12 @@ find_path(ONNXCL_CLI11_INCLUDE CLI/CLI.hpp REQUIRED)
 find_path(ONNXCL_JSON_INCLUDE nlohmann/json.hpp REQUIRED)
 
 # compare carries its Python scripts inside the program.
-foreach(script reference report)
-  file(READ onnx_run/compare/${script}.py ${script}_script)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS onnx_run/compare/${script}.py)
+file(GLOB script_files CONFIGURE_DEPENDS onnx_run/compare/scripts/*.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script_files})
+foreach(path ${script_files})
+  cmake_path(GET path FILENAME name)
+  file(READ ${path} text)
+  string(APPEND scripts "{\"${name}\", R\"python(${text})python\"},\n")
 endforeach()
 configure_file(onnx_run/compare/scripts.cc.in scripts.cc @ONLY)
 

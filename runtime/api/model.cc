@@ -69,10 +69,11 @@ struct Model::State {
 
 std::shared_ptr<Model> Model::Load(const ModelSource& source, std::shared_ptr<ocl::Device> device,
                                    const ModelOptions& options) {
-  compiler::Compiler compiler(device.get(), options);
   auto program = interpreter::ModelProgram::Load(source, options.limits, reference::Evaluate);
   RefuseUnsupported(program->info());
-  program->RequireNodes(options.fp32_nodes);
+  ModelOptions matched = options;
+  matched.fp32_nodes = program->MatchNodes(options.fp32_nodes);
+  compiler::Compiler compiler(device.get(), std::move(matched));
   return std::shared_ptr<Model>(new Model(
       std::make_unique<State>(State{std::move(device), std::move(compiler), std::move(program)})));
 }

@@ -65,10 +65,11 @@ class RecordingBackend : public ir::Backend {
 }  // namespace
 
 tuning::TuneReport TuneModel(const ModelSource& source, const ocl::Device& device,
-                             const ModelOptions& model, Span<Datum> inputs,
+                             const ModelOptions& given, Span<Datum> inputs,
                              const tuning::TuneOptions& options) {
-  const auto program = interpreter::ModelProgram::Load(source, model.limits, reference::Evaluate);
-  program->RequireNodes(model.fp32_nodes);
+  const auto program = interpreter::ModelProgram::Load(source, given.limits, reference::Evaluate);
+  ModelOptions model = given;
+  model.fp32_nodes = program->MatchNodes(given.fp32_nodes);
   RefuseUnsupported(program->info());
   // A file that cannot be written should not show only after the search.
   compiler::SaveTunedChoices(device, model, {});

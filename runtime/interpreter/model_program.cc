@@ -1,5 +1,7 @@
 #include "runtime/interpreter/model_program.h"
 
+#include <fnmatch.h>
+
 #include <map>
 #include <set>
 
@@ -111,12 +113,26 @@ class InterpretedProgram final : public ModelProgram {
 
   const ModelInfo& info() const override { return environment_.model.info; }
 
-  void RequireNodes(Span<std::string> names) const override {
-    std::set<std::string> unknown(names.begin(), names.end());
-    for (const auto& origin : environment_.model.origins) unknown.erase(origin->name);
-    if (unknown.empty()) return;
-    Fail(ErrorKind::kInvalidInput, "the model has no node named '", *unknown.begin(),
-         "'; one without a name goes by its first output, and one in a function by CALL/NAME");
+  std::vector<std::string> MatchNodes(Span<std::string> patterns) const override {
+    if (patterns.empty()) return {};
+    std::set<std::string> names;
+    for (const auto& origin : environment_.model.origins) names.insert(origin->name);
+    std::vector<std::string> matches;
+    for (const std::string& pattern : patterns) {
+      if (names.contains(pattern)) {
+        matches.push_back(pattern);
+        continue;
+      }
+      const size_t before = matches.size();
+      for (const std::string& name : names) {
+        if (fnmatch(pattern.c_str(), name.c_str(), 0) == 0) matches.push_back(name);
+      }
+      if (matches.size() > before) continue;
+      Fail(ErrorKind::kInvalidInput, "the model has no node named '", pattern,
+           "' to keep in float32; one without a name goes by its first output, and one in a "
+           "function by CALL/NAME");
+    }
+    return matches;
   }
 
   std::vector<UnsupportedNode> FindUnsupported() const override {

@@ -19,8 +19,9 @@ class ModelProgram {
   virtual ~ModelProgram() = default;
 
   virtual const ModelInfo& info() const = 0;
-  // Throws if one is not the name of a node in the model, its nested graphs or inlined functions.
-  virtual void RequireNodes(Span<std::string> names) const = 0;
+  // The nodes of the model, its nested graphs and inlined functions that go by these names. What is
+  // no node's name is a shell pattern. Throws if one matches nothing.
+  virtual std::vector<std::string> MatchNodes(Span<std::string> patterns) const = 0;
   // See survey.h.
   virtual std::vector<UnsupportedNode> FindUnsupported() const = 0;
   virtual std::vector<ValueInfo> InferOutputs() const = 0;

@@ -120,6 +120,9 @@ Difference Measure(const Tensor& got, const Tensor& wanted) {
     wanted_squares += b * b;
     products += a * b;
   }
+  result.error_l2 = static_cast<double>(std::sqrt(error_squares));
+  result.wanted_l2 = static_cast<double>(std::sqrt(wanted_squares));
+  result.elements = wanted.size();
   if (result.max_abs == 0) return result;
   const bool has_ratio = std::isfinite(result.max_abs) && wanted_squares > 0;
   result.rel_l2 =

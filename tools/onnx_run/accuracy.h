@@ -29,6 +29,10 @@ struct Difference {
   double max_abs = 0;
   double rel_l2 = 0;
   double cosine = 1;
+  // Of the finite elements, and for one tensor only.
+  double error_l2 = 0;
+  double wanted_l2 = 0;
+  int64_t elements = 0;
   double largest_wanted = 0;  // Of the finite magnitudes.
   int64_t nans = 0;
   int64_t infinities = 0;

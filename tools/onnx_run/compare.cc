@@ -1,54 +1,20 @@
 #include <algorithm>
-#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "tools/onnx_run/command_line.h"
 #include "tools/onnx_run/commands.h"
+#include "tools/onnx_run/compare/bounds.h"
+#include "tools/onnx_run/compare/diagnosis.h"
+#include "tools/onnx_run/compare/fix.h"
 #include "tools/onnx_run/compare/input_sets.h"
-#include "tools/onnx_run/compare/layers.h"
+#include "tools/onnx_run/compare/save.h"
 #include "tools/onnx_run/console.h"
 #include "tools/onnx_run/outputs.h"
 
 namespace onnxcl::cli {
 namespace {
 
-constexpr double kFp32Bound = 1e-4;
-constexpr double kNarrowBound = 1e-2;
 constexpr int kDefaultTop = 5;
-
-// Decides what each output must meet: the flags, else the folder's bounds, else the defaults.
-class Bounds {
- public:
-  Bounds(const Arguments& arguments, FolderSettings folder, bool model_is_narrow)
-      : flags_{arguments.rtol, arguments.atol}, folder_(std::move(folder)) {
-    const Precision precision = arguments.model_options.precision;
-    default_rel_l2_ = model_is_narrow || precision != Precision::kFp32 ? kNarrowBound : kFp32Bound;
-    narrower_than_folder_ = precision != WithFlags({}, folder_.flags).precision;
-  }
-
-  Tolerance ForOutput(size_t index, DType dtype, std::optional<double> step) const {
-    if (!flags_.empty()) return flags_;
-    Tolerance tolerance = folder_.ToleranceOf(index);
-    if (!tolerance.empty()) {
-      if (narrower_than_folder_) tolerance.rel_l2 = ForLayers();
-      return tolerance;
-    }
-    if (step) return {.atol = IsFloat(dtype) ? OneStep(*step) : *step};
-    if (!IsFloat(dtype)) return {.atol = 0};
-    return {.rel_l2 = IsNarrowFloat(dtype) ? kNarrowBound : default_rel_l2_};
-  }
-
-  double ForLayers() const {
-    const double stated = folder_.tolerance.rel_l2.value_or(default_rel_l2_);
-    return flags_.rel_l2.value_or(narrower_than_folder_ ? std::max(stated, kNarrowBound) : stated);
-  }
-
- private:
-  Tolerance flags_;
-  FolderSettings folder_;
-  double default_rel_l2_;
-  bool narrower_than_folder_;
-};
 
 // The share of the reference's best k classes that are among ours, over all rows.
 std::optional<double> TopAgreement(const Datum& ours, const Datum& theirs, int k) {
@@ -74,7 +40,8 @@ void KeepLowest(std::optional<double> value, std::optional<double>& lowest) {
   if (value && (!lowest || *value < *lowest)) lowest = value;
 }
 
-void CompareSet(const std::vector<Datum>& ours, size_t set, const Reference& reference,
+// Returns whether the outputs alone show that the set passes.
+bool CompareSet(const std::vector<Datum>& ours, size_t set, const Reference& reference,
                 Comparison& comparison) {
   const std::vector<Datum> theirs = reference.Outputs(set);
   const std::vector<Datum> moved = reference.MovedOutputs(set);
@@ -90,6 +57,20 @@ void CompareSet(const std::vector<Datum>& ours, size_t set, const Reference& ref
     if (comparison.input_sets > 1) absl::StrAppend(&*output.mismatch, " in input set ", set);
     if (!comparison.first_failing_set) comparison.first_failing_set = set;
   }
+  return PassWithoutLayers(ours, theirs, comparison);
+}
+
+Reference RunReference(Python& python, Session& session, const std::vector<Inputs>& sets,
+                       const Arguments& arguments) {
+  const std::string& other = arguments.reference_model;
+  try {
+    return {python, other.empty() ? session.path() : ModelPath(other), session, sets,
+            arguments.optimize_reference};
+  } catch (const Error&) {
+    // On bad inputs, our message names the remedy.
+    for (const Inputs& inputs : sets) session.Run(inputs);
+    throw;
+  }
 }
 
 Comparison Describe(const Session& session, const Reference& reference, const Bounds& bounds,
@@ -97,69 +78,55 @@ Comparison Describe(const Session& session, const Reference& reference, const Bo
   Comparison comparison = {
       .model = session.path(),
       .device = session.device_name(),
-      .precision = Name(arguments.model_options.precision),
+      .precision = arguments.model_options.precision,
       .reference = absl::StrCat("onnxruntime ", reference.version(), ", graph optimisation ",
                                 arguments.optimize_reference ? "on" : "off"),
+      .reference_is_another_model = !arguments.reference_model.empty(),
+      .edits = reference.edits(),
       .top_k = arguments.top > 0 ? arguments.top : kDefaultTop,
       .layer_bound = bounds.ForLayers()};
   if (!arguments.reference_model.empty()) {
     absl::StrAppend(&comparison.reference, ", running ", arguments.reference_model);
   }
+  // The host reference shows no layers.
+  const bool layers_can_decide = reference.is_quantized() && session.device() != nullptr;
   for (const ValueInfo& output : session.info().outputs) {
     const size_t index = comparison.outputs.size();
     const std::optional<double> step = reference.output_steps()[index];
-    comparison.outputs.push_back({output.name, bounds.ForOutput(index, output.dtype, step), step});
+    const Tolerance tight = bounds.ForOutput(index, output.dtype, step);
+    const Tolerance wide = bounds.ForOutputOfRightLayers(index, output.dtype, step);
+    comparison.outputs.push_back({output.name, layers_can_decide ? wide : tight, tight, step});
   }
   return comparison;
 }
 
-FolderSettings SettingsToSave(const Comparison& comparison, const ModelOptions& options) {
-  FolderSettings settings = {.flags = {"--precision", comparison.precision}};
-  if (options.precision == Precision::kFp32) settings.flags.clear();
-  for (const std::string& node : options.fp32_nodes) {
-    settings.flags.insert(settings.flags.end(), {"--fp32-node", node});
-  }
-  for (const OutputComparison& output : comparison.outputs) {
-    settings.outputs.push_back(output.tolerance);
-  }
-  if (!settings.outputs.empty()) settings.tolerance = settings.outputs.front();
-  const auto is_common = [&](const Tolerance& own) { return own == settings.tolerance; };
-  if (std::all_of(settings.outputs.begin(), settings.outputs.end(), is_common)) {
-    settings.outputs.clear();
-  }
-  return settings;
-}
-
-void AddModelFiles(const std::string& model, const std::string& folder, Reference& reference,
-                   files::OutputFiles& written) {
-  written.Add(files::Join(folder, "model.onnx"), files::ReadFile(model));
-  for (const std::string& location : reference.ExternalFiles(model)) {
-    const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
-    if (relative.empty() || relative.is_absolute() || *relative.begin() == "..") {
-      Fail(ErrorKind::kInvalidModel, "the weights '", location, "' lie outside the model's folder");
+// The outputs of these sets are close, but only right layers make that a pass.
+void JudgeByLayers(Session& session, const std::vector<Inputs>& sets,
+                   const std::vector<size_t>& undecided, Reference& reference, bool with_times,
+                   Comparison& comparison) {
+  for (const size_t set : undecided) {
+    comparison.judged_by_layers = true;
+    CompareLayers({session, sets[set], set, reference, comparison}, with_times);
+    if (!comparison.FirstLayer(&LayerComparison::diverges) && comparison.layers_explain_outputs) {
+      continue;
     }
-    written.Add(folder / relative,
-                files::ReadFile(std::filesystem::path(model).parent_path() / relative));
+    comparison.first_failing_set = set;
+    return;
   }
 }
 
-void SaveReference(const Session& session, const std::vector<Inputs>& sets, Reference& reference,
-                   const Comparison& comparison, const Arguments& arguments) {
-  const std::string& folder = arguments.save;
-  if (files::IsFolder(folder) && DataSets(folder).size() > sets.size()) {
-    Fail(ErrorKind::kInvalidInput, "--save ", folder,
-         ": it holds other data sets, which would be tested too; choose a new folder");
+void FindCause(const Analysis& analysis, bool with_times) {
+  Comparison& comparison = analysis.comparison;
+  try {
+    if (!comparison.judged_by_layers) CompareLayers(analysis, with_times);
+    Diagnose(analysis);
+  } catch (const Error& error) {
+    // A failed comparison stands even if its cause cannot be traced.
+    Log(LogLevel::kWarning, absl::StrCat("the cause cannot be traced: ", error.what()));
+    comparison.diagnosis = {Cause::kUnknown};
+    comparison.suspects.clear();
+    comparison.layers.clear();
   }
-  files::OutputFiles written;
-  AddModelFiles(session.path(), folder, reference, written);
-  for (size_t set = 0; set < sets.size(); ++set) {
-    const std::string path = files::Join(folder, absl::StrCat("test_data_set_", set));
-    AddDataSet(path, "input", session.info().inputs, sets[set].values, written);
-    AddDataSet(path, "output", session.info().outputs, reference.Outputs(set), written);
-  }
-  AddFolderSettings(folder, SettingsToSave(comparison, arguments.model_options), written);
-  written.Commit();
-  Note("saved the reference; check it with: onnx-run test ", folder);
 }
 
 }  // namespace
@@ -171,37 +138,39 @@ ExitStatus CompareCommand(const Arguments& given) {
   }
   const FolderSettings settings = SettingsOfInputs(arguments);
   arguments.model_options = WithFlags(given.model_options, settings.flags);
+  if (!given.fix.empty()) CheckFixArguments(arguments);
 
   Session session(arguments);
   const std::vector<Inputs> sets = PrepareInputSets(session.info(), arguments);
-  // Ours first: on bad inputs, its message names the remedy.
-  std::vector<std::vector<Datum>> ours;
-  for (const Inputs& inputs : sets) ours.push_back(session.Run(inputs));
-
   Python python;
-  Reference reference(
-      python, given.reference_model.empty() ? session.path() : ModelPath(given.reference_model),
-      session.info(), sets, given.optimize_reference);
+  Reference reference = RunReference(python, session, sets, arguments);
+  if (reference.edits().fixed_draws > 0) session.Replace(reference.OurModel());
   const Bounds bounds(arguments, settings, reference.is_narrow());
   Comparison comparison = Describe(session, reference, bounds, arguments);
   comparison.input_sets = sets.size();
-  for (size_t set = 0; set < sets.size(); ++set) CompareSet(ours[set], set, reference, comparison);
-
-  if (given.layers || !given.report.empty() || !comparison.passed()) {
-    const size_t set = comparison.first_failing_set.value_or(0);
-    try {
-      CompareLayers(session, sets[set], set, reference, comparison);
-    } catch (const Error& error) {
-      // A failed comparison stands even if its cause cannot be traced.
-      if (comparison.passed()) throw;
-      Log(LogLevel::kWarning, absl::StrCat("the layers cannot be compared: ", error.what()));
-      comparison.layers.clear();
-      comparison.divergence.reset();
-    }
+  if (!given.fix.empty()) {
+    session = session.With(FixPrecision(session, sets, reference, arguments, comparison));
+    comparison.precision = session.options().precision;
   }
+
+  std::vector<size_t> undecided;
+  for (size_t set = 0; set < sets.size(); ++set) {
+    if (!CompareSet(session.Run(sets[set]), set, reference, comparison)) undecided.push_back(set);
+  }
+  const bool shows_layers = given.layers || !given.report.empty();
+  if (comparison.passed())
+    JudgeByLayers(session, sets, undecided, reference, shows_layers, comparison);
+  const size_t set = comparison.first_failing_set.value_or(0);
+  const Analysis analysis = {session, sets[set], set, reference, comparison};
+  if (!comparison.passed()) {
+    FindCause(analysis, shows_layers);
+  } else if (shows_layers && !comparison.judged_by_layers) {
+    CompareLayers(analysis, true);
+  }
+
   if (!given.save.empty()) SaveReference(session, sets, reference, comparison, arguments);
   if (!given.report.empty()) {
-    python.Run(kReportScript, ToJson(comparison));
+    python.Run("report.py", ToJson(comparison));
     files::WriteFile(given.report, files::ReadFile(python.File("report.html")));
   }
   if (given.json) {

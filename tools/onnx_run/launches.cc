@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "tools/onnx_run/console.h"
@@ -18,6 +19,42 @@ std::string FormatNodes(const std::vector<NodeName>& nodes) {
   }
   if (nodes.size() > kListed) parts.push_back(absl::StrCat(nodes.size() - kListed, " more"));
   return absl::StrJoin(parts, " + ");
+}
+
+std::string FormatLayer(const std::vector<NodeName>& nodes) {
+  constexpr size_t kListed = 3;
+  if (nodes.size() <= kListed) return FormatNodes(nodes);
+  const auto product =
+      std::ranges::find_if(nodes, [](const NodeName& node) { return IsProduct(node.op_type); });
+  return absl::StrCat(FormatNodes({product != nodes.end() ? *product : nodes.back()}), " + ",
+                      nodes.size() - 1, " more");
+}
+
+bool IsProduct(const std::string& op_type) {
+  const auto words = {"Conv", "MatMul", "Gemm", "Einsum", "Attention"};
+  return std::ranges::any_of(words,
+                             [&](const char* word) { return absl::StrContains(op_type, word); });
+}
+
+LayerWork WorkOfLayer(const std::vector<LaunchReport>& steps, const std::set<int64_t>& layer_steps,
+                      int64_t step, const std::vector<std::string>& nodes) {
+  const auto own = layer_steps.find(step);
+  const int64_t previous = own == layer_steps.begin() ? -1 : *std::prev(own);
+  LayerWork work;
+  std::set<std::string> seen;
+  for (int64_t i = 0; i <= step && i < std::ssize(steps); ++i) {
+    if (i < step && layer_steps.contains(i)) continue;
+    bool feeds = i > previous;
+    for (const NodeName& node : steps[i].nodes) {
+      if (i < step && !std::ranges::binary_search(nodes, node.name)) continue;
+      feeds = true;
+      if (seen.insert(node.name).second) work.nodes.push_back(node);
+    }
+    std::string kernel = steps[i].variant;
+    if (!steps[i].parameters.empty()) absl::StrAppend(&kernel, " (", steps[i].parameters, ")");
+    if (feeds && std::ranges::count(work.kernels, kernel) == 0) work.kernels.push_back(kernel);
+  }
+  return work;
 }
 
 Json NodesJson(const std::vector<NodeName>& nodes) {

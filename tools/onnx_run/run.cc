@@ -58,7 +58,7 @@ Statistics StatisticsOf(const Tensor& tensor) {
 }
 
 void WarnOfNaN(const ModelInfo& model, const std::vector<Datum>& outputs, Precision precision) {
-  if (precision == Precision::kFp32 || precision == Precision::kTf32) return;
+  if (!StoresHalves(precision)) return;
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!HasNumbers(outputs[i]) || StatisticsOf(outputs[i].tensor).nans == 0) continue;
     return Log(LogLevel::kWarning,

@@ -7,6 +7,7 @@
 #include "tools/onnx_run/command_line.h"
 #include "tools/onnx_run/commands.h"
 #include "tools/onnx_run/console.h"
+#include "tools/onnx_run/saved_layers.h"
 #include "tools/onnx_run/session.h"
 #include "tools/onnx_run/test_data.h"
 
@@ -25,6 +26,7 @@ struct CaseResult {
   int64_t launches = 0;
   int64_t host_nodes = 0;
   double milliseconds = 0;
+  std::optional<LayerCheck> layers;
 
   bool passed() const { return message.empty() && !is_error; }
 };
@@ -80,6 +82,24 @@ void CheckDataSet(const std::string& set, const ModelInfo& model, const FolderSe
   }
 }
 
+void CheckLayers(const std::string& folder, const ModelInfo& model, RunContext& context,
+                 CaseResult& result) {
+  for (const std::string& set : DataSets(folder)) {
+    if (!HasSavedLayers(set)) continue;
+    result.layers = CheckSavedLayers(set, ReadDataSet(set, "input", model.inputs), context);
+    if (result.layers->bad.empty()) continue;
+    const std::string outputs = result.message.empty() ? "" : ". " + result.message;
+    result.message = absl::StrCat(files::BaseName(set), ", ", Describe(*result.layers), outputs);
+    return;
+  }
+  if (!result.layers) {
+    Fail(ErrorKind::kInvalidInput,
+         "it holds no layers; store them with 'onnx-run compare MODEL --save DIR --layers'");
+  }
+  if (result.passed()) return;
+  absl::StrAppend(&result.message, ". ", Describe(*result.layers));
+}
+
 CaseResult RunCase(const std::string& folder, const std::shared_ptr<ocl::Device>& device,
                    const Arguments& arguments) {
   const Stopwatch stopwatch;
@@ -94,6 +114,7 @@ CaseResult RunCase(const std::string& folder, const std::shared_ptr<ocl::Device>
     for (const std::string& set : DataSets(folder)) {
       CheckDataSet(set, model->info(), settings, context, result);
     }
+    if (arguments.layers) CheckLayers(folder, model->info(), context, result);
   } catch (const std::exception& failure) {
     const auto* error = dynamic_cast<const Error*>(&failure);
     result.message = failure.what();
@@ -114,6 +135,7 @@ Json CaseJson(const std::string& folder, const CaseResult& result) {
                        {"message", result.message},
                        {"error", measured(result.rel_l2)},
                        {"max_abs_error", measured(result.max_abs)},
+                       {"layers", result.layers ? ToJson(*result.layers) : Json()},
                        {"launches", result.launches},
                        {"host_nodes", result.host_nodes},
                        {"time_ms", result.milliseconds}});
@@ -122,7 +144,8 @@ Json CaseJson(const std::string& folder, const CaseResult& result) {
 void PrintCase(const std::string& folder, const CaseResult& result) {
   if (!result.passed()) return Print("FAIL ", folder, ": ", result.message);
   Print("PASS ", folder, " (relative L2 ", FormatNumber(result.rel_l2), ", ", result.launches,
-        " launches, ", result.host_nodes, " host nodes)");
+        " launches, ", result.host_nodes, " host nodes",
+        result.layers ? "; " + Describe(*result.layers) : "", ")");
 }
 
 }  // namespace

@@ -13,6 +13,8 @@
 struct onnxcl_options {
   onnxcl::ocl::DeviceOptions device_options = {.cache_dir = onnxcl::ocl::DefaultCacheDir()};
   onnxcl::ModelOptions model_options;
+  // The caller set "precision", which then overrides that of a precision file.
+  bool names_precision = false;
   // If set, device_options is not used.
   std::shared_ptr<onnxcl::ocl::Device> device;
   onnxcl_external_fn read_external = nullptr;

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "absl/strings/numbers.h"
+#include "runtime/base/precision.h"
 #include "runtime/bindings/c/handles.h"
 #include "runtime/bindings/c/status.h"
 
@@ -21,13 +22,6 @@ bool ParseFlag(const std::string& text) {
   bool flag = false;
   CheckArgument(absl::SimpleAtob(text, &flag), "'", text, "' is neither true nor false");
   return flag;
-}
-
-Precision ParsePrecision(const std::string& text) {
-  if (text == "fp16") return Precision::kFp16;
-  if (text == "tf32") return Precision::kTf32;
-  CheckArgument(text == "fp32", "'", text, "' is not fp32, tf32 or fp16");
-  return Precision::kFp32;
 }
 
 void ParseDim(const std::string& text, std::map<std::string, int64_t>& sizes) {
@@ -49,6 +43,11 @@ void SetOption(onnxcl_options& options, const std::string& key, const std::strin
     ParseCount(value, device.max_cache_bytes);
   } else if (key == "precision") {
     model.precision = ParsePrecision(value);
+    options.names_precision = true;
+  } else if (key == "precision_file") {
+    const Precision named = model.precision;
+    ApplyPrecisionFile(value, model);
+    if (options.names_precision) model.precision = named;
   } else if (key == "fp32_node") {
     model.fp32_nodes.push_back(value);
   } else if (key == "tuning_file") {

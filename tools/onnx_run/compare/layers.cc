@@ -1,10 +1,13 @@
 #include "tools/onnx_run/compare/layers.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
 #include "runtime/base/narrow_float.h"
+#include "runtime/base/precision.h"
+#include "tools/onnx_run/compare/bounds.h"
 #include "tools/onnx_run/console.h"
 #include "tools/onnx_run/launches.h"
 
@@ -12,207 +15,161 @@ namespace onnxcl::cli {
 namespace {
 
 constexpr int kTimingRuns = 3;
+// Sums seldom lie so near a rounding boundary that more than this lands a step away.
+constexpr double kFlippedShare = 0.01;
+constexpr double kFlippedElements = 2;
 
-bool IsWithin(const Difference& difference, std::optional<double> step, double bound) {
-  return difference.rel_l2 <= bound || (step && difference.max_abs <= OneStep(*step));
-}
-
-// In an fp16 run, a layer that stores float32 can still overflow in its operands. A store may
-// saturate instead of giving infinity, so the reference's range counts too.
-bool Overflows(const LayerComparison& layer, bool is_fp16_run) {
+// In a run that stores halves, a layer that stores float32 can still overflow in its operands. A
+// store may saturate instead of giving infinity, so the reference's range counts too.
+bool Overflows(const LayerComparison& layer, Precision precision) {
   const bool is_narrow = IsNarrowFloat(layer.stored_type);
-  if (!layer.diverges || !(is_narrow || is_fp16_run)) return false;
+  if (!layer.diverges || !(is_narrow || StoresHalves(precision))) return false;
   return layer.isolated.overflows > 0 ||
          (is_narrow && layer.isolated.largest_wanted > LargestFinite(layer.stored_type));
 }
 
-void AddFeedingNodes(const std::vector<NodeName>& candidates,
-                     const std::vector<std::string>& feeding, LayerComparison& layer) {
-  std::vector<NodeName> nodes;
-  std::set<std::string> seen;
-  for (const NodeName& node : candidates) {
-    if (std::binary_search(feeding.begin(), feeding.end(), node.name) &&
-        seen.insert(node.name).second)
-      nodes.push_back(node);
-  }
-  for (const NodeName& node : layer.nodes) {
-    if (!seen.contains(node.name)) nodes.push_back(node);
-  }
-  layer.nodes = std::move(nodes);
-}
-
 // Observes the fused plan as it runs, so that what is compared is what really runs.
-class LayerAnalysis {
+class LayerMeasurement {
  public:
-  LayerAnalysis(Session& session, const Inputs& inputs, size_t set, Reference& reference,
-                Comparison& comparison)
-      : session_(session), inputs_(inputs), set_(set), reference_(reference), result_(comparison) {}
+  explicit LayerMeasurement(const Analysis& analysis)
+      : analysis_(analysis), reference_(analysis.reference), result_(analysis.comparison) {}
 
-  void Run() {
+  void Run(bool with_times) {
+    result_.layer_set = analysis_.set;
+    result_.layers.clear();
     ListLayers();
     MeasureAccumulated();
+    if (with_times) AddTimes();
     MeasureIsolated();
-    AttributeLaunches();
+    if (reference_.is_quantized()) ExcuseTies();
     if (result_.layers.empty()) Note("no intermediate tensor could be compared");
-    if (result_.passed() && !first_diverging_) return;
-    FindDivergence();
   }
 
  private:
-  struct WatchedLayer {
-    size_t reference_index;
-    // Index in Comparison::layers, if onnxruntime has the tensor too.
-    std::optional<size_t> layer;
-  };
-  struct Suspect {
-    size_t layer;
-    Tensor ours;
-    Tensor theirs;
-  };
-
-  template <typename Observer>
-  void Observe(const char* progress, const Observer& observer) {
-    Log(LogLevel::kProgress, progress);
-    session_.Run(inputs_, {.observe = observer});
-  }
-
   void ListLayers() {
+    Log(LogLevel::kProgress, "listing layers");
     std::vector<std::string> names;
     std::map<std::string, int> counts;
-    Observe("listing layers", [&](const LayerOutput& layer) {
-      if (++counts[layer.name] == 1) names.push_back(layer.name);
-      return std::optional<Tensor>();
-    });
+    RunOptions options;
+    options.observe = [](const LayerOutput&) { return std::optional<Tensor>(); };
+    options.observes = [&](const std::string& name) {
+      if (++counts[name] == 1) names.push_back(name);
+      return false;
+    };
+    analysis_.session.Run(analysis_.inputs, options);
     // A name that comes again is in a loop's body, whose tensors onnxruntime does not give.
     std::erase_if(names, [&](const std::string& name) { return counts[name] > 1; });
-    for (size_t i = 0; i < names.size(); ++i) watched_[names[i]] = {i};
-    facts_ = reference_.ComputeLayers(set_, names);
-  }
-
-  std::optional<Tensor> Wanted(const LayerOutput& layer) const {
-    const auto tap = watched_.find(layer.name);
-    return tap == watched_.end() ? std::nullopt : reference_.Layer(tap->second.reference_index);
+    std::vector<LayerFacts> facts = reference_.ComputeLayers(analysis_.set, names);
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (reference_.HasLayer(names[i])) facts_[names[i]] = std::move(facts[i]);
+    }
   }
 
   void MeasureAccumulated() {
-    Observe("comparing layers", [&](const LayerOutput& layer) {
-      if (const std::optional<Tensor> wanted = Wanted(layer)) {
-        WatchedLayer& tap = watched_.at(layer.name);
-        tap.layer = result_.layers.size();
-        result_.layers.push_back({.name = layer.name,
-                                  .nodes = layer.nodes,
-                                  .stored_type = layer.tensor.dtype(),
-                                  .step = facts_[tap.reference_index].step,
-                                  .accumulated = Measure(layer.tensor, *wanted)});
-        launch_of_layer_.push_back(layer.step);
+    Log(LogLevel::kProgress, "comparing layers");
+    RunReport report;
+    RunOptions options = {.report = &report};
+    options.observes = [&](const std::string& name) { return facts_.contains(name); };
+    options.observe = [&](const LayerOutput& output) {
+      const LayerFacts& facts = facts_.at(output.name);
+      LayerComparison layer = {
+          .name = output.name,
+          .stored_type = output.tensor.dtype(),
+          .step = facts.step,
+          .accumulated = Measure(output.tensor, reference_.Layer(output.name))};
+      for (const std::string& source : facts.sources) {
+        if (places_.contains(source)) layer.sources.push_back(places_[source]);
       }
+      places_[output.name] = result_.layers.size();
+      result_.layers.push_back(std::move(layer));
+      steps_.push_back(output.step);
       return std::optional<Tensor>();
-    });
+    };
+    analysis_.session.Run(analysis_.inputs, options);
+
+    const std::set<int64_t> all_steps(steps_.begin(), steps_.end());
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      LayerComparison& layer = result_.layers[i];
+      LayerWork work = WorkOfLayer(report.steps, all_steps, steps_[i], facts_[layer.name].nodes);
+      layer.nodes = std::move(work.nodes);
+      layer.kernels = std::move(work.kernels);
+      layer.drifts = !IsWithin(layer.accumulated, layer, result_.layer_bound);
+    }
+  }
+
+  // The time of a launch that leaves no layer counts towards the next one.
+  void AddTimes() {
+    const auto launches = Profile(analysis_.session, analysis_.inputs, kTimingRuns);
+    int64_t launch = 0;
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      for (; launch <= steps_[i] && launch < std::ssize(launches); ++launch) {
+        result_.layers[i].time_ms += launches[launch].duration_ms;
+      }
+    }
   }
 
   void MeasureIsolated() {
-    Observe("comparing layers in isolation", [&](const LayerOutput& output) {
-      std::optional<Tensor> wanted = Wanted(output);
-      if (!wanted || !watched_.at(output.name).layer) return std::optional<Tensor>();
-      const Suspect suspect = {*watched_.at(output.name).layer, output.tensor, *wanted};
-      LayerComparison& layer = result_.layers[suspect.layer];
-      layer.isolated = Measure(output.tensor, *wanted);
-      layer.diverges = !IsWithin(layer.isolated, layer.step, result_.layer_bound);
-      layer.overflows = Overflows(layer, result_.precision == "fp16");
-      if (layer.diverges && !first_diverging_) first_diverging_ = suspect;
-      if (!IsWithin(layer.accumulated, layer.step, result_.layer_bound) && !first_drifting_) {
-        first_drifting_ = suspect;
-      }
-      if (wanted->extents() != output.tensor.extents()) wanted.reset();
+    Log(LogLevel::kProgress, "comparing layers in isolation");
+    RunOptions options;
+    options.observes = [&](const std::string& name) { return places_.contains(name); };
+    options.observe = [&](const LayerOutput& output) -> std::optional<Tensor> {
+      Tensor wanted = reference_.Layer(output.name);
+      LayerComparison& layer = result_.layers[places_.at(output.name)];
+      layer.isolated = Measure(output.tensor, wanted);
+      layer.diverges = !IsWithin(layer.isolated, layer, result_.layer_bound);
+      layer.overflows = Overflows(layer, result_.precision);
+      if (layer.diverges) reference_.KeepOurs(output.name, output.tensor);
+      if (wanted.extents() != output.tensor.extents()) return std::nullopt;
       return wanted;
-    });
+    };
+    const std::vector<Datum> outputs = analysis_.session.Run(analysis_.inputs, options);
+    result_.layers_explain_outputs =
+        PassWithoutLayers(outputs, reference_.Outputs(analysis_.set), result_);
   }
 
-  // A launch that leaves no ONNX tensor belongs to the layer that it feeds: its time counts towards
-  // the next one, and its nodes are among the suspects of those that depend on them.
-  void AttributeLaunches() {
-    const std::vector<LaunchReport> launches = Profile(session_, inputs_, kTimingRuns);
-    std::vector<NodeName> unobserved;
-    int64_t launch = 0;
-    for (size_t i = 0; i < result_.layers.size(); ++i) {
-      LayerComparison& layer = result_.layers[i];
-      for (; launch <= launch_of_layer_[i] && launch < launches.size(); ++launch) {
-        layer.time_ms += launches[launch].duration_ms;
-        const std::vector<NodeName>& nodes = launches[launch].nodes;
-        if (launch < launch_of_layer_[i])
-          unobserved.insert(unobserved.end(), nodes.begin(), nodes.end());
-      }
-      AddFeedingNodes(unobserved, facts_[watched_.at(layer.name).reference_index].nodes, layer);
+  // A quantized layer is right if it differs only where a value lies on a rounding boundary. That
+  // can be many elements, as in a mean of four, and several steps, if it rounds more than once.
+  void ExcuseTies() {
+    std::vector<Question> questions;
+    for (const LayerComparison& layer : result_.layers) {
+      if (layer.diverges && std::isfinite(layer.isolated.rel_l2)) questions.push_back({layer.name});
+    }
+    if (questions.empty()) return;
+    const std::vector<Answer> answers = reference_.Examine(questions, result_.precision);
+    for (size_t i = 0; i < answers.size(); ++i) {
+      LayerComparison& layer = result_.layers[places_.at(questions[i].tensor)];
+      const bool is_one_step = layer.step && layer.isolated.max_abs <= OneStep(*layer.step);
+      // Ops such as QLinearAdd round inside, where their ties cannot be seen.
+      layer.diverges =
+          answers[i].branch
+              ? answers[i].unexplained_by_branch * layer.isolated.rel_l2 > result_.layer_bound
+              : !is_one_step;
     }
   }
 
-  void FindDivergence() {
-    const std::optional<Suspect>& suspect = first_diverging_ ? first_diverging_ : first_drifting_;
-    if (!suspect) return ArbitrateOutput();
-    const LayerComparison& layer = result_.layers[suspect->layer];
-    Divergence::Kind kind = Divergence::Kind::kAccumulates;
-    if (layer.diverges) kind = Divergence::Kind::kDiverges;
-    if (layer.overflows) kind = Divergence::Kind::kOverflows;
-    result_.divergence = {kind, suspect->layer};
-    Arbitrate(layer.name, suspect->ours, suspect->theirs, [&](const Difference& difference) {
-      return IsWithin(difference, layer.step, result_.layer_bound);
-    });
-  }
-
-  // For a difference that no layer shows, as from a host node or under a tight --atol.
-  void ArbitrateOutput() {
-    const std::vector<Datum> ours = session_.Run(inputs_);
-    const std::vector<Datum> theirs = reference_.Outputs(set_);
-    for (size_t i = 0; i < ours.size(); ++i) {
-      const OutputComparison& output = result_.outputs[i];
-      if (ours[i].kind != Datum::Kind::kTensor ||
-          !FindMismatch(ours[i], theirs[i], output.tolerance)) {
-        continue;
-      }
-      return Arbitrate(output.name, ours[i].tensor, theirs[i].tensor, [&](const Difference& gap) {
-        return gap.rel_l2 <= output.tolerance.rel_l2.value_or(0) ||
-               gap.max_abs <= output.tolerance.atol.value_or(0);
-      });
-    }
-  }
-
-  void Arbitrate(const std::string& name, const Tensor& ours, const Tensor& theirs,
-                 const std::function<bool(const Difference&)>& is_close) {
-    constexpr const char* kSides[2][2] = {{"neither", "onnxruntime"}, {"onnxcl", "both"}};
-    Log(LogLevel::kProgress, "consulting ONNX's reference evaluator");
-    Arbitration arbitration = {.tensor = name};
-    try {
-      const Tensor evaluated = reference_.Evaluate(set_, name);
-      const Difference our_gap = Measure(ours, evaluated);
-      const Difference their_gap = Measure(theirs, evaluated);
-      arbitration.supports = kSides[is_close(our_gap)][is_close(their_gap)];
-      arbitration.our_rel_l2 = our_gap.rel_l2;
-      arbitration.onnxruntime_rel_l2 = their_gap.rel_l2;
-    } catch (const Error& error) {
-      arbitration.failure = error.what();
-    }
-    result_.arbitration = arbitration;
-  }
-
-  Session& session_;
-  const Inputs& inputs_;
-  size_t set_;
+  const Analysis& analysis_;
   Reference& reference_;
   Comparison& result_;
-
-  std::map<std::string, WatchedLayer> watched_;
-  std::vector<LayerFacts> facts_;
-  std::vector<int64_t> launch_of_layer_;
-  // The first layer past the bound in isolation, and in the real run.
-  std::optional<Suspect> first_diverging_;
-  std::optional<Suspect> first_drifting_;
+  // Of the tensors that both sides hold.
+  std::map<std::string, LayerFacts> facts_;
+  // In Comparison::layers.
+  std::map<std::string, size_t> places_;
+  // For each layer, the step of the run that finishes it.
+  std::vector<int64_t> steps_;
 };
 
 }  // namespace
 
-void CompareLayers(Session& session, const Inputs& inputs, size_t set, Reference& reference,
-                   Comparison& comparison) {
-  LayerAnalysis(session, inputs, set, reference, comparison).Run();
+bool IsWithin(const Difference& difference, const LayerComparison& layer, double bound) {
+  if (difference.rel_l2 <= bound) return true;
+  if (!layer.step || difference.max_abs > OneStep(*layer.step)) return false;
+  const double flipped = std::pow(difference.error_l2 / OneStep(*layer.step), 2);
+  return flipped <=
+         std::max(kFlippedElements, kFlippedShare * static_cast<double>(difference.elements));
+}
+
+void CompareLayers(const Analysis& analysis, bool with_times) {
+  LayerMeasurement(analysis).Run(with_times);
 }
 
 }  // namespace onnxcl::cli

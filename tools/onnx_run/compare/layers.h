@@ -6,11 +6,19 @@
 
 namespace onnxcl::cli {
 
-// An absolute bound of one step, with room for the rounding of the dequantised values.
-inline double OneStep(double step) { return step * 1.001; }
+// The two sides on one input set, and where the findings go.
+struct Analysis {
+  Session& session;
+  const Inputs& inputs;
+  size_t set;
+  Reference& reference;
+  Comparison& comparison;
+};
 
-// Fills in the layers, the divergence and the arbitration, for input set number `set`.
-void CompareLayers(Session& session, const Inputs& inputs, size_t set, Reference& reference,
-                   Comparison& comparison);
+// Fills in the comparison's layers. The reference keeps our isolated value of each that diverges.
+void CompareLayers(const Analysis& analysis, bool with_times);
+
+// Whether a value of the layer is as close as the bound, or the rounding to steps, allows.
+bool IsWithin(const Difference& difference, const LayerComparison& layer, double bound);
 
 }  // namespace onnxcl::cli

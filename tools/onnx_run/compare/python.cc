@@ -46,11 +46,16 @@ int RunProgram(std::vector<std::string> words) {
 
 }  // namespace
 
-void Python::Run(const char* script, const Json& request) {
-  files::WriteFile(File("script.py"), script);
+Python::Python() {
+  for (const Script& script : Scripts()) {
+    WriteFileAtomically(File(script.file_name), script.text, Durability::kProcessExit);
+  }
+}
+
+void Python::Run(const char* file_name, const Json& request) {
   files::WriteFile(File("request.json"), FormatJson(request));
   const std::string interpreter = Interpreter();
-  const int status = RunProgram({interpreter, File("script.py"), folder_.path()});
+  const int status = RunProgram({interpreter, File(file_name), folder_.path()});
   if (status == 0) return;
   Fail(ErrorKind::kUnsupported, "the comparison's script failed in ", interpreter, " with status ",
        status,

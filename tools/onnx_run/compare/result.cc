@@ -3,18 +3,12 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
-#include "tools/onnx_run/console.h"
+#include "runtime/base/precision.h"
+#include "tools/onnx_run/compare/verdict.h"
 #include "tools/onnx_run/launches.h"
 
 namespace onnxcl::cli {
 namespace {
-
-std::optional<double> InSteps(const Difference& difference, std::optional<double> step) {
-  if (!step || *step == 0) return std::nullopt;
-  return difference.max_abs / *step;
-}
 
 std::vector<std::string> OverflowingNodes(const Comparison& comparison) {
   std::vector<std::string> names;
@@ -25,66 +19,6 @@ std::vector<std::string> OverflowingNodes(const Comparison& comparison) {
     }
   }
   return names;
-}
-
-std::string ShellQuoted(const std::string& word) {
-  const bool plain = std::all_of(word.begin(), word.end(), [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '_' || c == '/' || c == '.' || c == '-';
-  });
-  return plain && !word.empty() ? word : "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
-}
-
-std::string DivergenceFinding(const Comparison& comparison) {
-  const LayerComparison& layer = comparison.layers[comparison.divergence->layer];
-  const std::string where = absl::StrCat(FormatNodes(layer.nodes), ", tensor '", layer.name, "'");
-  if (comparison.divergence->kind == Divergence::Kind::kOverflows) {
-    return absl::StrCat("First overflow: ", where, ". It is stored as ", Name(layer.stored_type),
-                        " and has ", layer.isolated.overflows,
-                        " NaN or infinite elements; the reference reaches ",
-                        layer.isolated.largest_wanted, ".");
-  }
-  if (comparison.divergence->kind == Divergence::Kind::kDiverges) {
-    return absl::StrCat("First divergence: ", where, ". Relative L2 is ",
-                        FormatNumber(layer.isolated.rel_l2), " on the reference's own inputs.");
-  }
-  return absl::StrCat("No layer is wrong by itself. Small errors add up, and pass the bound at ",
-                      where, " (relative L2 ", FormatNumber(layer.accumulated.rel_l2), ").");
-}
-
-std::string ArbitrationFinding(const Arbitration& arbitration) {
-  if (arbitration.supports.empty()) {
-    return absl::StrCat("ONNX's reference evaluator cannot run the nodes that give '",
-                        arbitration.tensor, "': ", arbitration.failure);
-  }
-  return absl::StrCat("On '", arbitration.tensor, "', ONNX's reference evaluator supports ",
-                      arbitration.supports, ": its relative L2 is ",
-                      FormatNumber(arbitration.our_rel_l2), " to onnxcl and ",
-                      FormatNumber(arbitration.onnxruntime_rel_l2), " to onnxruntime.");
-}
-
-// What a reader should conclude, as sentences.
-std::vector<std::string> Findings(const Comparison& comparison) {
-  std::vector<std::string> findings;
-  for (const OutputComparison& output : comparison.outputs) {
-    if (!output.mismatch) continue;
-    findings.push_back(absl::StrCat("Output '", output.name, "': ", *output.mismatch, "."));
-    if (output.one_ulp_rel_l2 * 10 < output.difference.rel_l2) continue;
-    findings.push_back(absl::StrCat(
-        "The model amplifies rounding: a one-ulp change of input moves onnxruntime's own '",
-        output.name, "' by ", FormatNumber(output.one_ulp_rel_l2), "."));
-  }
-  if (comparison.divergence) {
-    findings.push_back(DivergenceFinding(comparison));
-  } else if (!comparison.layers.empty()) {
-    findings.push_back(absl::StrCat("All ", comparison.layers.size(), " layers agree."));
-  }
-  if (comparison.arbitration) findings.push_back(ArbitrationFinding(*comparison.arbitration));
-  std::string pins;
-  for (const std::string& name : OverflowingNodes(comparison)) {
-    absl::StrAppend(&pins, " --fp32-node ", ShellQuoted(name));
-  }
-  if (!pins.empty()) findings.push_back("To keep the overflowing nodes in float32, add:" + pins);
-  return findings;
 }
 
 Json DifferenceJson(const Difference& difference, std::optional<double> step) {
@@ -111,7 +45,9 @@ Json OutputJson(const OutputComparison& output) {
 
 Json LayerJson(const LayerComparison& layer) {
   return Json::object({{"name", layer.name},
+                       {"title", FormatLayer(layer.nodes)},
                        {"nodes", NodesJson(layer.nodes)},
+                       {"kernels", layer.kernels},
                        {"type", Name(layer.stored_type)},
                        {"accumulated", DifferenceJson(layer.accumulated, layer.step)},
                        {"isolated", DifferenceJson(layer.isolated, layer.step)},
@@ -121,14 +57,78 @@ Json LayerJson(const LayerComparison& layer) {
                        {"time_ms", layer.time_ms}});
 }
 
+Json PlaceJson(const Comparison& comparison, size_t index) {
+  const LayerComparison& layer = comparison.layers[index];
+  return Json::object(
+      {{"layer", index}, {"tensor", layer.name}, {"nodes", NodesJson(layer.nodes)}});
+}
+
 Json DivergenceJson(const Comparison& comparison) {
-  constexpr const char* kKinds[] = {"diverges", "overflows", "accumulates"};
-  if (!comparison.divergence) return {};
-  const LayerComparison& layer = comparison.layers[comparison.divergence->layer];
-  return Json::object({{"kind", kKinds[static_cast<int>(comparison.divergence->kind)]},
-                       {"layer", comparison.divergence->layer},
-                       {"tensor", layer.name},
-                       {"nodes", NodesJson(layer.nodes)}});
+  std::optional<size_t> first = comparison.FirstLayer(&LayerComparison::diverges);
+  if (!first && !comparison.passed()) first = comparison.FirstLayer(&LayerComparison::drifts);
+  if (!first) return {};
+  const LayerComparison& layer = comparison.layers[*first];
+  const char* kind = layer.diverges ? "diverges" : "accumulates";
+  Json json = Json::object({{"kind", layer.overflows ? "overflows" : kind}});
+  json.update(PlaceJson(comparison, *first));
+  return json;
+}
+
+Json VerdictJson(const Comparison& comparison) {
+  const Diagnosis& diagnosis = comparison.diagnosis;
+  const Verdict verdict = VerdictOf(comparison);
+  Json json = Json::object({{"cause", Name(diagnosis.cause)},
+                            {"headline", verdict.headline},
+                            {"reason", verdict.reason},
+                            {"next_step", verdict.next_step},
+                            {"layer", {}},
+                            {"branch", {}}});
+  if (diagnosis.layer) json.update(PlaceJson(comparison, *diagnosis.layer));
+  if (const std::optional<Branch>& branch = diagnosis.branch) {
+    json["branch"] = Json::object({{"name", branch->node.name},
+                                   {"op", branch->node.op_type},
+                                   {"tensor", branch->tensor},
+                                   {"elements", branch->elements}});
+  }
+  return json;
+}
+
+Json SuspectsJson(const Comparison& comparison) {
+  Json suspects = Json::array();
+  for (const Suspect& suspect : comparison.suspects) {
+    suspects.push_back(PlaceJson(comparison, suspect.layer));
+    suspects.back()["effect"] = suspect.effect;
+  }
+  return suspects;
+}
+
+Json SubstitutionJson(const std::optional<Substitution>& substitution) {
+  if (!substitution) return {};
+  return Json::object({{"none", substitution->none},
+                       {"first_suspect", substitution->first_suspect},
+                       {"all_suspects", substitution->all_suspects},
+                       {"confirms", substitution->confirms}});
+}
+
+Json FixJson(const std::optional<PrecisionFix>& fix) {
+  if (!fix) return {};
+  return Json::object({{"succeeded", fix->succeeded},
+                       {"file", fix->file},
+                       {"fp32_nodes", fix->nodes},
+                       {"narrow_share_of_multiply_adds", fix->narrow_share_of_multiply_adds},
+                       {"narrow_ms", fix->narrow_ms},
+                       {"fixed_ms", fix->fixed_ms},
+                       {"fp32_ms", fix->fp32_ms},
+                       {"trials", fix->trials},
+                       {"programs_built", fix->programs_built},
+                       {"ran_out_of_time", fix->ran_out_of_time}});
+}
+
+Json EditsJson(const ReferenceEdits& edits) {
+  return Json::object({{"shortcuts", edits.shortcuts},
+                       {"shortcut_rel_l2", edits.shortcut_rel_l2},
+                       {"fixed_draws", edits.fixed_draws},
+                       {"free_draws", edits.free_draws}});
 }
 
 Json ArbitrationJson(const std::optional<Arbitration>& arbitration) {
@@ -143,37 +143,18 @@ Json ArbitrationJson(const std::optional<Arbitration>& arbitration) {
                        {"onnxruntime_rel_l2", arbitration->onnxruntime_rel_l2}});
 }
 
-void PrintOutputs(const Comparison& comparison) {
-  Table table = {{"output", "rel L2", "max error", "cosine", absl::StrCat("top-", comparison.top_k),
-                  "NaN/Inf", "steps", "one ulp", "bound", ""}};
-  for (const OutputComparison& output : comparison.outputs) {
-    const Difference& difference = output.difference;
-    const std::optional<double> steps = InSteps(difference, output.step);
-    const std::optional<double> agreement = output.top_k_agreement;
-    table.push_back({output.name, FormatNumber(difference.rel_l2), FormatNumber(difference.max_abs),
-                     absl::StrFormat("%.6f", difference.cosine),
-                     agreement ? absl::StrFormat("%.0f%%", 100 * *agreement) : "-",
-                     absl::StrCat(difference.nans, "/", difference.infinities),
-                     steps ? FormatNumber(*steps) : "-", FormatNumber(output.one_ulp_rel_l2),
-                     Describe(output.tolerance), output.mismatch ? "FAIL" : "ok"});
-  }
-  PrintTable(table);
-}
-
-void PrintLayers(const std::vector<LayerComparison>& layers) {
-  Table table = {{"layer", "isolated", "accumulated", "largest", "type", "", "nodes"}};
-  for (const LayerComparison& layer : layers) {
-    const char* mark = layer.diverges ? "DIVERGES" : "";
-    table.push_back({absl::StrCat(table.size() - 1), FormatNumber(layer.isolated.rel_l2),
-                     FormatNumber(layer.accumulated.rel_l2),
-                     FormatNumber(layer.isolated.largest_wanted), Name(layer.stored_type),
-                     layer.overflows ? "OVERFLOWS" : mark, FormatNodes(layer.nodes)});
-  }
-  PrintTable(table);
-  Print("");
-}
-
 }  // namespace
+
+std::optional<size_t> Comparison::FirstLayer(bool LayerComparison::*flag) const {
+  const auto found = std::ranges::find(layers, true, flag);
+  if (found == layers.end()) return std::nullopt;
+  return found - layers.begin();
+}
+
+std::optional<double> InSteps(const Difference& difference, std::optional<double> step) {
+  if (!step || *step == 0) return std::nullopt;
+  return difference.max_abs / *step;
+}
 
 Json ToJson(const Comparison& comparison) {
   Json outputs = Json::array();
@@ -181,29 +162,26 @@ Json ToJson(const Comparison& comparison) {
   Json layers = Json::array();
   for (const LayerComparison& layer : comparison.layers) layers.push_back(LayerJson(layer));
   return Json::object({{"passed", comparison.passed()},
+                       {"verdict", VerdictJson(comparison)},
                        {"model", comparison.model},
                        {"device", comparison.device},
-                       {"precision", comparison.precision},
+                       {"precision", Name(comparison.precision)},
                        {"reference", comparison.reference},
+                       {"reference_edits", EditsJson(comparison.edits)},
                        {"input_sets", comparison.input_sets},
                        {"first_failing_set", comparison.first_failing_set},
                        {"top_k", comparison.top_k},
                        {"outputs", outputs},
                        {"findings", Findings(comparison)},
+                       {"suspects", SuspectsJson(comparison)},
+                       {"substitution", SubstitutionJson(comparison.substitution)},
+                       {"fix", FixJson(comparison.fix)},
+                       {"judged_by_layers", comparison.judged_by_layers},
                        {"first_divergence", DivergenceJson(comparison)},
                        {"overflowing_nodes", OverflowingNodes(comparison)},
                        {"arbitration", ArbitrationJson(comparison.arbitration)},
                        {"layer_bound", comparison.layer_bound},
                        {"layers", layers}});
-}
-
-void PrintComparison(const Comparison& comparison, bool with_layers) {
-  Print("device: ", comparison.device, ", ", comparison.precision);
-  Print("reference: ", comparison.reference, "; input sets: ", comparison.input_sets);
-  if (with_layers && !comparison.layers.empty()) PrintLayers(comparison.layers);
-  PrintOutputs(comparison);
-  for (const std::string& finding : Findings(comparison)) Print(finding);
-  Print(comparison.passed() ? "PASSED" : "FAILED");
 }
 
 }  // namespace onnxcl::cli

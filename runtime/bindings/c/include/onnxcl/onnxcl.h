@@ -77,7 +77,8 @@ ONNXCL_API onnxcl_status onnxcl_options_create(onnxcl_options** options);
 ONNXCL_API void onnxcl_options_release(onnxcl_options* options);
 // An unknown key or a bad value is an error.
 //   device          "gpu", "cpu", an index or part of a name; default: the best GPU, else a CPU
-//   precision       "fp32" (default), "tf32" or "fp16"
+//   precision       "fp32" (default), "tf32", "fp16" or "fp16-fast"
+//   precision_file  the precision and float32 nodes that `onnx-run compare --fix` found
 //   cache_dir       for compiled programs; "" keeps none; default: $XDG_CACHE_HOME/onnxcl
 //   tuning_file     results of `onnx-run tune`; default: the device's file in cache_dir
 //   flush_interval  launches between flushes of the queue; default "0": one flush a run
