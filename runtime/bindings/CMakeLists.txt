@@ -49,3 +49,5 @@ if(ANDROID AND ONNXCL_PREFAB_DIR)
             -DNDK=${ANDROID_NDK_MAJOR} -DSTRIP=${CMAKE_STRIP}
             -P ${CMAKE_CURRENT_SOURCE_DIR}/android/prefab.cmake)
 endif()
+
+add_subdirectory(onnxruntime)

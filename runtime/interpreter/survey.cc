@@ -52,6 +52,22 @@ struct NoMemory final : DeviceMemory {};
 
 using DeclaredShape = std::vector<DeclaredDim>;
 
+std::vector<const SourceGraph*> NestedGraphs(const SourceNode& node) {
+  std::vector<const SourceGraph*> graphs;
+  for (const frontend::Attribute& attribute : node.attributes) {
+    const auto* nested = std::get_if<std::shared_ptr<SourceGraph>>(&attribute.value);
+    if (nested != nullptr) graphs.push_back(nested->get());
+  }
+  return graphs;
+}
+
+bool HasRowsThroughout(const SourceNode& node) {
+  for (const SourceGraph* graph : NestedGraphs(node)) {
+    if (!std::all_of(graph->nodes.begin(), graph->nodes.end(), HasRowsThroughout)) return false;
+  }
+  return node.row != nullptr;
+}
+
 // One lowering of the whole model, which steps over the nodes that it cannot lower.
 class Trial {
  public:
@@ -132,7 +148,7 @@ class Trial {
     const auto are_known = [&](const std::vector<Slot>& slots) {
       return std::all_of(slots.begin(), slots.end(), [&](Slot slot) { return IsKnown(slot); });
     };
-    if (node.row == nullptr || !are_known(node.inputs) || !are_known(node.captures) ||
+    if (!HasRowsThroughout(node) || !are_known(node.inputs) || !are_known(node.captures) ||
         (!node.is_first_stage && !are_known(node.staged))) {
       return false;
     }
@@ -163,10 +179,7 @@ class Trial {
     }
     for (const SourceNode& node : graph.nodes) {
       if (TryLower(node)) continue;
-      for (const frontend::Attribute& attribute : node.attributes) {
-        const auto* nested = std::get_if<std::shared_ptr<SourceGraph>>(&attribute.value);
-        if (nested != nullptr) Walk(**nested);
-      }
+      for (const SourceGraph* nested : NestedGraphs(node)) Walk(*nested);
       for (const Slot slot : node.outputs) {
         if (const auto info = declared.find(slot); info != declared.end()) {
           Assume(slot, *info->second);

@@ -6,7 +6,7 @@ import pytest
 
 SOURCE_FOLDERS = ("runtime", "ops", "frontend", "cl_kernels", "tools")
 LIBRARY_HOMES = {
-    r"onnxcl_schema|google/protobuf": ("frontend/",),
+    r"onnxcl_schema|google/protobuf": ("frontend/", "runtime/bindings/onnxruntime/model_writer.cc"),
     r"CL/": ("runtime/cl/",),
 }
 
@@ -66,3 +66,13 @@ def test_slow_headers_stay_in_their_folder(includes, library):
     users = {source for source, name in includes if re.match(library, name)}
     assert users
     assert [source for source in users if not source.startswith(LIBRARY_HOMES[library])] == []
+
+
+def test_the_provider_uses_only_the_public_api(includes):
+    home = "runtime/bindings/onnxruntime/"
+    inner = {name for source, name in includes if source.startswith(home)}
+    assert {name for name in inner if name.split("/")[0] in SOURCE_FOLDERS} == {
+        name for name in inner if name.startswith(home)
+    }
+    users = {source for source, name in includes if name.startswith("onnxruntime")}
+    assert users == {home + "ort.h"}

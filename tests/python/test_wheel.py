@@ -16,6 +16,20 @@ assert (importlib.resources.files("onnxcl") / "py.typed").is_file()
 assert (importlib.resources.files("onnxcl") / "THIRD_PARTY_NOTICES.txt").is_file()
 print(onnxcl.InferenceSession("model.onnx").run(None, {"x": [-1, 2]})[0].tolist())
 """
+UNCHANGED = """
+import onnxruntime
+session = onnxruntime.InferenceSession("model.onnx", providers=["CPUExecutionProvider"])
+print(session.get_providers()[0], session.run(None, {"x": [-1, 2]})[0].tolist())
+"""
+# Takes the path from another process, as a program in another language would.
+PLUGGED_IN = """
+import sys, onnxruntime
+onnxruntime.register_execution_provider_library("onnxcl", sys.argv[1].strip())
+options = onnxruntime.SessionOptions()
+options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+session = onnxruntime.InferenceSession("model.onnx", options, ["OpenCLExecutionProvider"])
+print(session.get_providers()[0], session.run(None, {"x": [-1, 2]})[0].tolist())
+"""
 
 
 def run(*command, cwd, status=0):
@@ -35,6 +49,12 @@ def install_and_use(requirement, folder):
     save_model(folder / "model.onnx", "(float[2] x) => (float[2] y) { y = Relu(x) }")
     assert run(programs / "python", "-c", SCRIPT, cwd=folder) == "[0.0, 2.0]\n"
     assert "[0, 2]" in run(programs / "onnx-run", "model.onnx", "--input", "x=-1,2", cwd=folder)
+
+    python, wanted = programs / "python", "OpenCLExecutionProvider [0.0, 2.0]\n"
+    assert run(python, "-m", "onnxcl", "-c", UNCHANGED, cwd=folder) == wanted
+    run(programs / "pip", "install", "onnxruntime", cwd=folder)
+    library = run(python, "-c", "import onnxcl; print(onnxcl.provider_library())", cwd=folder)
+    assert run(python, "-c", PLUGGED_IN, library, cwd=folder) == wanted
 
 
 def test_wheel(root, tmp_path):

@@ -11,9 +11,22 @@ set(ONNXCL_ONNX_PROTO ${onnx_package}/onnx.proto CACHE FILEPATH "onnx.proto" FOR
 # in .cache/sources, the build downloads.
 execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/fetch-sources ERROR_QUIET)
 
+execute_process(COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/fetch_onnxruntime_headers.py)
+
+# A wheel cannot hold version links, and the provider must find the library by its file's name.
+set(CMAKE_PLATFORM_NO_VERSIONED_SONAME ON)
 add_link_options(LINKER:--strip-all)
 
-# Files rather than targets, as a wheel cannot hold the library's version links.
-install(PROGRAMS $<TARGET_FILE:onnxcl> DESTINATION onnxcl RENAME libonnxcl.so COMPONENT wheel)
-install(PROGRAMS $<TARGET_FILE:onnx-run> DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
 install(FILES ${PROJECT_SOURCE_DIR}/THIRD_PARTY_NOTICES.txt DESTINATION onnxcl COMPONENT wheel)
+
+function(onnxcl_define_wheel)
+  set(libraries onnxcl)
+  if(TARGET onnxcl_provider)
+    list(APPEND libraries onnxcl_provider)
+  endif()
+  add_custom_target(onnxcl_wheel)
+  add_dependencies(onnxcl_wheel onnx-run ${libraries})
+  install(TARGETS ${libraries} LIBRARY DESTINATION onnxcl COMPONENT wheel)
+  install(TARGETS onnx-run RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+endfunction()
+cmake_language(DEFER CALL onnxcl_define_wheel)
