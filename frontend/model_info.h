@@ -32,6 +32,10 @@ struct ModelOverrides {
   // Sizes for declared extents that have none.
   std::map<std::string, int64_t> dims_by_name;
   std::map<std::string, int64_t> dims_by_denotation;
+  // Outputs of [..., positions, classes] that keep only their last position.
+  std::vector<std::string> last_position_outputs;
+  // Unless 0, those keep only so many of their highest values, and gain an output NAME_indices.
+  int64_t top_k = 0;
 };
 
 // Where a model comes from: `bytes` if it has data, else `path`.

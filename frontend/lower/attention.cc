@@ -4,6 +4,7 @@
 #include "frontend/lower/attention_core.h"
 #include "frontend/lower/common.h"
 #include "frontend/lower/families.h"
+#include "runtime/ir/append.h"
 
 namespace onnxcl::frontend {
 namespace {
@@ -20,7 +21,7 @@ Value HeadsOf(LoweringContext& c, int index, const char* heads) {
 }
 
 Value AfterPast(LoweringContext& c, int past, Value x) {
-  return c.has_input(past) ? c.builder.Concat({c.input(past), x}, 2) : x;
+  return c.has_input(past) ? ir::Append(c.builder, c.input(past), x, 2) : x;
 }
 
 // Keys past the end of the mask are hidden.

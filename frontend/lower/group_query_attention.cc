@@ -3,6 +3,7 @@
 #include "frontend/lower/attention_core.h"
 #include "frontend/lower/common.h"
 #include "frontend/lower/families.h"
+#include "runtime/ir/append.h"
 
 namespace onnxcl::frontend {
 namespace {
@@ -226,8 +227,11 @@ Value ThroughCache(LoweringContext& c, const Side& side, Value added, const Leng
   const Expr count =
       c.has_input(kQueryLengths) ? Read(lengths.after) - past : Size(added->shape[2]);
   if (!slides) {
-    const Dim rows = cache != nullptr ? std::max(total, cache->shape[2]) : total;
-    Value present = AppendToCache(b, cache, coding.Encode(added), past, count, rows);
+    const Dim rows = cache != nullptr ? std::max(cache->shape[2], total) : total;
+    Value entries = coding.Encode(added);
+    Value present = c.has_input(kQueryLengths)
+                        ? AppendToCache(b, cache, entries, past, count, rows)
+                        : ir::AppendAt(b, cache, entries, lengths.before, rows, {.axis = 2});
     c.Output(side.present, present);
     return coding.Decode(b.SliceAxis(present, 2, 0, total));
   }

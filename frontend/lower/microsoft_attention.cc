@@ -5,6 +5,7 @@
 #include "frontend/lower/families.h"
 #include "frontend/lower/quantized.h"
 #include "runtime/base/narrow_float.h"
+#include "runtime/ir/append.h"
 
 namespace onnxcl::frontend {
 namespace {
@@ -58,13 +59,19 @@ void OutputSelfAttention(LoweringContext& c, Value packed, Value past, Value mas
   if (c.has_input(2)) packed = b.Map(packed->dtype, packed->shape, Read(packed) + Read(c.input(2)));
   Operands heads = SplitOperands(b, packed, sizes[0], sizes[1]);
   for (Value* x : {&heads.q, &heads.k, &heads.v}) *x = SplitHeads(b, *x, c.node.Int("num_heads"));
+  const auto stacked = [&] {
+    return b.Concat({b.Unsqueeze(heads.k, 0), b.Unsqueeze(heads.v, 0)}, 0);
+  };
   if (past != nullptr) {
     RequireRank(past, 5, "past");
-    heads.k = b.Concat({b.Squeeze(b.SliceAxis(past, 0, 0, 1), 0), heads.k}, 2);
-    heads.v = b.Concat({b.Squeeze(b.SliceAxis(past, 0, 1, 1), 0), heads.v}, 2);
+    Value present = ir::Append(b, past, stacked(), 3);
+    c.Output(1, present);
+    heads.k = b.Squeeze(b.SliceAxis(present, 0, 0, 1), 0);
+    heads.v = b.Squeeze(b.SliceAxis(present, 0, 1, 1), 0);
+  } else if (c.has_output(1)) {
+    c.Output(1, stacked());
   }
   OutputAttended(c, heads, heads.k->shape[2] - heads.q->shape[2], mask, bias);
-  if (c.has_output(1)) c.Output(1, b.Concat({b.Unsqueeze(heads.k, 0), b.Unsqueeze(heads.v, 0)}, 0));
 }
 
 void Attention(LoweringContext& c) {
@@ -108,10 +115,8 @@ Value WrittenAt(Builder& builder, Value cache, Value added, Dim past) {
   ONNXCL_REQUIRE(cache->shape == expected && past >= 0 && past + count <= cache->shape[2],
                  "a cache of ", FormatShape(cache->shape), " cannot take entries of ",
                  FormatShape(added->shape), " at position ", past.actual());
-  std::vector<Expr> at = ir::Coordinates(4);
-  at[2] = at[2] - ir::Size(past);
-  const Expr is_new = (at[2] >= 0) & (at[2] < ir::Size(count));
-  return builder.Map(cache->dtype, cache->shape, Select(is_new, Fetch(added, at), Read(cache)));
+  return ir::AppendAt(builder, cache, added, nullptr, cache->shape[2],
+                      {.axis = 2, .start = past, .keeps_rest = true});
 }
 
 // In a beam search, each of the `past` entries lies in the cache of the beam that made it.
@@ -167,7 +172,7 @@ void OutputMultiHead(LoweringContext& c, const MultiHeadInputs& inputs) {
   const auto through_cache = [&](Value added, int input, int output) {
     Value present = !has_past  ? added
                     : is_fixed ? WrittenAt(b, c.input(input), added, past)
-                               : b.Concat({c.input(input), added}, 2);
+                               : ir::Append(b, c.input(input), added, 2);
     c.Output(output, present);
     Value entries = b.SliceAxis(present, 2, 0, total);
     if (!has_past || !c.has_input(inputs.cache_indirection)) return entries;

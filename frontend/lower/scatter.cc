@@ -1,5 +1,6 @@
 #include "frontend/lower/common.h"
 #include "frontend/lower/families.h"
+#include "runtime/ir/append.h"
 
 namespace onnxcl::frontend {
 namespace {
@@ -68,7 +69,6 @@ void LowerScatterND(LoweringContext& context) {
   OutputScattered(context, target);
 }
 
-// The updates are one run along the axis, so each element of the result can find its own source.
 void LowerTensorScatter(LoweringContext& context) {
   Builder& builder = context.builder;
   const Value cache = context.input(0);
@@ -85,21 +85,16 @@ void LowerTensorScatter(LoweringContext& context) {
                  FormatShape(update->shape), " does not fit the cache along axis ", axis);
   if (update->empty()) return context.Output(cache);
 
-  std::vector<Expr> source = ir::Coordinates(cache->rank());
-  Expr& step = source[axis];
+  const bool wraps = mode == "circular";
+  Value starts = nullptr;
   if (context.has_input(2)) {
-    const Expr start =
-        Cast(Read(builder.AlongAxis(context.input(2), 0, cache->rank())), DType::kInt64);
-    if (mode == "circular") {
-      const Expr wrapped = Cast(start % Size(capacity, DType::kInt64), DType::kInt32);
-      step = (step - wrapped + Size(capacity)) % Size(capacity);
-    } else {
-      const Expr fits = (start >= 0) & (start <= Size(capacity - count, DType::kInt64));
-      step = step - Cast(Check(fits, start), DType::kInt32);
-    }
+    const Expr start = Cast(Read(context.input(2)), DType::kInt64);
+    const Expr size = Size(capacity, DType::kInt64);
+    const Expr fits = (start >= 0) & (start <= Size(capacity - count, DType::kInt64));
+    starts = builder.Map(DType::kInt32, wraps ? (start % size + size) % size : Check(fits, start));
   }
-  const Expr y = Select((step >= 0) & (step < Size(count)), ir::Fetch(update, source), Read(cache));
-  context.Output(builder.Map(cache->dtype, cache->shape, y));
+  context.Output(ir::AppendAt(builder, cache, update, starts, capacity,
+                              {.axis = axis, .keeps_rest = true, .wraps = wraps}));
 }
 
 Shape UnpooledShape(const SourceNode& node, Value x) {

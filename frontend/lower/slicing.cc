@@ -2,6 +2,7 @@
 
 #include "frontend/lower/common.h"
 #include "frontend/lower/families.h"
+#include "runtime/ir/append.h"
 
 namespace onnxcl::frontend {
 namespace {
@@ -9,7 +10,9 @@ namespace {
 void Concat(LoweringContext& c) {
   const std::vector<Value> parts = c.inputs();
   const int64_t axis = c.opset() < 4 ? c.node.Int("axis", 1) : c.node.Int("axis");
-  c.Output(c.builder.Concat(parts, ir::NormalizeAxis(axis, parts[0]->rank())));
+  const int along = ir::NormalizeAxis(axis, parts[0]->rank());
+  c.Output(parts.size() == 2 ? ir::Append(c.builder, parts[0], parts[1], along)
+                             : c.builder.Concat(parts, along));
 }
 
 std::vector<Value> SplitAlong(Builder& builder, Value x, int axis, Span<Dim> sizes) {

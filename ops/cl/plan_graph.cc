@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/cl/attention/fused.h"
+#include "ops/cl/elementwise/append.h"
 #include "ops/cl/elementwise/map.h"
 #include "ops/cl/gemm/block_quantized.h"
 #include "ops/cl/nvidia/ptx.h"
@@ -71,6 +72,7 @@ void EmitSite(const EmitContext& context, const Site& site) {
   if (node.Is<ir::AttentionOp>()) return EmitAttention(context, site);
   if (node.Is<ir::PrefixOp>()) return EmitPrefix(context, site);
   if (node.Is<ir::SortOp>()) return EmitSort(context, site);
+  if (node.Is<ir::AppendOp>()) return EmitAppend(context, site);
   if (node.Is<ir::ScatterOp>()) return EmitScatter(context, site);
   if (node.Is<ir::RecurrentOp>()) return EmitRecurrent(context, site);
   Fail(ErrorKind::kInternal, "no operator for ", ir::Name(node.op));

@@ -37,6 +37,7 @@ struct Dispatcher {
   Tensor operator()(const ir::TransposeOp& op) const { return Transpose(call, op); }
   Tensor operator()(const ir::SliceOp& op) const { return Slice(call, op); }
   Tensor operator()(const ir::ConcatOp& op) const { return Concat(call, op); }
+  Tensor operator()(const ir::AppendOp& op) const { return Append(call, op); }
 
   template <typename Op>
   Tensor operator()(const Op& op) const {
@@ -97,7 +98,11 @@ std::vector<Tensor> EvaluateSchedule(const ir::Graph& graph, Span<ir::Value> sch
     values[node->id] = Evaluate(*node, operands, dims);
   }
   std::vector<Tensor> outputs;
-  for (ir::Value output : graph.outputs) outputs.push_back(values[output->id]);
+  for (ir::Value output : graph.outputs) {
+    const auto* append = output->As<ir::AppendOp>();
+    const Tensor& value = values[output->id];
+    outputs.push_back(append != nullptr ? WithType(value, append->declared) : value);
+  }
   return outputs;
 }
 

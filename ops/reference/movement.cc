@@ -98,6 +98,34 @@ Tensor Concat(const Call& call, const ir::ConcatOp& op) {
   return result;
 }
 
+Tensor Append(const Call& call, const ir::AppendOp& op) {
+  const Extents domain = call.Resolve(call.node.domain);
+  Tensor added(call.node.dtype, domain);
+  Store(EvaluateFormula(call, call.node.prologue, domain), call.node.prologue->dtype, added);
+  const int64_t extent = call.extents[op.axis];
+  const int64_t count = domain[op.axis];
+  const int64_t past_extent = op.has_past ? call.inputs[0].extents()[op.axis] : 0;
+  const int64_t size = RowMajorStrides(call.extents)[op.axis];
+  Tensor result(call.node.dtype, call.extents);
+  const int64_t runs = result.size() / (extent * size);
+  for (int64_t run = 0; run < runs; ++run) {
+    const int64_t start = op.has_starts
+                              ? call.inputs[op.operand_count() - 1].GetInt(run * domain[0] / runs)
+                              : op.start.In(call.dims);
+    if (start > past_extent) {
+      Fail(ErrorKind::kInvalidInput, ir::Describe(call.node.origins), ": index out of range");
+    }
+    for (int64_t i = 0; i < (op.keeps_rest ? extent : start) * size; ++i) {
+      CopyElement(call.inputs[0], run * past_extent * size + i, result, run * extent * size + i);
+    }
+    for (int64_t i = 0; i < count * size; ++i) {
+      CopyElement(added, run * count * size + i, result,
+                  run * extent * size + (start * size + i) % (extent * size));
+    }
+  }
+  return result;
+}
+
 Numbers Compute(const Call& call, const ir::ScatterOp& op) {
   Numbers data = LoadAll(call.inputs[0]);
   const Numbers updates = LoadAll(call.inputs[2]);

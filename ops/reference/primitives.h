@@ -43,6 +43,7 @@ Tensor Broadcast(const Call& call);
 Tensor Transpose(const Call& call, const ir::TransposeOp& op);
 Tensor Slice(const Call& call, const ir::SliceOp& op);
 Tensor Concat(const Call& call, const ir::ConcatOp& op);
+Tensor Append(const Call& call, const ir::AppendOp& op);
 
 // These give numbers of the node's ir::ResultType, not yet rounded or wrapped to it.
 Numbers Compute(const Call& call, const ir::ScatterOp& op);

@@ -38,6 +38,11 @@ int64_t FloorDivide(int64_t a, int64_t b) {
   return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
 }
 
+int64_t SaturatingBitCeil(int64_t a) {
+  if (a > kHighest / 2) return kHighest;
+  return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(a, 1)));
+}
+
 }  // namespace
 
 SizeClass SizeClassOf(int64_t size) {
@@ -71,6 +76,7 @@ struct DimAlgebra {
       return Sum(node.terms, [&](int atom) { return node.table->nodes[atom].*estimate; });
     }
     const auto of = [&](Dim a) { return a.is_constant() ? a.actual_ : a.node_->*estimate; };
+    if (node.kind == DimNode::Kind::kBitCeil) return SaturatingBitCeil(of(node.numerator));
     return FloorDivide(of(node.numerator), std::max<int64_t>(of(node.denominator), 1));
   }
 
@@ -148,6 +154,18 @@ struct DimAlgebra {
                              .actual = FloorDivide(a.actual_, b.actual_),
                              .numerator = a,
                              .denominator = b});
+    }
+    return Of(*node);
+  }
+
+  static Dim NewBitCeil(Dim a) {
+    State& table = *a.node_->table;
+    table.RequireOpen();
+    const DimNode*& node = table.bit_ceils[Key(a)];
+    if (node == nullptr) {
+      node = &Insert(table, {.kind = DimNode::Kind::kBitCeil,
+                             .actual = SaturatingBitCeil(a.actual_),
+                             .numerator = a});
     }
     return Of(*node);
   }
@@ -255,6 +273,10 @@ Dim operator/(Dim a, Dim b) {
   return DimAlgebra::Divide(a, b);
 }
 
+Dim BitCeil(Dim a) {
+  return a.is_constant() ? SaturatingBitCeil(a.actual_) : DimAlgebra::NewBitCeil(a);
+}
+
 bool operator==(Dim a, Dim b) { return DimAlgebra::Guard(a, b, true); }
 bool operator<(Dim a, Dim b) { return DimAlgebra::Guard(a, b, false); }
 
@@ -332,6 +354,8 @@ std::optional<std::vector<int64_t>> SymbolTable::Evaluate(Span<int64_t> symbols,
       const int64_t denominator = node.denominator.In(values);
       if (denominator == 0) return fail([&] { return node.denominator.ToString() + " is 0"; });
       values.push_back(FloorDivide(node.numerator.In(values), denominator));
+    } else if (node.kind == DimNode::Kind::kBitCeil) {
+      values.push_back(SaturatingBitCeil(node.numerator.In(values)));
     } else {
       values.push_back(DimAlgebra::Sum(node.terms, [&](int atom) { return values[atom]; }));
       if (IsSaturated(values.back()) && values.back() != node.actual) {

@@ -52,6 +52,8 @@ class Dim {
   friend Dim operator*(Dim a, Dim b);
   // Rounds towards minus infinity; throws on division by zero.
   friend Dim operator/(Dim a, Dim b);
+  // The least power of two that is not below `a`.
+  friend Dim BitCeil(Dim a);
   friend bool operator==(Dim a, Dim b);
   friend bool operator<(Dim a, Dim b);
   // These hold for all inputs and record no guard; false also means "not known".

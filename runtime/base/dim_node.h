@@ -19,7 +19,7 @@ using Monomial = std::vector<int>;
 using Polynomial = std::map<Monomial, int64_t>;
 
 struct DimNode {
-  enum class Kind { kSymbol, kQuotient, kPolynomial };
+  enum class Kind { kSymbol, kQuotient, kBitCeil, kPolynomial };
 
   Kind kind;
   SymbolTable::State* table = nullptr;
@@ -32,6 +32,7 @@ struct DimNode {
   bool is_classed = false;
   // What the node equals; for an atom, the atom alone.
   Polynomial terms;
+  // Also the operand of a kBitCeil.
   Dim numerator;
   Dim denominator;
   std::string name;
@@ -50,6 +51,7 @@ struct SymbolTable::State {
   std::vector<int64_t> actuals;
   std::map<Polynomial, const DimNode*> polynomials;
   std::map<std::pair<DimKey, DimKey>, const DimNode*> quotients;
+  std::map<DimKey, const DimNode*> bit_ceils;
   std::vector<Guard> guards;
   std::set<std::tuple<DimKey, DimKey, bool>> guarded;
   bool frozen = false;

@@ -29,8 +29,10 @@ std::string Dim::ToString() const {
     if (text.size() > kLongestText) return;
     if (node == nullptr) return absl::StrAppend(&text, constant);
     if (node->kind == DimNode::Kind::kSymbol) return absl::StrAppend(&text, node->name);
-    text += "(";
-    if (node->kind == DimNode::Kind::kQuotient) {
+    text += node->kind == DimNode::Kind::kBitCeil ? "bit_ceil(" : "(";
+    if (node->kind == DimNode::Kind::kBitCeil) {
+      self(self, node->numerator.node_, node->numerator.actual_);
+    } else if (node->kind == DimNode::Kind::kQuotient) {
       self(self, node->numerator.node_, node->numerator.actual_);
       text += "/";
       self(self, node->denominator.node_, node->denominator.actual_);

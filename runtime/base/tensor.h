@@ -13,8 +13,8 @@ namespace onnxcl {
 
 // What a device tensor's elements lie in. Only the backend that made it knows more.
 class DeviceMemory {
- protected:
-  ~DeviceMemory() = default;
+ public:
+  virtual ~DeviceMemory() = default;
 };
 
 using Extents = std::vector<int64_t>;

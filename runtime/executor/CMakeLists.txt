@@ -1,1 +1,1 @@
-onnxcl_library(executor DEPS onnxcl_planner onnxcl_cl)
+onnxcl_library(executor DEPS onnxcl_planner onnxcl_cl onnxcl_kernels)

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/base/error.h"
+#include "runtime/executor/append_steps.h"
 #include "runtime/executor/guards.h"
 #include "runtime/executor/operand_copy.h"
 
@@ -32,8 +33,12 @@ struct Executor::Instance {
         locations(shared->plan().storages.size()),
         watchpoints(shared->plan().launches.size()) {
     const Plan& plan = shared->plan();
+    std::vector<bool> is_named(plan.storages.size());
+    for (const planner::Launch& launch : plan.launches) {
+      for (const int storage : StoragesOf(launch)) is_named[storage] = true;
+    }
     for (int i = 0; i < plan.storages.size(); ++i) {
-      if (plan.storages[i].kind == Storage::Kind::kInput) inputs.push_back(i);
+      if (plan.storages[i].kind == Storage::Kind::kInput && is_named[i]) inputs.push_back(i);
       if (plan.storages[i].kind == Storage::Kind::kOutput) outputs.push_back(i);
       if (plan.storages[i].kind == Storage::Kind::kFault) faults.push_back(i);
       if (plan.storages[i].kind == Storage::Kind::kCounters) counters.push_back(i);
@@ -84,13 +89,16 @@ std::vector<Tensor> Executor::Run(const std::shared_ptr<const SharedPlan>& share
   recorder_->AddMemory(shared, binding);
   if (options_->plan_only && run.is_last) return recorder_->Describe(plan, run.dims);
 
+  const std::vector<AppendStep> appends =
+      AppendSteps(plan, run, [this](const Tensor& tensor) { return ToHost(tensor); });
   if (launches_since_wait_ > kMostQueuedLaunches || stream_.held_count() > kMostHeldObjects) Wait();
   stream_.RecycleBuffers();
   if (!instance.loaded) Load(instance, *shared, run.dims);
   LocateTemporaries(instance, binding);
   LocateZeroedWords(instance);
   const Buffers inputs = LocateInputs(instance, plan, run.inputs);
-  const Buffers buffers = LocateOutputs(instance, plan, run.dims);
+  std::vector<Tensor> outputs = BeginAppends(plan, appends, run.inputs);
+  LocateOutputs(instance, plan, run.dims, outputs);
   if (guard_) {
     Guards guards(device_, stream_.queue(), plan, plan.launches, run.dims, instance.locations);
     EnqueueLaunches(instance, plan, guards.locations(), run.dims);
@@ -102,12 +110,8 @@ std::vector<Tensor> Executor::Run(const std::shared_ptr<const SharedPlan>& share
   if (!instance.faults.empty()) {
     pending_faults_.push_back({shared, stream_.Download(*fault_, DType::kInt32, {})});
   }
-  std::vector<Tensor> outputs;
-  for (size_t i = 0; i < buffers.size(); ++i) {
-    const DType dtype = plan.outputs[i].dtype;
-    Extents extents = planner::ExtentsIn(plan.outputs[i].shape, run.dims);
-    outputs.push_back(run.to_host[i] ? stream_.Download(*buffers[i], dtype, std::move(extents))
-                                     : Tensor::OnDevice(dtype, std::move(extents), buffers[i]));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (run.to_host[i]) outputs[i] = Download(outputs[i]);
   }
   if (std::ranges::all_of(outputs, &Tensor::on_device)) {
     stream_.queue().Flush();
@@ -123,9 +127,13 @@ Tensor Executor::ToDevice(const Tensor& tensor) {
 
 Tensor Executor::ToHost(const Tensor& tensor) {
   if (!tensor.on_device()) return tensor;
-  Tensor copy = stream_.Download(stream_.Hold(tensor), tensor.dtype(), tensor.extents());
+  Tensor copy = Download(tensor);
   Wait();
   return copy;
+}
+
+Tensor Executor::Download(const Tensor& tensor) {
+  return stream_.Download(*stream_.Hold(tensor), tensor.dtype(), tensor.extents());
 }
 
 void Executor::End() {
@@ -162,6 +170,7 @@ void Executor::Load(Instance& instance, const SharedPlan& shared, Span<int64_t> 
   for (size_t i = 0; i < plan.launches.size(); ++i) {
     instance.kernels.emplace_back(plan.launches[i], i, *programs[i]);
   }
+  if (plan.cache_updates != nullptr) stream_.copier().Prepare();
   instance.loaded = true;
   recorder_->AddCompileTime(std::chrono::steady_clock::now() - start);
 }
@@ -203,19 +212,40 @@ Buffers Executor::LocateInputs(Instance& instance, const Plan& plan, Span<Tensor
   return buffers;
 }
 
-Buffers Executor::LocateOutputs(Instance& instance, const Plan& plan, Span<int64_t> dims) {
-  Buffers buffers(plan.outputs.size());
+std::vector<Tensor> Executor::BeginAppends(const Plan& plan, Span<AppendStep> steps,
+                                           Span<Tensor> inputs) {
+  std::vector<Tensor> outputs(plan.outputs.size());
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const planner::CacheUpdate& update = plan.cache_updates->updates[i];
+    const Tensor* past = update.op.has_past ? &inputs[update.past] : nullptr;
+    const int64_t launches_before = stream_.copier().launches();
+    outputs[update.output] = Tensor::OnDevice(steps[i].dtype, steps[i].extents,
+                                              CacheVersion::Append(stream_, past, steps[i]));
+    if (stream_.copier().launches() == launches_before) continue;
+    recorder_->AddLaunch({.variant = "copy_cache", .origins = update.origins}, {}, nullptr);
+  }
+  return outputs;
+}
+
+void Executor::LocateOutputs(Instance& instance, const Plan& plan, Span<int64_t> dims,
+                             std::vector<Tensor>& outputs) {
+  const auto allocate = [&](int index, int64_t bytes) {
+    const planner::TensorType& type = plan.outputs[index];
+    std::shared_ptr<ocl::Buffer> buffer = stream_.NewBuffer(bytes);
+    outputs[index] = Tensor::OnDevice(type.dtype, planner::ExtentsIn(type.shape, dims), buffer);
+    return buffer.get();
+  };
   for (const int index : instance.outputs) {
     const Storage& storage = plan.storages[index];
-    buffers[storage.index] = stream_.NewBuffer(storage.bytes.In(dims));
-    instance.locations[index].buffer = buffers[storage.index].get();
+    const auto* cache = static_cast<const CacheVersion*>(outputs[storage.index].buffer().get());
+    instance.locations[index].buffer =
+        cache != nullptr ? cache->buffer().get() : allocate(storage.index, storage.bytes.In(dims));
   }
-  for (size_t i = 0; i < buffers.size(); ++i) {
-    if (buffers[i] != nullptr) continue;
-    ONNXCL_ASSERT(ElementCount(planner::ExtentsIn(plan.outputs[i].shape, dims)) == 0);
-    buffers[i] = stream_.NewBuffer(0);
+  for (int i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].on_device()) continue;
+    allocate(i, 0);
+    ONNXCL_ASSERT(outputs[i].size() == 0);
   }
-  return buffers;
 }
 
 void Executor::LocateZeroedWords(Instance& instance) {

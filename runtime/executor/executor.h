@@ -11,6 +11,8 @@
 
 namespace onnxcl::executor {
 
+struct AppendStep;
+
 void ThrowIfCancelled(const std::atomic<bool>& cancelled);
 
 // Runs plans for one context: it owns the queue, the arena and the kernel objects. A run of a model
@@ -43,9 +45,15 @@ class Executor {
   void Load(Instance& instance, const SharedPlan& plan, Span<int64_t> dims);
   void GrowArena(const planner::ArenaLayout& layout);
   void LocateTemporaries(Instance& instance, const Binding& binding);
-  // Both give the buffers, which must be held while the launches are queued.
+  // Gives the buffers, which must be held while the launches are queued.
   Buffers LocateInputs(Instance& instance, const planner::Plan& plan, Span<Tensor> inputs);
-  Buffers LocateOutputs(Instance& instance, const planner::Plan& plan, Span<int64_t> dims);
+  // Gives the plan's outputs, of which only the caches are on the device as yet.
+  std::vector<Tensor> BeginAppends(const planner::Plan& plan, Span<AppendStep> steps,
+                                   Span<Tensor> inputs);
+  void LocateOutputs(Instance& instance, const planner::Plan& plan, Span<int64_t> dims,
+                     std::vector<Tensor>& outputs);
+  // The copy has its elements after the next wait.
+  Tensor Download(const Tensor& tensor);
   void LocateZeroedWords(Instance& instance);
   void EnqueueLaunches(Instance& instance, const planner::Plan& plan, Span<Location> locations,
                        Span<int64_t> dims);

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "runtime/base/error.h"
+#include "runtime/executor/cache_version.h"
 #include "runtime/planner/plan_queries.h"
 
 namespace onnxcl::executor {
@@ -23,7 +24,8 @@ void ClearUnusedBits(Tensor& tensor) {
   tensor.mutable_data()[tensor.byte_size() - 1] &= static_cast<std::byte>((1 << used_bits) - 1);
 }
 
-Stream::Stream(const ocl::Device& device) : device_(device), queue_(device, /*profiling=*/false) {}
+Stream::Stream(const ocl::Device& device)
+    : device_(device), queue_(device, /*profiling=*/false), copier_(device) {}
 
 Stream::~Stream() {
   Abandon();
@@ -57,10 +59,11 @@ void Stream::RecycleBuffers() {
 std::shared_ptr<ocl::Buffer> Stream::Upload(const Tensor& tensor) {
   ONNXCL_SUPPORTED(tensor.dtype() != DType::kString, "strings cannot be put on a device");
   const int64_t whole_words = (tensor.byte_size() + 3) / 4 * 4;
-  if (tensor.on_device() && Hold(tensor).bytes() >= whole_words) return ocl::BufferOf(tensor);
+  std::shared_ptr<ocl::Buffer> given = tensor.on_device() ? Hold(tensor) : nullptr;
+  if (given != nullptr && given->bytes() >= whole_words) return given;
   std::shared_ptr<ocl::Buffer> buffer = NewBuffer(tensor.byte_size());
-  if (tensor.on_device()) {
-    queue().Copy(*ocl::BufferOf(tensor), *buffer, tensor.byte_size());
+  if (given != nullptr) {
+    queue().Copy(*given, *buffer, tensor.byte_size());
   } else {
     Write(*buffer, tensor);
   }
@@ -91,17 +94,28 @@ Tensor Stream::Download(const ocl::Buffer& buffer, DType dtype, Extents extents)
   return tensor;
 }
 
-const ocl::Buffer& Stream::Hold(const Tensor& tensor) {
-  const ocl::Buffer& buffer = *ocl::BufferOf(tensor);
-  if (buffer.context() != device_.context_handle()) {
-    Fail(ErrorKind::kInvalidInput, "a tensor is on another device than the model");
-  }
-  if (buffer.bytes() < tensor.byte_size()) {
+std::shared_ptr<ocl::Buffer> Stream::Hold(const Tensor& tensor) {
+  const auto version = std::dynamic_pointer_cast<CacheVersion>(tensor.buffer());
+  if (version != nullptr) Hold(version, *version->buffer());
+  std::shared_ptr<ocl::Buffer> buffer =
+      version != nullptr ? version->Dense(*this) : ocl::BufferOf(tensor);
+  RequireOwn(*buffer);
+  if (buffer->bytes() < tensor.byte_size()) {
     Fail(ErrorKind::kInvalidInput, "a device tensor of ", tensor.byte_size(),
-         " bytes has a buffer of only ", buffer.bytes());
+         " bytes has a buffer of only ", buffer->bytes());
   }
-  buffers_.insert(ocl::BufferOf(tensor));
+  buffers_.insert(buffer);
   return buffer;
+}
+
+void Stream::Hold(std::shared_ptr<DeviceMemory> memory, const ocl::Buffer& buffer) {
+  RequireOwn(buffer);
+  held_.push_back(std::move(memory));
+}
+
+void Stream::RequireOwn(const ocl::Buffer& buffer) const {
+  if (buffer.context() == device_.context_handle()) return;
+  Fail(ErrorKind::kInvalidInput, "a tensor is on another device than the model");
 }
 
 void Stream::Wait() {
@@ -152,6 +166,7 @@ void Stream::FreeStaging() noexcept {
 }
 
 void Stream::Forget() noexcept {
+  held_.clear();
   buffers_.clear();
   recycled_.clear();
   uploads_.clear();

@@ -7,6 +7,7 @@
 
 #include "runtime/base/tensor.h"
 #include "runtime/cl/queue.h"
+#include "runtime/executor/entry_copier.h"
 
 namespace onnxcl::executor {
 
@@ -31,8 +32,11 @@ class Stream {
   std::shared_ptr<ocl::Buffer> Upload(const Tensor& tensor);
   // The tensor has its elements after the next wait.
   Tensor Download(const ocl::Buffer& buffer, DType dtype, Extents extents);
-  // Keeps a device tensor's buffer until the next wait. Throws if it is another device's.
-  const ocl::Buffer& Hold(const Tensor& tensor);
+  // A device tensor's elements, dense, in a buffer that is kept until the next wait.
+  std::shared_ptr<ocl::Buffer> Hold(const Tensor& tensor);
+  // Keeps memory until the next wait. Throws if `buffer`, where it lies, is another device's.
+  void Hold(std::shared_ptr<DeviceMemory> memory, const ocl::Buffer& buffer);
+  EntryCopier& copier() { return copier_; }
 
   void Wait();
   // Wait, after a failure: downloads are dropped.
@@ -48,6 +52,7 @@ class Stream {
     const std::byte* staged;
   };
 
+  void RequireOwn(const ocl::Buffer& buffer) const;
   void Write(const ocl::Buffer& buffer, const Tensor& tensor);
   // Null if there is no room before the next wait.
   std::byte* TakeStaging(int64_t bytes);
@@ -59,9 +64,11 @@ class Stream {
   ocl::Queue queue_;
   std::unique_ptr<ocl::Queue> profiling_queue_;
   bool profiling_ = false;
+  EntryCopier copier_;
 
   std::unordered_set<std::shared_ptr<ocl::Buffer>> buffers_;
   std::multimap<int64_t, std::shared_ptr<ocl::Buffer>> recycled_;  // By size.
+  std::vector<std::shared_ptr<DeviceMemory>> held_;
   std::vector<Tensor> uploads_;
   std::vector<PendingDownload> downloads_;
 

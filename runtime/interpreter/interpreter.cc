@@ -56,7 +56,8 @@ std::vector<Held> Interpreter::RunGraph(const SourceGraph& graph, const std::vec
   for (int position = 0; position < count;) {
     backend_.CheckCancelled();
     if (!StartsNoSegment(graph.nodes[position])) {
-      const BoundSegment bound = cache_.Get(environment_, graph, position, frame_, backend_);
+      const BoundSegment bound =
+          cache_.Get(environment_, graph, position, to_host, frame_, backend_);
       if (bound.segment->end > position) {
         position = bound.segment->end;
         RunSegment(bound, to_host, is_last && position == count);

@@ -24,18 +24,20 @@ class SegmentCompiler {
   SegmentCompiler(const Environment& environment, const SourceGraph& source, Frame& frame,
                   ir::Backend& backend)
       : source_(source),
+        is_whole_model_(&source == &environment.model.graph),
         backend_(backend),
         graph_(std::make_unique<ir::Graph>(environment.evaluator, environment.limits)),
         signature_(environment.model, frame, backend, *graph_->symbols()),
         lowerer_(environment, *graph_, frame, signature_) {}
 
-  std::shared_ptr<Segment> Compile(int start) {
+  std::shared_ptr<Segment> Compile(int start, const std::vector<bool>& to_host) {
     int& end = segment_->end = start;
     while (end < source_.nodes.size() && lowerer_.TryLower(source_.nodes[end])) ++end;
     const std::vector<Slot> live = FindLiveValues(start, end);
     FindBases(live);
     for (const Slot slot : live) AddResult(slot);
     LinkGraphOutputs();
+    if (is_whole_model_) MarkCaches(to_host);
     segment_->inputs = lowerer_.input_places();
     segment_->symbols = graph_->symbols();
     segment_->signature = std::move(signature_.signature());
@@ -173,6 +175,15 @@ class SegmentCompiler {
     }
   }
 
+  void MarkCaches(const std::vector<bool>& to_host) {
+    for (const auto& [output, model_output] : segment_->graph_outputs) {
+      auto* append = std::get_if<ir::AppendOp>(&graph_->outputs[output]->op);
+      if (append == nullptr) continue;
+      append->stays_on_device |= !to_host[model_output];
+      segment_->cache_outputs.emplace_back(model_output, to_host[model_output]);
+    }
+  }
+
   // Inputs that served only for their sizes or contents need not reach the device.
   void DropUnreadInputs() {
     graph_->Schedule();
@@ -185,6 +196,7 @@ class SegmentCompiler {
   }
 
   const SourceGraph& source_;
+  bool is_whole_model_;
   ir::Backend& backend_;
   std::unique_ptr<ir::Graph> graph_;
   SignatureBuilder signature_;
@@ -202,8 +214,9 @@ bool StartsNoSegment(const SourceNode& node) {
 }
 
 std::shared_ptr<Segment> CompileSegment(const Environment& environment, const SourceGraph& graph,
-                                        int start, Frame& frame, ir::Backend& backend) {
-  return SegmentCompiler(environment, graph, frame, backend).Compile(start);
+                                        int start, const std::vector<bool>& to_host, Frame& frame,
+                                        ir::Backend& backend) {
+  return SegmentCompiler(environment, graph, frame, backend).Compile(start, to_host);
 }
 
 }  // namespace onnxcl::interpreter

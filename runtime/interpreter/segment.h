@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/interpreter/host_program.h"
 #include "runtime/interpreter/signature.h"
+#include "runtime/ir/host_program.h"
 
 namespace onnxcl::interpreter {
 
@@ -43,7 +43,7 @@ struct Segment {
   std::vector<Result> results;
   // Values from before it that nothing after it reads.
   std::vector<Slot> released;
-  HostProgram shape_arithmetic;
+  ir::HostProgram shape_arithmetic;
 
   // Null if the device has nothing to do.
   std::shared_ptr<const ir::Executable> executable;
@@ -53,13 +53,16 @@ struct Segment {
   std::vector<bool> to_host;
   // Pairs of an output of the executable and an output of the source graph that it is part of.
   std::vector<std::pair<int, int>> graph_outputs;
+  // The model's outputs that are caches, each with whether it was compiled to go to the host.
+  std::vector<std::pair<int, bool>> cache_outputs;
 };
 
 // Whether the node never takes part in a segment that starts with it.
 bool StartsNoSegment(const SourceNode& node);
 
-// Lowers from node `start` onward, for the values now in the frame.
+// Lowers from node `start` onward, for the values now in the frame. `to_host` is by output.
 std::shared_ptr<Segment> CompileSegment(const Environment& environment, const SourceGraph& graph,
-                                        int start, Frame& frame, ir::Backend& backend);
+                                        int start, const std::vector<bool>& to_host, Frame& frame,
+                                        ir::Backend& backend);
 
 }  // namespace onnxcl::interpreter

@@ -7,8 +7,14 @@ namespace {
 
 constexpr size_t kMostSegmentsPerNode = 32;
 
-std::optional<BoundSegment> Bind(const std::shared_ptr<const Segment>& segment, Frame& frame,
+std::optional<BoundSegment> Bind(const std::shared_ptr<const Segment>& segment,
+                                 const std::vector<bool>& to_host, Frame& frame,
                                  ir::Backend& backend, std::string* failure = nullptr) {
+  for (const auto& [output, went_to_host] : segment->cache_outputs) {
+    if (to_host[output] == went_to_host) continue;
+    if (failure != nullptr) *failure = "other caches stay on the device";
+    return std::nullopt;
+  }
   auto symbols = segment->signature.Match(frame, backend, failure);
   if (!symbols) return std::nullopt;
   auto dims = segment->symbols->Evaluate(symbols->values, failure);
@@ -19,21 +25,23 @@ std::optional<BoundSegment> Bind(const std::shared_ptr<const Segment>& segment, 
 }  // namespace
 
 BoundSegment SegmentCache::Get(const Environment& environment, const SourceGraph& graph, int start,
-                               Frame& frame, ir::Backend& backend) {
+                               const std::vector<bool>& to_host, Frame& frame,
+                               ir::Backend& backend) {
   const SourceNode& first = graph.nodes[start];
-  if (auto bound = Find(first, frame, backend)) return *std::move(bound);
+  if (auto bound = Find(first, to_host, frame, backend)) return *std::move(bound);
   const std::lock_guard lock(compile_mutex_);
   // Another thread may have compiled it meanwhile.
-  if (auto bound = Find(first, frame, backend)) return *std::move(bound);
+  if (auto bound = Find(first, to_host, frame, backend)) return *std::move(bound);
 
   const std::shared_ptr<const List> others = ListFor(first);
-  if (std::string cause; !others->empty() && !Bind(others->front(), frame, backend, &cause)) {
+  if (std::string cause;
+      !others->empty() && !Bind(others->front(), to_host, frame, backend, &cause)) {
     backend.NoteRecompilation(
         absl::StrCat("compiling again from ", ir::Describe({first.origin}), ": ", cause));
   }
   const std::shared_ptr<const Segment> segment =
-      CompileSegment(environment, graph, start, frame, backend);
-  std::optional<BoundSegment> bound = Bind(segment, frame, backend);
+      CompileSegment(environment, graph, start, to_host, frame, backend);
+  std::optional<BoundSegment> bound = Bind(segment, to_host, frame, backend);
   ONNXCL_ASSERT(bound);
   PutFirst(first, segment);
   return *std::move(bound);
@@ -46,11 +54,12 @@ std::shared_ptr<const SegmentCache::List> SegmentCache::ListFor(const SourceNode
   return list;
 }
 
-std::optional<BoundSegment> SegmentCache::Find(const SourceNode& first, Frame& frame,
+std::optional<BoundSegment> SegmentCache::Find(const SourceNode& first,
+                                               const std::vector<bool>& to_host, Frame& frame,
                                                ir::Backend& backend) {
   const std::shared_ptr<const List> list = ListFor(first);
   for (const auto& segment : *list) {
-    std::optional<BoundSegment> bound = Bind(segment, frame, backend);
+    std::optional<BoundSegment> bound = Bind(segment, to_host, frame, backend);
     if (!bound) continue;
     if (segment != list->front()) PutFirst(first, segment);
     return bound;

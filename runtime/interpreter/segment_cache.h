@@ -22,14 +22,15 @@ class SegmentCache {
  public:
   // A segment from node `start` that fits the frame, compiled if there is none.
   BoundSegment Get(const Environment& environment, const SourceGraph& graph, int start,
-                   Frame& frame, ir::Backend& backend);
+                   const std::vector<bool>& to_host, Frame& frame, ir::Backend& backend);
 
  private:
   // The most recently used first. A list is replaced, never changed, so it is read without a lock.
   using List = std::vector<std::shared_ptr<const Segment>>;
 
   std::shared_ptr<const List> ListFor(const SourceNode& first);
-  std::optional<BoundSegment> Find(const SourceNode& first, Frame& frame, ir::Backend& backend);
+  std::optional<BoundSegment> Find(const SourceNode& first, const std::vector<bool>& to_host,
+                                   Frame& frame, ir::Backend& backend);
   void PutFirst(const SourceNode& first, const std::shared_ptr<const Segment>& segment);
 
   std::mutex compile_mutex_;

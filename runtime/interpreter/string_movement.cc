@@ -77,7 +77,7 @@ class StringContext final : public frontend::LoweringContext {
   }
 
   Tensor Evaluate(Value value) const {
-    HostProgram program;
+    ir::HostProgram program;
     const int position = program.Add(value);
     const Tensor result = program.Run(builder.graph().evaluator(), nullptr, {})[position];
     if (result.dtype() != kNumbered || node.is_first_stage) return result;

@@ -51,6 +51,8 @@ class Builder {
   Value AlongAxis(Value x, int axis, int rank);
   Value Tile(Value x, Span<Dim> repeats);
   Value Concat(Span<Value> parts, int axis);
+  // Takes the operands as they are; runtime/ir/append.h has the checked ways in.
+  Value Append(const AppendOp& op, std::vector<Value> operands, Value added, Shape shape);
   Value Scatter(Value data, Value positions, Value updates, Combine combine);
 
   Value Reduce(Value x, Combine combine, std::vector<int> axes,
@@ -71,6 +73,9 @@ class Builder {
   Value IntegerConv(Value x, Value w, Value x_zero, Value w_zero, ConvOp op);
   // With `ceil_mode`, a last partial window counts if it starts before the input ends.
   Value Pool(Value x, PoolOp op, bool ceil_mode = false);
+  // No operand is empty. `range` and `sink` may be null; `score` is a formula of Result.
+  Value Attention(Value q, Value k, Value v, const Expr& score, Value range, Value sink,
+                  bool nan_is_zero = false);
   Value Recurrent(RecurrentOp op, Value gates, Value weights, Value initial_h, Value initial_c,
                   Value extra, Value lengths);
 

@@ -231,6 +231,30 @@ Value Builder::Pool(Value x, PoolOp op, bool ceil_mode) {
   return Make(std::move(op), {x}, x->dtype, std::move(shape));
 }
 
+Value Builder::Attention(Value q, Value k, Value v, const Expr& score, Value range, Value sink,
+                         bool nan_is_zero) {
+  RequireFloat(q);
+  for (Value factor : {k, v}) RequireAlike(q, factor);
+  // Only for its checks and its shape: nothing reads it.
+  const Shape domain = MatMul(q, k)->shape;
+  ONNXCL_REQUIRE(v->rank() == q->rank() && v->shape.end()[-2] == domain.back(), "values of ",
+                 FormatShape(v->shape), " do not fit scores of ", FormatShape(domain));
+  std::vector<Value> operands = {q, Cast(k, q->dtype), Cast(v, q->dtype)};
+  for (Value operand : {range, sink}) {
+    if (operand != nullptr) operands.push_back(ToRank(operand, q->rank()));
+  }
+  Node node{.op = AttentionOp{nan_is_zero, range != nullptr, sink != nullptr},
+            .inputs = std::vector<Value>(operands.size()),
+            .dtype = q->dtype,
+            .shape = domain,
+            .domain = domain,
+            .origins = origins_};
+  node.shape.back() = v->shape.back();
+  node.prologue = Attach(score, node.inputs);
+  std::ranges::copy(operands, node.inputs.begin());
+  return graph_.Add(std::move(node));
+}
+
 Value Builder::Recurrent(RecurrentOp op, Value gates, Value weights, Value initial_h,
                          Value initial_c, Value extra, Value lengths) {
   RequireFloat(gates);

@@ -169,6 +169,20 @@ Value Builder::Concat(Span<Value> parts, int axis) {
   return Make(ConcatOp{axis}, std::move(inputs), first->dtype, std::move(shape));
 }
 
+Value Builder::Append(const AppendOp& op, std::vector<Value> operands, Value added, Shape shape) {
+  // The formula never shares an operand's place.
+  std::vector<Value> places(operands.size(), nullptr);
+  const Expr entry = Attach(Read(added), places);
+  operands.push_back(added);
+  return graph_.Add({.op = op,
+                     .inputs = std::move(operands),
+                     .dtype = added->dtype,
+                     .shape = Checked(std::move(shape), added->dtype),
+                     .prologue = entry,
+                     .domain = added->shape,
+                     .origins = origins_});
+}
+
 Value Builder::Scatter(Value data, Value positions, Value updates, Combine combine) {
   ONNXCL_REQUIRE(data->dtype == updates->dtype, "data is ", Name(data->dtype), " but updates are ",
                  Name(updates->dtype));

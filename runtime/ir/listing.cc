@@ -50,6 +50,10 @@ string Attributes(const SliceOp& op) {
   return StrCat(" starts=", List(op.starts), " steps=", List(op.steps));
 }
 string Attributes(const ConcatOp& op) { return StrCat(" axis=", op.axis); }
+string Attributes(const AppendOp& op) {
+  return StrCat(" axis=", op.axis, op.has_starts ? "" : " start=" + op.start.ToString(),
+                Flag(op.keeps_rest, " keeps_rest"), Flag(op.wraps, " wraps"));
+}
 string Attributes(const ScatterOp& op) { return Attributes(op.combine); }
 string Attributes(const ReduceOp& op) {
   return StrCat(Attributes(op.combine), " axes=", List(op.axes),
@@ -77,6 +81,9 @@ string Attributes(const SoftmaxOp& op) {
 }
 string Attributes(const NormOp& op) {
   return StrCat(" axes=", List(op.axes), " epsilon=", op.epsilon, Flag(!op.center, " uncentered"));
+}
+string Attributes(const AttentionOp& op) {
+  return StrCat(Flag(op.has_range, " range"), Flag(op.has_sink, " sink"));
 }
 string Attributes(const RecurrentOp& op) { return Word(op.cell, " rnn", " gru", " lstm"); }
 string Attributes(const auto& /*op*/) { return ""; }

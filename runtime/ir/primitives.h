@@ -43,6 +43,28 @@ struct ConcatOp {
   int axis;
 };
 
+// ([past], [starts]): a cache with new entries along `axis`, which are the node's prologue over its
+// domain. They begin at `start`, or for each batch item at its element of the int32 `starts`.
+// Before them comes the past, and after them zeros. The append pass leaves only those that are done
+// in place, where a launch stores the new entries and never reads the past.
+struct AppendOp {
+  int axis = 0;
+  Dim start;
+  // The past, which has the node's shape, also comes after them.
+  bool keeps_rest = false;
+  // With keeps_rest: entries past the end go on at the beginning.
+  bool wraps = false;
+  bool has_past = false;
+  bool has_starts = false;
+  // What the caller sees, though the node may be stored narrower.
+  DType declared = DType::kFloat32;
+  // It is an output of the model that stays on the device.
+  bool stays_on_device = false;
+  bool in_place = false;
+
+  int operand_count() const { return (has_past ? 1 : 0) + (has_starts ? 1 : 0); }
+};
+
 enum class Combine { kReplace, kSum, kProduct, kMin, kMax };
 
 // (data, positions, updates). Positions are int32 row-major element numbers in `data`, in the
@@ -189,7 +211,7 @@ struct DequantizeOp : Quantization {};
 using Op =
     std::variant<InputOp, ConstantOp, MapOp, ReshapeOp, BroadcastOp, ReinterpretOp, TransposeOp,
                  SliceOp, ConcatOp, ScatterOp, ReduceOp, PrefixOp, SortOp, MatMulOp, ConvOp, PoolOp,
-                 SoftmaxOp, NormOp, AttentionOp, RecurrentOp, QuantizeOp, DequantizeOp>;
+                 SoftmaxOp, NormOp, AttentionOp, RecurrentOp, QuantizeOp, DequantizeOp, AppendOp>;
 
 // "Map", "Conv", ...
 const char* Name(const Op& op);

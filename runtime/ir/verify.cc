@@ -70,6 +70,15 @@ class OperandRules {
     }
     Require(length == node_.shape.at(op.axis).actual(), "its parts do not add up");
   }
+  void operator()(const AppendOp& op) const {
+    Require(!node_.prologue.empty() && node_.epilogue.empty(), "its formula must be a prologue");
+    Shape shape = node_.domain;
+    shape.at(op.axis) = node_.shape.at(op.axis);
+    HasShapeOf(shape);
+    Require(!op.has_past || input(0).Is<InputOp>(), "its past is no input of the graph");
+    Require(!op.has_starts || input(op.operand_count() - 1).dtype == DType::kInt32,
+            "its starts are not int32");
+  }
   void operator()(const ScatterOp&) const {
     HasExactly(3);
     HasShapeOf(input(0).shape);
@@ -111,11 +120,19 @@ class OperandRules {
     if (!op.integer) MultipliesAlike(2);
   }
   void operator()(const PoolOp& op) const { SlidesWindow(op.window); }
-  void operator()(const AttentionOp&) const {
+  void operator()(const AttentionOp& op) const {
     Require(Columns(input(0)) == Lines(input(1)) && Columns(input(1)) == Lines(input(2)) &&
                 Lines(input(0)) == Lines(node_) && Columns(input(2)) == Columns(node_),
             "its matrices do not fit");
     MultipliesAlike(3);
+    Shape for_each_query = node_.shape;
+    for_each_query.back() = 2;
+    Require(!op.has_range || (input(3).dtype == DType::kInt32 && Columns(input(3)) == 2 &&
+                              Broadcasts(input(3).shape, for_each_query)),
+            "its range does not fit");
+    for_each_query.back() = 1;
+    Require(!op.has_sink || Broadcasts(input(op.operand_count() - 1).shape, for_each_query),
+            "its sink does not fit");
   }
   void operator()(const RecurrentOp&) const { HasExactly(6); }
   void operator()(const Quantization&) const {

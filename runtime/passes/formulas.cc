@@ -25,6 +25,7 @@ bool TakesEpilogue(const ir::Node& node) {
 Span<Value> OwnOperands(const ir::Node& node) {
   const Span<Value> inputs = node.inputs;
   if (node.Is<ir::MapOp>() || TakesPrologue(node)) return {};
+  if (const auto* op = node.As<ir::AppendOp>()) return inputs.first(op->operand_count());
   if (node.Is<ir::PoolOp>()) return inputs.first(1);
   if (const auto* op = node.As<ir::AttentionOp>()) return inputs.first(op->operand_count());
   if (const auto* conv = node.As<ir::ConvOp>()) return inputs.first(conv->integer ? 4 : 2);

@@ -11,7 +11,8 @@ namespace onnxcl::passes {
 struct Formulas {
   // What the primitive reads by itself.
   std::vector<ir::Value> operands;
-  // Over `domain`: a Map's element, the operand of a Reduce, Softmax or Norm, or Attention's score.
+  // Over `domain`: a Map's element, the operand of a Reduce, Softmax or Norm, Attention's score, or
+  // an Append's new entries.
   ir::Expr body;
   Shape domain;
   ir::Expr epilogue;
@@ -19,7 +20,7 @@ struct Formulas {
 
 bool TakesEpilogue(const ir::Node& node);
 inline bool HasFormulas(const ir::Node& node) {
-  return node.Is<ir::MapOp>() || TakesEpilogue(node);
+  return node.Is<ir::MapOp>() || node.Is<ir::AppendOp>() || TakesEpilogue(node);
 }
 // The leading inputs, which the primitive reads by itself and not through a formula.
 Span<ir::Value> OwnOperands(const ir::Node& node);

@@ -18,7 +18,9 @@ struct Pass {
   bool is_optional = true;
 };
 
-constexpr std::array<Pass, 9> kPasses = {{
+constexpr std::array<Pass, 11> kPasses = {{
+    {"append", AppendInPlace},
+    {"expand_append", ExpandAppends, false},
     {"share", ShareDuplicates},
     {"simplify", Simplify},
     {"quantize", FoldQuantization},

@@ -6,6 +6,8 @@
 // The passes that Optimize runs, in its order; docs/passes.md describes each.
 namespace onnxcl::passes {
 
+void AppendInPlace(ir::Graph& graph);
+void ExpandAppends(ir::Graph& graph);
 void ShareDuplicates(ir::Graph& graph);
 void Simplify(ir::Graph& graph);
 void FoldQuantization(ir::Graph& graph);
@@ -14,7 +16,7 @@ void RecognizeNorms(ir::Graph& graph);
 void RecognizeAttention(ir::Graph& graph);
 void MergeMatMuls(ir::Graph& graph);
 void FoldScales(ir::Graph& graph);
-// The passes above expect nodes without prologues and epilogues, Attention's score aside.
+// The passes above expect nodes without prologues and epilogues, Attention and Append aside.
 void Fuse(ir::Graph& graph);
 void ApplyPrecision(ir::Graph& graph, const ModelOptions& options);
 

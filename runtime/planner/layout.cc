@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/planner/cache_updates.h"
 #include "runtime/planner/operand.h"
 
 namespace onnxcl::planner {
@@ -65,6 +66,33 @@ int InnermostAxis(const Operand& operand) {
   return axis == order.rend() ? -1 : *axis;
 }
 
+bool IsSameView(const Operand& a, const Operand& b) {
+  if (a.storage != b.storage || !Same(a.offset, b.offset)) return false;
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    if (!Same(a.shape[axis], 1) && !Same(a.strides[axis], b.strides[axis])) return false;
+  }
+  return true;
+}
+
+Operand CacheOutput(PlanBuilder& plan, int index, const ir::Node& append) {
+  ir::Node roomy = append;
+  roomy.shape[append.As<ir::AppendOp>()->axis] = CapacityOf(append);
+  Operand cache = plan.Boundary(Storage::Kind::kOutput, index, roomy);
+  cache.shape = append.shape;
+  return cache;
+}
+
+// The value that an Append stores unchanged at a place that strides can name, or null.
+Value AppendedAsItIs(Value node) {
+  const auto* append = node->As<ir::AppendOp>();
+  if (append == nullptr || append->has_starts || node->prologue->op != ir::ExprOp::kRead) {
+    return nullptr;
+  }
+  Value added = node->inputs[node->prologue->index];
+  const bool fits = added->dtype == node->dtype && SameShape(added->shape, node->domain);
+  return fits && !added->is_constant ? added : nullptr;
+}
+
 }  // namespace
 
 Layout::Layout(const ir::Graph& graph, const std::vector<Value>& schedule, PlanBuilder& plan)
@@ -79,8 +107,16 @@ Layout::Layout(const ir::Graph& graph, const std::vector<Value>& schedule, PlanB
     placed_[graph.inputs[i]->id] = plan.Boundary(Storage::Kind::kInput, i, *graph.inputs[i]);
   }
   for (int i = 0; i < graph.outputs.size(); ++i) {
-    outputs_.push_back(plan.Boundary(Storage::Kind::kOutput, i, *graph.outputs[i]));
-    output_index_[graph.outputs[i]->id] = i;
+    const ir::Node& output = *graph.outputs[i];
+    output_index_[output.id] = i;
+    if (output.Is<ir::AppendOp>()) {
+      placed_[output.id] = outputs_.emplace_back(CacheOutput(plan, i, output));
+    } else {
+      outputs_.push_back(plan.Boundary(Storage::Kind::kOutput, i, output));
+    }
+  }
+  if (std::ranges::any_of(graph.outputs, &ir::Node::Is<ir::AppendOp>)) {
+    plan.set_cache_updates(std::make_shared<CacheUpdates>(graph));
   }
 }
 
@@ -100,7 +136,13 @@ bool Layout::Place(Value node) {
     if (placed) return false;
   }
   if (!placed) Settle(node);
-  return true;
+  Value added = AppendedAsItIs(node);
+  return added == nullptr || !IsSameView(of(added), AppendedPart(*node));
+}
+
+Operand Layout::AppendedPart(const ir::Node& append) const {
+  const ir::AppendOp& op = *append.As<ir::AppendOp>();
+  return Sliced(*placed_[append.id], op.axis, op.start, append.domain[op.axis]);
 }
 
 const Layout::Parts& Layout::PartsOf(const ir::Node& concat) const {
@@ -153,7 +195,7 @@ void Layout::Settle(Value node) {
   }
 }
 
-// The part of a graph output or concatenation that `value` is.
+// The part of a graph output, cache or concatenation that `value` is.
 std::optional<Operand> Layout::Container(Value value, const std::vector<int>& order,
                                          Waiting& waiting) {
   if (output_index_[value->id] >= 0) {
@@ -161,6 +203,7 @@ std::optional<Operand> Layout::Container(Value value, const std::vector<int>& or
     return outputs_[output_index_[value->id]];
   }
   for (Value reader : readers_[value->id]) {
+    if (AppendedAsItIs(reader) == value) return AppendedPart(*reader);
     if (!reader->Is<ir::ConcatOp>() || reader->is_constant != value->is_constant) continue;
     if (placed_[reader->id]) return ConcatPart(*reader, PartsOf(*reader).index_of.at(value));
     waiting.emplace_back(reader, order);

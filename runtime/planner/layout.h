@@ -35,6 +35,7 @@ class Layout {
   };
 
   const Parts& PartsOf(const ir::Node& concat) const;
+  Operand AppendedPart(const ir::Node& append) const;
   std::vector<int> NaturalOrder(ir::Value node) const;
   void Settle(ir::Value node);
   std::optional<Operand> OrderForSharedReshape(ir::Value node, const Operand& natural) const;

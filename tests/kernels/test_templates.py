@@ -1,10 +1,12 @@
 """The kernel templates as text, and what Clang makes of the programs that come from them."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
 from template_cases import CASES
+from text_models import save_model
 
 CLANG = [
     "clang",
@@ -34,6 +36,12 @@ DECLARE int dot_4x8packed_us_int(uint, uint);
 """
 
 
+def cache(path):
+    graph = """(float[1,9,8] past, float[1,1,8] x, int64[1] at) => (float[1,9,8] present) {
+        present = TensorScatter(past, x, at) }"""
+    return save_model(path, graph, opset=24)
+
+
 def has_assembly(text):
     return re.search(r"\b_*asm_*\b", text) is not None
 
@@ -51,11 +59,13 @@ def templates(root):
 
 
 @pytest.fixture(scope="module")
-def programs(onnx_run, tmp_path_factory):
+def programs(onnx_run, root, tmp_path_factory):
     folder = tmp_path_factory.mktemp("programs")
-    for model, flags in CASES:
+    for model, flags in [*CASES, (cache, "--target H100")]:
         path = model(folder / "model.onnx")
         onnx_run("inspect", path, "--plan", "--dump-kernels", folder, *flags.split())
+    for path in (root / "cl_kernels/standalone").iterdir():
+        shutil.copy(path, folder)
     return sorted(folder.glob("*.cl"))
 
 

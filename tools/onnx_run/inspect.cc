@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "ops/cl/targets/target.h"
+#include "runtime/api/state_pairs.h"
 #include "runtime/ir/graph.h"
 #include "tools/onnx_run/commands.h"
 #include "tools/onnx_run/console.h"
@@ -154,7 +155,9 @@ void InspectCompilation(const Arguments& arguments, Json& json) {
   }
   Session session(arguments);
   RunReport report;
-  RunOptions options{.plan_only = true, .report = &report};
+  RunOptions options{.keep_on_device = OutputsOf(session.info(), FindStatePairs(session.info())),
+                     .plan_only = true,
+                     .report = &report};
   std::optional<ocl::DeviceInfo> described;
   if (dumps_kernels && !target.empty())
     options.report_for = &described.emplace(ops::DescribeTarget(target));

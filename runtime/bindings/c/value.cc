@@ -3,6 +3,7 @@
 #include "runtime/bindings/c/caller_memory.h"
 #include "runtime/bindings/c/handles.h"
 #include "runtime/bindings/c/status.h"
+#include "runtime/executor/cache_version.h"
 
 namespace onnxcl::c_api {
 namespace {
@@ -189,7 +190,9 @@ const void* onnxcl_tensor_data(const onnxcl_value* value) {
 void* onnxcl_tensor_cl_mem(const onnxcl_value* value) {
   const Tensor* tensor = AsTensor(value);
   if (tensor == nullptr || !tensor->on_device()) return nullptr;
-  return onnxcl::ocl::BufferHandle(*tensor->buffer());
+  void* handle = nullptr;
+  onnxcl::c_api::Guard([&] { handle = onnxcl::executor::DenseHandle(*value->device, *tensor); });
+  return handle;
 }
 
 const char* onnxcl_tensor_string(const onnxcl_value* value, size_t index, size_t* length) {

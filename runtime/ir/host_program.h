@@ -7,21 +7,21 @@
 
 #include "runtime/ir/graph.h"
 
-namespace onnxcl::interpreter {
+namespace onnxcl::ir {
 
 // Copies of a graph's nodes, to be computed on the host after the backend has taken the graph.
 class HostProgram {
  public:
   // Adds `value` and what it needs. Gives its position among the results of Run.
-  int Add(ir::Value value);
+  int Add(Value value);
   // `input` gives the tensor for an InputOp's index.
-  std::vector<Tensor> Run(ir::Evaluator evaluator, const std::function<Tensor(int)>& input,
+  std::vector<Tensor> Run(Evaluator evaluator, const std::function<Tensor(int)>& input,
                           Span<int64_t> dims) const;
 
  private:
-  std::deque<ir::Node> nodes_;
+  std::deque<Node> nodes_;
   // By the original's id.
-  std::unordered_map<int, ir::Value> copies_;
+  std::unordered_map<int, Value> copies_;
 };
 
-}  // namespace onnxcl::interpreter
+}  // namespace onnxcl::ir
