@@ -50,3 +50,55 @@ def test_only_a_seed_repeats_the_numbers(draws):
     assert not np.array_equal(first[0], second[0])
     np.testing.assert_allclose(first[2], second[2], atol=1e-4)
     np.testing.assert_array_equal(first[3], second[3])
+
+
+POSITIONS = 64
+RUNS = 1000
+# Each with its mean and standard deviation.
+DRAWS = {
+    "RandomUniformLike{}(x)": (0.5, 12**-0.5),
+    "RandomNormalLike{}(x)": (0, 1),
+    "Bernoulli{}(x)": (0.3, 0.21**0.5),
+    "Multinomial{}(logits)": (1.5, 1.25**0.5),
+}
+
+
+def check_every_position(samples, draw):
+    """`samples` is [runs, positions]. The bounds are six or more standard errors wide."""
+    mean, deviation = DRAWS[draw]
+    standard = (samples.reshape(RUNS, POSITIONS) - mean) / deviation
+    bound = 6.5 / RUNS**0.5
+    assert abs(standard.mean(axis=0)).max() < bound
+    assert abs(standard.std(axis=0) - 1).max() < bound
+    between_positions = np.corrcoef(standard.T) - np.eye(POSITIONS)
+    assert abs(between_positions).max() < bound
+    between_runs = (standard[1:] * standard[:-1]).mean(axis=0)
+    assert abs(between_runs).max() < bound
+
+
+OPERANDS = {
+    "x": np.full((POSITIONS, 1), 0.3, np.float32),
+    "logits": np.zeros((POSITIONS, 4), np.float32),
+}
+
+
+@pytest.mark.parametrize("draw", DRAWS)
+def test_every_position_varies_across_runs(onnxcl, tmp_path, draw):
+    graph = (
+        f"() => (float[{POSITIONS},1] y) {{ drawn = {draw.format('')} y = Cast<to = 1>(drawn) }}"
+    )
+    session = onnxcl.InferenceSession(save_model(tmp_path / "m.onnx", graph, **OPERANDS))
+    check_every_position(np.stack([session.run(None, {})[0] for _ in range(RUNS)]), draw)
+
+
+@pytest.mark.parametrize("seed", ["", "<seed = 0.0>"])
+@pytest.mark.parametrize("draw", DRAWS)
+def test_every_position_varies_across_iterations(onnxcl, tmp_path, draw, seed):
+    graph = f"""() => (float[{RUNS},{POSITIONS},1] all) {{
+        all = Loop(runs, yes)<body = b(int64 i, bool c) => (bool d, float[{POSITIONS},1] y) {{
+            d = Identity(c) drawn = {draw.format(seed)} y = Cast<to = 1>(drawn) }}> }}"""
+    model = save_model(tmp_path / "m.onnx", graph, runs=RUNS, yes=True, **OPERANDS)
+    session = onnxcl.InferenceSession(model)
+    first, second = (session.run(None, {})[0] for _ in range(2))
+    check_every_position(first, draw)
+    assert np.array_equal(first, second) == bool(seed)
