@@ -9,6 +9,7 @@
 
 #include "runtime/ir/builder.h"
 #include "runtime/passes/formulas.h"
+#include "runtime/passes/influence.h"
 #include "runtime/passes/passes.h"
 #include "runtime/passes/ranges.h"
 #include "runtime/passes/views.h"
@@ -24,7 +25,9 @@ constexpr int kLargestSplit = 4;
 // The operands that a Conv, MatMul or Attention multiplies, if they are all of `dtype`.
 Span<Value> Factors(Value node, DType dtype = DType::kFloat32) {
   Span<Value> factors;
-  if (node->Is<ir::ConvOp>() || node->Is<ir::AttentionOp>()) {
+  if (node->Is<ir::AttentionOp>()) {
+    factors = OwnOperands(*node).first(3);
+  } else if (node->Is<ir::ConvOp>()) {
     factors = OwnOperands(*node);
   } else if (const auto* matmul = node->As<ir::MatMulOp>()) {
     factors = OwnOperands(*node).first(matmul->form == ir::MatMulOp::Form::kPlain ? 2 : 1);
@@ -66,18 +69,24 @@ bool ShowsMuchOfItsSource(Value node) {
   return node->size().nominal() * kLargestSplit >= node->inputs[0]->size().nominal();
 }
 
+// The nodes that compute in float32: those named, and products whose sums need every bit.
 class KeptNodes {
  public:
-  explicit KeptNodes(const ModelOptions& options)
-      : names_(options.fp32_nodes.begin(), options.fp32_nodes.end()) {}
+  KeptNodes(ir::Graph& graph, const ModelOptions& options)
+      : names_(options.fp32_nodes.begin(), options.fp32_nodes.end()),
+        has_wide_sums_(FindWideSums(graph, graph.Schedule())) {}
 
   bool Has(Value node) const {
+    if (node->id < has_wide_sums_.size() && has_wide_sums_[node->id] && !Factors(node).empty()) {
+      return true;
+    }
     return std::ranges::any_of(node->origins,
                                [&](const auto& origin) { return names_.contains(origin->name); });
   }
 
  private:
   std::unordered_set<std::string> names_;
+  std::vector<bool> has_wide_sums_;
 };
 
 // Sets of nodes that must be stored in one type. A set narrows if one member gains by it and no
@@ -204,7 +213,11 @@ class HalfPrecision {
 }  // namespace
 
 void ApplyPrecision(ir::Graph& graph, const ModelOptions& options) {
-  const KeptNodes kept(options);
+  const std::vector<Value> schedule = graph.Schedule();
+  const std::vector<bool> has_exact_sums = FindExactSums(graph, schedule);
+  for (Value node : schedule) node->keeps_exact_zeros = has_exact_sums[node->id];
+  if (options.precision == Precision::kFp32) return;
+  const KeptNodes kept(graph, options);
   if (StoresHalves(options.precision)) HalfPrecision(graph, kept).Apply();
   for (Value node : graph.Schedule()) {
     if (node->is_constant || kept.Has(node)) continue;

@@ -124,29 +124,6 @@ bool MayBeLarge(Value node, const std::vector<bool>& is_large) {
   return FormulaRange(is_large, result).MayBeLarge(formulas.epilogue);
 }
 
-bool Discretizes(const ExprNode& part) {
-  return part.op == ExprOp::kFetch || (part.op == ExprOp::kCast && IsInteger(part.dtype)) ||
-         (part.op >= ExprOp::kFloor && part.op <= ExprOp::kRound);
-}
-
-void MarkSensitiveReads(const Expr& formula, bool all, std::vector<bool>& is_sensitive) {
-  const std::vector<const ExprNode*> parts = ir::PostOrder(formula);
-  std::unordered_set<const ExprNode*> sensitive;
-  for (auto next = parts.rbegin(); next != parts.rend(); ++next) {
-    const ExprNode& part = **next;
-    const bool is_marked = all || sensitive.contains(&part);
-    if (is_marked && part.source != nullptr) is_sensitive[part.source->id] = true;
-    if (!is_marked && !Discretizes(part)) continue;
-    for (const Expr& operand : part.operands) sensitive.insert(operand.get());
-  }
-}
-
-bool RanksItsOperand(Value node) {
-  const auto* reduce = node->As<ir::ReduceOp>();
-  return (reduce != nullptr && reduce->gives != ir::ReduceOp::Gives::kValue) ||
-         node->Is<ir::SoftmaxOp>() || node->Is<ir::AttentionOp>() || node->Is<ir::SortOp>();
-}
-
 // Well inside the normal halves, since some devices flush the others to 0.
 bool IsOrdinaryHalf(double value) {
   return value == 0 || (std::abs(value) >= 0x1p-10 && std::abs(value) <= 0x1p10);
@@ -201,22 +178,6 @@ std::vector<bool> FindLargeValues(const ir::Graph& graph, Span<Value> schedule) 
   std::vector<bool> is_large(graph.node_count());
   for (Value node : schedule) is_large[node->id] = MayBeLarge(node, is_large);
   return is_large;
-}
-
-std::vector<bool> FindSensitiveValues(const ir::Graph& graph, Span<Value> schedule) {
-  std::vector<bool> is_sensitive(graph.node_count());
-  for (auto next = schedule.rbegin(); next != schedule.rend(); ++next) {
-    Value node = *next;
-    const bool is_marked = is_sensitive[node->id];
-    const Formulas formulas = GetFormulas(*node);
-    // The mark passes through elementwise work and movement, and ends at any other primitive.
-    const bool passes_on = is_marked && (node->Is<ir::MapOp>() || !HasFormulas(*node));
-    MarkSensitiveReads(formulas.body, passes_on || RanksItsOperand(node), is_sensitive);
-    MarkSensitiveReads(formulas.epilogue, is_marked, is_sensitive);
-    if (!passes_on && !node->Is<ir::SortOp>()) continue;
-    for (Value operand : formulas.operands) is_sensitive[operand->id] = true;
-  }
-  return is_sensitive;
 }
 
 }  // namespace onnxcl::passes

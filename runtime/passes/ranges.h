@@ -10,10 +10,6 @@ namespace onnxcl::passes {
 // Those likely to exceed its range: sums, squares, exponentials, masks and converted integers.
 std::vector<bool> FindLargeValues(const ir::Graph& graph, Span<ir::Value> schedule);
 
-// Those whose rounding changes a result by far more: what becomes an index, an integer or a rank,
-// and the scores of a Softmax.
-std::vector<bool> FindSensitiveValues(const ir::Graph& graph, Span<ir::Value> schedule);
-
 // Whether a formula is a few additions, multiplications and clamps of halves, none of which can
 // overflow unless its value comes close to that too.
 bool SuitsHalfArithmetic(const ir::Expr& formula);

@@ -1,8 +1,12 @@
 #include "tools/onnx_run/test_data.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "frontend/onnx_data.h"
+#include "tools/onnx_run/console.h"
 #include "tools/onnx_run/json.h"
 #include "tools/onnx_run/session.h"
 
@@ -42,6 +46,35 @@ Tolerance ParseTolerance(const Json& json) {
   return {ReadBound(json, "rel_l2"), ReadBound(json, "atol"), ReadBound(json, "rtol")};
 }
 
+// Without case, punctuation or a plural.
+std::string Stem(std::string key) {
+  std::erase_if(key, [](char character) { return !absl::ascii_isalnum(character); });
+  if (key.ends_with('s')) key.pop_back();
+  return absl::AsciiStrToLower(key);
+}
+
+// A misspelt key would leave a test with other bounds than were meant. Any other may be a remark.
+void ReportUnknownKeys(const Json& object, Span<std::string> known, const std::string& path) {
+  if (!object.is_object()) return;
+  for (const auto& [key, value] : object.items()) {
+    if (std::ranges::count(known, key) > 0) continue;
+    const std::string* meant = std::ranges::find(known, Stem(key), Stem);
+    if (meant != known.end()) {
+      Fail(ErrorKind::kInvalidInput, "unknown key '", key, "'; write '", *meant, "'");
+    }
+    Log(LogLevel::kWarning, absl::StrCat(path, ": ignored the unknown key '", key,
+                                         "'; the keys are ", absl::StrJoin(known, ", ")));
+  }
+}
+
+void CheckKeys(const Json& json, const std::string& path) {
+  ReportUnknownKeys(json, {"rel_l2", "atol", "rtol", "flags", "outputs", "version"}, path);
+  for (const Json& item :
+       ReadMember<std::vector<Json>>(json, "outputs").value_or(std::vector<Json>())) {
+    ReportUnknownKeys(item, {"rel_l2", "atol", "rtol"}, path);
+  }
+}
+
 Json ToleranceJson(const Tolerance& tolerance) {
   Json json = Json::object();
   if (tolerance.rel_l2) json["rel_l2"] = tolerance.rel_l2;
@@ -50,8 +83,7 @@ Json ToleranceJson(const Tolerance& tolerance) {
   return json;
 }
 
-FolderSettings ParseSettings(const std::string& text) {
-  const Json json = ParseJson(text);
+FolderSettings ParseSettings(const Json& json) {
   if (ReadMember<double>(json, "version").value_or(kSettingsVersion) > kSettingsVersion) {
     Fail(ErrorKind::kUnsupported, "it was written by a newer onnx-run");
   }
@@ -115,7 +147,13 @@ FolderSettings ReadFolderSettings(const std::string& folder) {
   for (const char* name : {"tolerance.json", "data.json"}) {
     const std::string path = files::Join(folder, name);
     if (!files::Exists(path)) continue;
-    return Concerning(path, [&] { return ParseSettings(files::ReadFile(path)); });
+    return Concerning(path, [&] {
+      const Json json = ParseJson(files::ReadFile(path));
+      FolderSettings settings = ParseSettings(json);
+      // ONNX's own data.json has many keys that do not concern a run.
+      if (!path.ends_with("data.json")) CheckKeys(json, path);
+      return settings;
+    });
   }
   return {};
 }
