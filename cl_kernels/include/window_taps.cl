@@ -6,9 +6,8 @@
 // Defines:   SUM, TERM, SETTLES_ROWS, WIDTH, PIXELS, COMBINE, IDENTITY, WEIGHTED, AVERAGES,
 //            COUNTS_PADS, TRANSPOSED, HAS_DEPTH;
 //            SIZE_X, STRIDE_X, DILATION_X for each axis X of D, H and W
-// Arguments: channels, row_blocks/, in_x, out_x/, pad_x, padded_end_x
-// Hooks:     load(image, d, h, w, tap, channel), store(image, d, h, w, channel); with WEIGHTED
-//            load_weight(tap, channel)
+// Arguments: channels, in_x, out_x/, pad_x, padded_end_x
+// Hooks:     load(image, d, h, w, tap, channel); with WEIGHTED load_weight(tap, channel)
 
 #include "include/combine.cl"
 

@@ -1,26 +1,27 @@
 // Pooling, depthwise convolution, and the gather that ends a transposed convolution. A work-item
-// makes WIDTH channels of PIXELS neighbouring output pixels.
+// makes WIDTH channels of PIXELS neighbouring output pixels. With TILED, the grid's axes are
+// channels, blocks along a line, and lines, so that a group covers a patch whose windows overlap.
 //
-// Arguments: items, channel_vectors/
-// Also:      those of include/window_taps.cl
+// Defines:   TILED
+// Arguments: items (or with TILED, lines), channel_vectors/, row_blocks/
+// Hooks:     store(image, d, h, w, channel)
+// Also:      those of include/window_block.cl
 
-#include "include/window_taps.cl"
-
-// Four pixels need a whole row of taps at once, and have no registers for more.
-#if PIXELS == 4
-#define ROW_LOOP NO_UNROLL
-#define COLUMN_LOOP UNROLL
-#else
-#define ROW_LOOP TAP_LOOP
-#define COLUMN_LOOP TAP_LOOP
-#endif
+#include "include/window_block.cl"
 
 KERNEL {
   BIND_ARGUMENTS;
+#if TILED
+  const int vector = get_global_id(0);
+  const int block = get_global_id(1);
+  int image = get_global_id(2);
+  if (vector >= channel_vectors || block >= row_blocks || image >= lines) return;
+#else
   int image = get_global_id(0);
   if (image >= items) return;
   TAKE_DIGIT(vector, image, channel_vectors);
   TAKE_DIGIT(block, image, row_blocks);
+#endif
   TAKE_DIGIT(oh, image, out_h);
 #if HAS_DEPTH
   TAKE_DIGIT(od, image, out_d);
@@ -28,53 +29,10 @@ KERNEL {
   const int od = 0;
 #endif
   const int channel = vector * WIDTH;
-  const int count = channels - channel;
-
   SUM_V sums[PIXELS];
-  TERM_V terms[PIXELS];
-  UNROLL for (int p = 0; p < PIXELS; ++p) {
-    sums[p] = 0;
-    terms[p] = (TERM_V)(IDENTITY);
-  }
-  TAP_LOOP for (int kd = 0; kd < SIZE_D; ++kd) {
-    const int d = HAS_DEPTH ? source(od, kd, STRIDE_D, DILATION_D, pad_d, in_d) : 0;
-    ROW_LOOP for (int kh = 0; kh < SIZE_H; ++kh) {
-      const int h = source(oh, kh, STRIDE_H, DILATION_H, pad_h, in_h);
-      COLUMN_LOOP for (int kw = 0; kw < SIZE_W; ++kw) {
-        const int tap = (kd * SIZE_H + kh) * SIZE_W + kw;
-#if WEIGHTED
-        const TERM_V weight = load_weight(tap, channel, count, 0);
-#endif
-        UNROLL for (int p = 0; p < PIXELS; ++p) {
-          const int w = source(block * PIXELS + p, kw, STRIDE_W, DILATION_W, pad_w, in_w);
-          const bool inside = (d | h | w) >= 0;
-#if TRANSPOSED
-          if (!inside) continue;
-#endif
-          // Loading always, from a safe place, lets a window's loads be in flight together.
-          const TERM_V loaded =
-              load(image, max(d, 0), max(h, 0), max(w, 0), tap, channel, count, 0);
-          const TERM_V x = inside ? loaded : (TERM_V)(IDENTITY);
-#if WEIGHTED
-          terms[p] += x * weight;
-#else
-          terms[p] = COMBINE(terms[p], x);
-#endif
-        }
-      }
-#if SETTLES_ROWS
-      UNROLL for (int p = 0; p < PIXELS; ++p) settle(&sums[p], &terms[p]);
-#endif
-    }
-  }
-
+  combine_window(ARGUMENTS, image, od, oh, block * PIXELS, channel, sums);
   UNROLL for (int p = 0; p < PIXELS; ++p) {
     const int ow = block * PIXELS + p;
-    if (PIXELS > 1 && ow >= out_w) continue;
-    if (!SETTLES_ROWS) settle(&sums[p], &terms[p]);
-#if AVERAGES
-    sums[p] /= (SUM)(COUNTED(od, D, d) * COUNTED(oh, H, h) * COUNTED(ow, W, w));
-#endif
-    store(image, od, oh, ow, channel, sums[p], count);
+    if (PIXELS == 1 || ow < out_w) store(image, od, oh, ow, channel, sums[p], channels - channel);
   }
 }

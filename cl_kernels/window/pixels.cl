@@ -2,6 +2,8 @@
 // channels, so that it meets memory in order and tests each window's edges once.
 //
 // Defines:   TRANSPOSED is 0, and GROUP_SIZE 1
+// Arguments: row_blocks/
+// Hooks:     store(image, d, h, w, channel)
 // Also:      those of include/window_taps.cl
 
 #include "include/window_taps.cl"

@@ -8,6 +8,7 @@
 #include "ops/cl/gemm/block_quantized.h"
 #include "ops/cl/nvidia/ptx.h"
 #include "ops/cl/operators.h"
+#include "ops/cl/window/fused.h"
 #include "runtime/base/error.h"
 
 namespace onnxcl::ops {
@@ -24,6 +25,8 @@ class ClOperators : public planner::Operators {
     code_.packs_numbers = target_.policy.packs_numbers;
     EnablePtx(options, target_, code_);
   }
+
+  std::vector<ir::Value> Claim(const ir::Node& node) override { return ClaimForConv(node); }
 
   void Emit(const Site& site, planner::PlanBuilder& plan) override {
     EmitSite({options_, TargetFor(plan), code_, plan, &site.node}, site);

@@ -231,6 +231,20 @@ bool HasVectorAccess(DType dtype) {
   return dtype == ComputeType(dtype) || dtype == DType::kFloat16;
 }
 
+bool HasTexels(DType dtype) {
+  return IsByte(dtype) || dtype == DType::kFloat16 ||
+         (Bits(dtype) == 32 && dtype == ComputeType(dtype));
+}
+
+string TexelText(DType dtype, const string& image, const string& index, int width, bool in_half) {
+  const char* kind = in_half ? "h" : IsFloat(dtype) ? "f" : IsSignedInteger(dtype) ? "i" : "ui";
+  return FromLanes(in_half ? HalfType(width) : ValueType(dtype, width), width / 4, [&](int texel) {
+    const string read = StrCat("read_image", kind, "(", image, ", ", image, "_first + (", index,
+                               " >> 2) + ", texel, ")");
+    return IsByte(dtype) ? StrCat("convert_", ValueType(dtype, 4), "(", read, ")") : read;
+  });
+}
+
 string LoadText(DType dtype, const string& pointer, const string& index, int width, bool aligned) {
   string bits = StrCat(pointer, "[", index, "]");
   if (IsPacked(dtype)) {

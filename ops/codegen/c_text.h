@@ -34,6 +34,11 @@ std::string LoadText(DType dtype, const std::string& pointer, const std::string&
                      bool aligned);
 std::string StoreText(DType dtype, const std::string& pointer, const std::string& index,
                       const std::string& value, int width, bool aligned);
+// `width` elements from an image of Kernel::Texels. Both that and `index` are multiples of 4. With
+// `in_half`, they are of HalfType.
+std::string TexelText(DType dtype, const std::string& image, const std::string& index, int width,
+                      bool in_half);
+bool HasTexels(DType dtype);
 // Whether LoadText and StoreText take a width above 1.
 bool HasVectorAccess(DType dtype);
 

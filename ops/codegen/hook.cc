@@ -192,6 +192,12 @@ class BodyWriter {
   Variable Load(int input, const Address& from, const string& first) {
     const DType dtype = formula_.inputs[input].dtype;
     const bool varies = !from.step.is_zero();
+    const Operand& operand = formula_.inputs[input];
+    if (operand.as_image && from.step.is_one() && from.aligned && width_ % 4 == 0) {
+      const string image = Argument(StrCat("image", input), "m",
+                                    [&](const string& name) { kernel_.Texels(name, operand); });
+      return Declare(dtype, true, TexelText(dtype, image, first, width_, access_.in_half));
+    }
     if (!varies || from.IsVector(dtype)) {
       return Declare(dtype, varies,
                      Loaded(dtype, Pointer(input), first, varies ? width_ : 1, from.aligned));

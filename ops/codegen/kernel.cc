@@ -164,6 +164,17 @@ void Kernel::Image(const string& name, const Operand& operand, int64_t width, in
   launch_.bytes_moved += DistinctBytes(operand);
 }
 
+void Kernel::Texels(const string& name, const Operand& operand) {
+  NoteType(operand.dtype);
+  signature_.push_back("__read_only image1d_buffer_t " + name);
+  parameters_.push_back(signature_.back());
+  arguments_.push_back(name);
+  launch_.arguments.push_back(
+      {.kind = Argument::Kind::kTexels, .storage = operand.storage, .image_dtype = operand.dtype});
+  launch_.bytes_moved += DistinctBytes(operand);
+  Int(name + "_first", operand.offset / 4);
+}
+
 string Kernel::FaultStatement() {
   if (!reports_faults_) {
     Output("fault", plan_.Fault());

@@ -65,6 +65,9 @@ class Kernel {
   void Output(const std::string& name, const Operand& operand);
   // A read-only image2d_t over a whole constant temporary. Only the kernel function sees it.
   void Image(const std::string& name, const Operand& operand, int64_t width, int64_t height);
+  // A read-only image1d_buffer_t over the operand's storage. The int `name`_first numbers the
+  // operand's first texel.
+  void Texels(const std::string& name, const Operand& operand);
 
   // name(i0, ..., count, fill): the formula's value. Lanes from `count` on are `fill`. If the
   // formula has a Result, it is one more argument before `count`.

@@ -11,6 +11,8 @@ using compiler::Sketch;
 
 // MatMul and convolution.
 std::vector<Problem> GemmProblems();
+// Neighbours that one kernel can compute together.
+std::vector<Problem> FusedProblems();
 // Every other primitive.
 std::vector<Problem> PrimitiveProblems();
 

@@ -166,6 +166,7 @@ void SelfTest(std::shared_ptr<ocl::Device> device, const SelfTestOptions& option
   ops::IdentifyTarget(device->info(), options.model.target);
   std::vector<Problem> problems = GemmProblems();
   std::ranges::move(PrimitiveProblems(), std::back_inserter(problems));
+  std::ranges::move(FusedProblems(), std::back_inserter(problems));
   std::erase_if(problems, [&](const Problem& p) { return p.is_extra && !options.thorough; });
 
   const bool is_quick = !options.thorough && options.filters.empty();

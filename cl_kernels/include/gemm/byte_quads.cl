@@ -2,19 +2,12 @@
 // signs that a product has, FLIPS_B gives `b` the other sign by flipping its top bit. That moves
 // every b by 128, so each sum is put right by adding FLIP_FACTOR times its row's sum of `a`.
 //
-// Defines:   A_SIGNED, B_SIGNED, FLIPS_B
+// Also:      those of include/plain_dot.cl
 
 #include "include/gemm/right.cl"
+#include "include/plain_dot.cl"
 
-#define QUAD_B_SIGNED (B_SIGNED != FLIPS_B)
 #define FLIP_FACTOR (B_SIGNED ? -128 : 128)
-
-#define LeftQuad JOIN(A_VALUE, 4)
-#if QUAD_B_SIGNED
-#define RightQuad char4
-#else
-#define RightQuad uchar4
-#endif
 
 INLINE LeftQuad left_quad(const LeftRun* run, int c) {
   return (LeftQuad)(run->lanes[c], run->lanes[c + 1], run->lanes[c + 2], run->lanes[c + 3]);
@@ -24,11 +17,6 @@ INLINE RightQuad right_quad(const RightRow* tile, int c, int j) {
   const uint bytes = as_uint((JOIN(B_VALUE, 4))(tile[c].lanes[j], tile[c + 1].lanes[j],
                                                 tile[c + 2].lanes[j], tile[c + 3].lanes[j]));
   return JOIN(as_, RightQuad)(FLIPS_B ? bytes ^ 0x80808080u : bytes);
-}
-
-INLINE int plain_dot(LeftQuad a, RightQuad b) {
-  const int4 products = convert_int4(a) * convert_int4(b);
-  return products.x + products.y + products.z + products.w;
 }
 
 INLINE void undo_flip(const int* row_sums, Sums* sums) {

@@ -5,15 +5,12 @@
 #include <algorithm>
 
 #include "ops/cl/gemm/default_blocks.h"
+#include "ops/cl/gemm/dot.h"
 
 namespace onnxcl::ops {
 namespace {
 
 enum class Rows { kDense, kIndirect, kDirect };
-
-// The values of the parameter "dot", as in include/gemm/integer_dot.cl.
-enum Dot : int { kPlain, kKhronos, kArm, kQualcomm, kDp4a };
-constexpr const char* kDotFeatures[] = {"", "dot_khr", "dot_arm", "dot_qcom", "dot_dp4a"};
 
 constexpr const char* VariantName(Rows rows, bool integer) {
   if (rows == Rows::kDense) return integer ? "native_quantized" : "native_float";
@@ -26,23 +23,6 @@ bool Serves(Rows rows, bool integer, const Gemm& gemm) {
          (rows == Rows::kDense
               ? !gemm.window
               : gemm.window && (rows == Rows::kIndirect || AllowsDirectRows(gemm)));
-}
-
-bool AllowsDot(const EmitContext& context, const Gemm& gemm, int dot) {
-  if (dot == kPlain) return true;
-  if (dot < 0 || dot > kDp4a || !IsQuantized(gemm)) return false;
-  // Qualcomm's instructions saturate, so no sum may come near 2^31.
-  if (dot == kQualcomm && gemm.channels() * gemm.taps() > 32768) return false;
-  return SupportOf(context, kDotFeatures[dot]) != Support::kBroken;
-}
-
-// Those that take mixed signs come first.
-int PreferredDot(const EmitContext& context, const Gemm& gemm) {
-  if (!IsQuantized(gemm)) return kPlain;
-  for (const int dot : {kDp4a, kKhronos, kArm, kQualcomm}) {
-    if (TargetHas(context, kDotFeatures[dot]) && AllowsDot(context, gemm, dot)) return dot;
-  }
-  return kPlain;
 }
 
 bool PrefersPacked(const EmitContext& context, const Gemm& gemm) {
@@ -105,9 +85,7 @@ std::vector<Choice> NativeCandidates(const EmitContext& context, const Gemm& gem
   }
   vary("packed", {0, 1});
   vary("dot", {kPlain});
-  for (const int dot : {kKhronos, kArm, kQualcomm, kDp4a}) {
-    if (IsQuantized(gemm) && TargetHas(context, kDotFeatures[dot])) vary("dot", {dot});
-  }
+  for (const int dot : TargetDots(context, gemm)) vary("dot", {dot});
   return choices;
 }
 
@@ -131,17 +109,6 @@ Dim BandBlocks(const EmitContext& context, const Gemm& gemm, int m0) {
   return CeilDiv(blocks, CeilDiv(blocks, most));
 }
 
-void DefineDot(const EmitContext& context, Kernel& kernel, const Gemm& gemm, int dot) {
-  kernel.Define("DOT", dot);
-  if (dot == kPlain) return;
-  const bool b_signed = IsSignedInteger(gemm.b.dtype);
-  DefineSigns(
-      kernel, gemm,
-      (dot == kArm && b_signed != IsSignedInteger(gemm.a.dtype)) || (dot == kQualcomm && b_signed));
-  const bool in_hardware = SupportOf(context, kDotFeatures[dot]) == Support::kHardware;
-  kernel.Define("IN_HARDWARE", in_hardware ? 1 : 0);
-}
-
 void EmitNative(const EmitContext& context, const Gemm& gemm, const Choice& choice, bool indirect) {
   const Blocks blocks = BlocksOf(choice);
   const bool integer = IsInteger(gemm.a.dtype);
@@ -152,7 +119,7 @@ void EmitNative(const EmitContext& context, const Gemm& gemm, const Choice& choi
 
   Kernel kernel = RegisterKernel(context, "gemm/native", gemm, blocks, indirect);
   AddRight(context, kernel, gemm, blocks, layout);
-  DefineDot(context, kernel, gemm, dot);
+  DefineDot(context, kernel, gemm.a.dtype, gemm.b.dtype, dot);
   const Dim band_blocks = BandBlocks(context, gemm, blocks.m0);
   const Dim bands = CeilDiv(CeilDiv(gemm.rows(), blocks.m0), band_blocks);
   const Dim column_blocks = CeilDiv(gemm.columns(), blocks.n0);

@@ -13,6 +13,11 @@ using ocl::DeviceInfo;
 bool HasPtx(const DeviceInfo& device) { return device.nvidia_capability >= 80; }
 bool HasWgmma(const DeviceInfo& device) { return device.nvidia_capability == 90; }
 bool HasHalves(const DeviceInfo& device) { return device.HasExtension("cl_khr_fp16"); }
+// Mesa lists the shuffles without the extension that they build on.
+bool HasSubgroups(const DeviceInfo& device) {
+  return device.HasExtension("cl_khr_subgroups") || device.HasExtension("cl_khr_subgroup_shuffle");
+}
+bool HasTexels(const DeviceInfo& device) { return device.images && device.max_image_texels > 0; }
 bool HasKhronosDot(const DeviceInfo& device) {
   return device.HasExtension("cl_khr_integer_dot_product");
 }
@@ -46,6 +51,8 @@ const std::vector<Feature>& Features() {
        HasWgmma,
        {{"tiled_wgmma", kFloat16, kFloat16}, {"tiled_wgmma", kUInt8, kInt8}}},
       {"khr_fp16", HasHalves, {{"native_float", kFloat16, kFloat16, Precision::kFp16Fast}}},
+      {"subgroups", HasSubgroups, {}},
+      {"image_reads", HasTexels, {}},
       {"dot_khr", HasKhronosDot, EverySign("native_quantized:dot=1")},
       {"dot_arm", HasArmDot, EverySign("native_quantized:dot=2")},
       {"dot_qcom", HasQualcommDot, EverySign("native_quantized:dot=3")},

@@ -109,6 +109,7 @@ ocl::DeviceInfo DescribeTarget(const std::string& name) {
           .max_image_width = profile.image_side,
           .max_image_height = profile.image_side,
           .image_pitch_alignment = profile.image_pitch_alignment,
+          .max_image_texels = int64_t{1} << 27,
           .nvidia_capability = profile.nvidia_capability};
 }
 

@@ -4,6 +4,7 @@
 #include "ops/cl/gemm/gemm.h"
 #include "ops/cl/gemm/zero_points.h"
 #include "ops/cl/operators.h"
+#include "ops/cl/window/fused.h"
 #include "ops/cl/window/window.h"
 
 namespace onnxcl::ops {
@@ -26,36 +27,6 @@ Axes Joined(Axes first, const Axes& middle, const Axes& last) {
 Operand GroupedInput(const Site& site, int64_t groups) {
   return Transposed(SplitAxis(site.inputs[0], 1, groups),
                     Joined({1, 0}, AxisRange(3, SpatialRank(site)), {2}));
-}
-
-void EmitDepthwise(const EmitContext& context, const Site& site, const ir::ConvOp& op) {
-  const Operand& x = site.inputs[0];
-  const Operand& w = site.inputs[1];
-  Formula source = Formula::Of(WithUnitAxis(x, x.rank()));
-  const Operand by_tap = Transposed(w, Joined(AxisRange(2, SpatialRank(site)), {1}, {0}));
-  Formula weights = Formula::Of(by_tap);
-  if (op.integer) {
-    const auto centered = [](Formula& formula, const Operand& zero) {
-      formula.expr =
-          ir::Cast(formula.expr, DType::kInt32) - ir::Cast(formula.Read(zero), DType::kInt32);
-    };
-    centered(source, site.inputs[2]);
-    centered(weights, site.inputs[3]);
-  }
-  const Operand packed =
-      Materialize(context, weights, op.integer ? DType::kInt16 : w.dtype, by_tap.shape);
-  weights =
-      Formula::Of(planner::Reshaped(packed, {ElementCount(op.window.size), w.shape[0]}).value());
-  weights.expr = ir::Cast(weights.expr, source.expr.dtype());
-  EmitWindow(context, {.variant = "depthwise",
-                       .window = op.window,
-                       .source = source,
-                       .input = x.shape,
-                       .weights = weights,
-                       .numerics = context.Numerics(),
-                       .transposed = op.transposed,
-                       .epilogue = Formula::Epilogue(site),
-                       .output = site.output});
 }
 
 // Multiplies each input pixel by every tap, then gathers what lands on each output pixel. Unlike a
@@ -180,13 +151,50 @@ void EmitAsProduct(const EmitContext& context, Site site, const ir::ConvOp& op) 
 
 }  // namespace
 
-void EmitConv(const EmitContext& context, const Site& site) {
+bool IsDepthwise(const ir::Node& node) {
+  const auto* op = node.As<ir::ConvOp>();
+  return op != nullptr && op->groups > 1 && node.rank() <= 5 &&
+         node.inputs[0]->shape[1] == op->groups && node.shape[1] == op->groups;
+}
+
+WindowProblem DepthwiseProblem(const EmitContext& context, const Site& site) {
   const auto& op = *site.node.As<ir::ConvOp>();
-  const int spatial_rank = SpatialRank(site);
-  if (op.groups > 1 && spatial_rank <= 3 && site.inputs[0].shape[1] == op.groups &&
-      site.output.shape[1] == op.groups) {
-    return EmitDepthwise(context, site, op);
+  const Operand& x = site.inputs[0];
+  const Operand& w = site.inputs[1];
+  Formula source = Formula::Of(WithUnitAxis(x, x.rank()));
+  const Operand by_tap = Transposed(w, Joined(AxisRange(2, SpatialRank(site)), {1}, {0}));
+  Formula weights = Formula::Of(by_tap);
+  if (op.integer) {
+    const auto centered = [](Formula& formula, const Operand& zero) {
+      formula.expr =
+          ir::Cast(formula.expr, DType::kInt32) - ir::Cast(formula.Read(zero), DType::kInt32);
+    };
+    centered(source, site.inputs[2]);
+    centered(weights, site.inputs[3]);
   }
+  const Operand packed =
+      Materialize(context, weights, op.integer ? DType::kInt16 : w.dtype, by_tap.shape);
+  weights =
+      Formula::Of(planner::Reshaped(packed, {ElementCount(op.window.size), w.shape[0]}).value());
+  weights.expr = ir::Cast(weights.expr, source.expr.dtype());
+  return {.variant = "depthwise",
+          .window = op.window,
+          .source = source,
+          .input = x.shape,
+          .weights = weights,
+          .numerics = context.Numerics(),
+          .transposed = op.transposed,
+          .epilogue = Formula::Epilogue(site),
+          .output = site.output};
+}
+
+void EmitConv(const EmitContext& context, const Site& site) {
+  if (!site.claimed.empty()) {
+    if (TryEmitFusedConv(context, site)) return;
+    EmitClaimed(context, site);
+  }
+  if (IsDepthwise(site.node)) return EmitWindow(context, DepthwiseProblem(context, site));
+  const auto& op = *site.node.As<ir::ConvOp>();
   if (op.transposed && ElementCount(op.window.strides) > 1)
     return EmitStridedTransposed(context, site, op);
   EmitAsProduct(context, site, op);

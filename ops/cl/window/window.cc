@@ -1,49 +1,12 @@
 #include "ops/cl/window/window.h"
 
+#include "ops/cl/images.h"
 #include "ops/cl/operators.h"
 #include "ops/cl/rows/rows.h"
+#include "ops/cl/window/window_choice.h"
 #include "runtime/base/error.h"
 
 namespace onnxcl::ops {
-namespace {
-
-// The pixels and channels that a work-item makes at once.
-struct Block {
-  int pixels;
-  int width;
-};
-
-// Enough to repay finding the row, and few enough to share a row between cores.
-constexpr int kWalkedPixels = 32;
-// A row of this many taps shares most of its loads between four pixels, and still fits registers.
-constexpr int64_t kFewestWideTaps = 5;
-constexpr int64_t kMostWideTaps = 15;
-// Larger windows of two pixels would not fit registers.
-constexpr int64_t kMostPairedTaps = 25;
-// What keeps a compute unit busy: outputs for blocks of 4 x 4, and vectors for pairs.
-constexpr int64_t kBusyOutputs = 1024;
-constexpr int64_t kBusyVectors = 2048;
-
-Block BlockOf(const EmitContext& context, const WindowProblem& problem, bool walks_pixels) {
-  const Shape& out = problem.output.shape;
-  const int width = context.VectorWidth(out[1], std::max(Bits(problem.output.dtype), 16));
-  if (walks_pixels) return {kWalkedPixels, width};
-  if (!problem.weights || problem.transposed || !IsStatic(out)) return {1, width};
-  // Neighbours share loads, which pays once there is work enough for every compute unit. A wide
-  // window gains more from that than from wide vectors.
-  const int64_t per_unit = Product(out).hint() / std::max(context.target.limits.compute_units, 1);
-  const int64_t row_taps = problem.window.size.back();
-  if (row_taps >= kFewestWideTaps && row_taps <= kMostWideTaps && per_unit > kBusyOutputs &&
-      out[1].IsMultipleOf(4)) {
-    return {4, 4};
-  }
-  const bool takes_pairs = out[1].IsMultipleOf(width) &&
-                           ElementCount(problem.window.size) <= kMostPairedTaps &&
-                           per_unit / width > kBusyVectors;
-  return {takes_pairs ? 2 : 1, width};
-}
-
-}  // namespace
 
 std::array<WindowAxis, 3> WindowAxes(const ir::Window& window) {
   const int rank = static_cast<int>(window.size.size());
@@ -63,18 +26,15 @@ std::array<WindowAxis, 3> WindowAxes(const ir::Window& window) {
   return axes;
 }
 
-void EmitWindow(const EmitContext& context, const WindowProblem& problem) {
+Access AddWindow(Kernel& kernel, const WindowProblem& problem, int pixels, int width) {
   using Kind = ir::PoolOp::Kind;
   const Shape& out = problem.output.shape;
   const std::array<WindowAxis, 3> axes = WindowAxes(problem.window);
   const DType dtype = problem.source.expr.dtype();
   const int64_t taps = ElementCount(problem.window.size);
   const Dim channels = out[1];
-  const bool walks_pixels = context.policy().walks_pixels && !problem.transposed;
-  const auto [pixels, width] = BlockOf(context, problem, walks_pixels);
   const bool whole = channels.IsMultipleOf(width);
 
-  Kernel kernel = context.NewKernel(walks_pixels ? "window/pixels" : "window/blocks");
   // A long window adds up each row of taps in half, and the rows in float.
   const bool sums_rows = problem.numerics.accumulator != DType::kFloat16;
   const bool in_half =
@@ -105,10 +65,7 @@ void EmitWindow(const EmitContext& context, const WindowProblem& problem) {
     kernel.Int("padded_end_" + axis.name, in + axis.pad_end);
     kernel.Divisor("out_" + axis.name, exists ? out[axis.index + 2] : 1);
   }
-  const Dim row_blocks = CeilDiv(out.back(), pixels);
   kernel.Int("channels", channels);
-  kernel.Divisor("channel_vectors", CeilDiv(channels, width));
-  kernel.Divisor("row_blocks", row_blocks);
 
   Access source{problem.input, groups, width, whole, in_half};
   source.domain.emplace_back(taps);
@@ -119,12 +76,42 @@ void EmitWindow(const EmitContext& context, const WindowProblem& problem) {
                 {{taps, channels}, {{0}, {1}}, width, whole, in_half});
   }
   groups.push_back({1});
-  kernel.Store("store", problem.epilogue, problem.output, {out, groups, width, whole});
-  kernel.set_flops(Product(out) * taps * (problem.weights ? 2 : 1));
-  const Dim lines = out[0] * Product(Span<Dim>(out).subspan(2, out.size() - 3));
-  const Choice choice{problem.variant, {{"pixels", pixels}, {"width", width}}};
+  return {out, groups, width, whole};
+}
+
+void ReadThroughImages(const EmitContext& context, WindowProblem& problem, const Operand& output) {
+  problem.source = WithImage(context, problem.source, 1, output);
+  if (problem.weights) problem.weights = WithImage(context, *problem.weights, 1, output);
+}
+
+void EmitWindow(const EmitContext& context, WindowProblem problem) {
+  const Choice choice = ChooseWindow(context, problem);
+  const Shape& out = problem.output.shape;
+  const bool walks_pixels = WalksPixels(context, problem);
+  if (!walks_pixels && choice["image"] != 0) ReadThroughImages(context, problem, problem.output);
+  Kernel kernel = context.NewKernel(walks_pixels ? "window/pixels" : "window/blocks");
+  const Access access = AddWindow(kernel, problem, choice["pixels"], choice["width"]);
+  kernel.Store("store", problem.epilogue, problem.output, access);
+  kernel.set_flops(Product(out) * ElementCount(problem.window.size) * (problem.weights ? 2 : 1));
+  const Dim lines = LinesOf(problem);
+  const Dim row_blocks = CeilDiv(out.back(), choice["pixels"]);
+  kernel.Divisor("row_blocks", row_blocks);
   if (walks_pixels) return kernel.Launch(choice, lines * row_blocks, 1);
-  context.LaunchItems(kernel, choice, lines * row_blocks * CeilDiv(channels, width));
+
+  const Dim vectors = CeilDiv(out[1], choice["width"]);
+  const int group = choice["group"];
+  const int patch = choice["tile_w"] * choice["tile_h"];
+  kernel.Divisor("channel_vectors", vectors);
+  kernel.Define("TILED", patch > 1 ? 1 : 0);
+  if (patch == 1) {
+    kernel.Int("items", lines * row_blocks * vectors);
+    return kernel.Launch(choice, CeilDiv(lines * row_blocks * vectors, group), group);
+  }
+  kernel.Int("lines", lines);
+  kernel.Launch(choice,
+                {CeilDiv(vectors, group / patch), CeilDiv(row_blocks, choice["tile_w"]),
+                 CeilDiv(lines, choice["tile_h"])},
+                {group / patch, choice["tile_w"], choice["tile_h"]});
 }
 
 void EmitPool(const EmitContext& context, const Site& site) {

@@ -38,6 +38,15 @@ struct WindowProblem {
   Formula epilogue;
   Operand output;
 };
-void EmitWindow(const EmitContext& context, const WindowProblem& problem);
+void EmitWindow(const EmitContext& context, WindowProblem problem);
+// Adds all that include/window_taps.cl needs. Gives the access for the epilogue's hook.
+Access AddWindow(Kernel& kernel, const WindowProblem& problem, int pixels, int width);
+// Makes images of the input and the weights, as far as a kernel that writes `output` may.
+void ReadThroughImages(const EmitContext& context, WindowProblem& problem, const Operand& output);
+
+// A Conv of up to three spatial axes, in which each channel makes one channel.
+bool IsDepthwise(const ir::Node& node);
+// Packs its weights.
+WindowProblem DepthwiseProblem(const EmitContext& context, const Site& site);
 
 }  // namespace onnxcl::ops
