@@ -29,7 +29,10 @@ class NoBackend final : public ir::Backend {
  public:
   explicit NoBackend(int64_t element) : element_(element) {}
 
+  bool was_read() const { return was_read_; }
+
   Tensor ToHost(const Tensor& tensor) override {
+    was_read_ = true;
     ONNXCL_REQUIRE(tensor.size() <= kMostElements, "too many elements to make up");
     return Tensor::FromInts(tensor.dtype(), tensor.extents(),
                             std::vector<int64_t>(tensor.size(), element_));
@@ -46,6 +49,7 @@ class NoBackend final : public ir::Backend {
 
  private:
   int64_t element_;
+  bool was_read_ = false;
 };
 
 struct NoMemory final : DeviceMemory {};
@@ -73,7 +77,7 @@ class Trial {
  public:
   Trial(const Environment& environment, MadeUp made_up)
       : model_(environment.model),
-        size_(made_up.size),
+        made_up_(made_up),
         backend_(made_up.element),
         graph_(environment.evaluator, environment.limits),
         signature_(model_, frame_, backend_, *graph_.symbols()),
@@ -87,6 +91,8 @@ class Trial {
   std::optional<DeclaredShape> ShapeOf(Slot slot) {
     const std::optional<Shape> dims = DimsOf(slot);
     if (!dims) return std::nullopt;
+    // Made-up data may agree by chance: a slice whose start and end are equal is always empty.
+    if (backend_.was_read()) return DeclaredShape(dims->size());
     DeclaredShape shape;
     for (const Dim dim : *dims) {
       shape.push_back(dim.is_constant() ? DeclaredDim{dim.actual()} : DeclaredDim{-1, NameOf(dim)});
@@ -129,7 +135,7 @@ class Trial {
     Extents extents;
     Labels labels;
     for (const DeclaredDim& dim : *info.shape) {
-      extents.push_back(dim.size >= 0 ? dim.size : size_);
+      extents.push_back(dim.size >= 0 ? dim.size : made_up_.size);
       labels.axes.push_back(dim.size >= 0 ? kFixed
                             : dim.name.empty()
                                 ? NewLabel()
@@ -157,9 +163,11 @@ class Trial {
       known_.insert(node.outputs.begin(), node.outputs.end());
       for (const Slot slot : node.outputs) {
         if (!node.is_first_stage || slot == kNoSlot) continue;
-        // The second stage reads a count from these.
+        // The second stage reads a count from one of these.
         const Value staged = lowerer_.Get(slot).tensors[0];
         Invent(slot, staged->dtype, Actuals(staged->shape), {});
+        Tensor& count = frame_[slot].datum.tensor;
+        if (count.size() == 1) count = NoBackend(made_up_.element).ToHost(count);
       }
       return true;
     } catch (const Error& error) {
@@ -189,7 +197,7 @@ class Trial {
   }
 
   const SourceModel& model_;
-  int64_t size_;
+  MadeUp made_up_;
   NoBackend backend_;
   Frame frame_;
   ir::Graph graph_;

@@ -71,11 +71,13 @@ def test_defaults(onnxcl, kind):
         ("y = ReduceSum<keepdims=0>(x)", []),
         ("y = Slice(x, zero, five, zero)", [None, 4]),
         ("at = NonZero(x) y = Cast<to=1>(at)", [2, None]),
+        ("y = Slice(x, from, to, zero)", [None, None]),
     ],
 )
 def test_output_shapes_are_inferred(same, tmp_path, body, shape):
     weights = {"w": np.ones((4, 3), np.float32), "zero": [0], "five": [5]}
-    path = save_model(tmp_path / "m.onnx", f"(float[n,4] x) => (float[] y) {{{body}}}", **weights)
+    graph = f"(float[n,4] x, int64[1] from, int64[1] to) => (float[] y) {{{body}}}"
+    path = save_model(tmp_path / "m.onnx", graph, **weights)
     assert same(lambda ort: ort.InferenceSession(path).get_outputs()[0].shape) == shape
 
 
