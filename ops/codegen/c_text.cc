@@ -169,6 +169,13 @@ string Operation(const ir::ExprNode& node, const std::vector<string>& operands, 
       return Conversion(from, node.dtype, a, width);
     case ExprOp::kNarrow:
       return Narrowing(static_cast<DType>(node.index), a, width);
+    case ExprOp::kSin:
+    case ExprOp::kCos:
+    case ExprOp::kTan:
+      // In PoCL's vector forms, one large angle spoils the lanes beside it.
+      return FromLanes(ValueType(from, width), width, [&](int lane) {
+        return StrCat(ir::Name(node.op), "(", Lane(a, lane, width), ")");
+      });
     case ExprOp::kErf:
       if (from != DType::kFloat32) break;
       return StrCat("rational_erf", Suffix(width), "(", a, ")");
