@@ -65,6 +65,9 @@ struct ValueInfo {
   bool is_optional = false;
   // For integer inputs that index a table: its smallest size, else 0.
   int64_t index_bound = 0;
+  // Set for an output that the model declares as a sequence of maps, as ZipMap makes. The output
+  // is then a matrix with a row for each map, and these int64s or strings name its columns.
+  std::optional<Tensor> map_keys;
 };
 
 struct UnsupportedNode {
@@ -97,6 +100,7 @@ struct ModelInfo {
   int64_t node_count = 0;
   int64_t weight_bytes = 0;
   std::vector<UnsupportedNode> unsupported;
+  std::vector<std::string> warnings;
 };
 
 // Throws kUnsupported, naming the nodes, if the model has any that cannot run.

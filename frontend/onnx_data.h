@@ -7,8 +7,8 @@
 
 namespace onnxcl::frontend {
 
-// Reads a TensorProto, or a SequenceProto or OptionalProto if `info` declares one. The result
-// owns its elements.
+// Reads a TensorProto, or a SequenceProto or OptionalProto if `info` declares one or has map_keys.
+// The result owns its elements.
 Datum ParseDatum(const Bytes& bytes, const ValueInfo& info);
 // The reverse, named as in `info`. Tensors must be on the host.
 std::string SerializeDatum(const Datum& datum, const ValueInfo& info);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -60,6 +61,8 @@ struct SourceNode {
   std::vector<Slot> inputs;
   std::vector<Slot> outputs;
   std::vector<Attribute> attributes;
+  // What its row has made of the attributes at load.
+  std::any prepared;
   // What its nested graphs read from outside them.
   std::vector<Slot> captures;
   // Of an op in two stages (see TwoStages): this is the first, or the second with what the first

@@ -41,6 +41,8 @@ DEFINE_ROW_FOLD(fold_max, fmax)
 #define NEUTRAL(x) 0
 #endif
 
+INLINE T_V exp_unless_zero(T_V x) { return x == 0 ? (T_V)(0) : exp(x); }
+INLINE T_V one_if_zero(T_V x) { return x == 0 ? (T_V)(1) : (T_V)(0); }
 INLINE T_V square(T_V x) { return x * x; }
 
 KERNEL {
@@ -56,13 +58,16 @@ KERNEL {
 #if SOFTMAX
   OVER_ROW(largest, fmax, -INFINITY, ELEMENT(-INFINITY));
   const ROW shift = fold_max(largest, scratch);
-  OVER_ROW(sum, ADD, 0, exp(ELEMENT(-INFINITY) - shift));
-  const ROW total = fold_sum(sum, scratch);
 #if LOGARITHM
-  const ROW log_total = log(total);
+  // The largest terms are counted apart, or adding their 1 would round away a sum of small ones.
+  OVER_ROW(rest, ADD, 0, exp_unless_zero(ELEMENT(-INFINITY) - shift));
+  OVER_ROW(ones, ADD, 0, one_if_zero(ELEMENT(-INFINITY) - shift));
+  const ROW rest_total = fold_sum(rest, scratch);
+  const ROW log_total = log1p(rest_total + (fold_sum(ones, scratch) - 1));
   FOR_EACH(STORE(row, at, ELEMENT(0) - shift - log_total));
 #else
-  const ROW scale = 1 / total;
+  OVER_ROW(sum, ADD, 0, exp(ELEMENT(-INFINITY) - shift));
+  const ROW scale = 1 / fold_sum(sum, scratch);
   FOR_EACH(STORE(row, at, exp(ELEMENT(0) - shift) * scale));
 #endif
 

@@ -171,36 +171,69 @@ std::vector<Datum> Unique(const SourceNode& node, Span<Datum> inputs) {
           Tensor::FromInts(DType::kInt64, extents, counts)};
 }
 
-// By Gaussian elimination with partial pivoting, which overwrites the matrix.
-double Determinant(double* matrix, int64_t size) {
+// Gaussian elimination with partial pivoting, in `size` rows of `width` elements. Gives the
+// determinant of their leading square, and stops if that is 0.
+double Eliminate(double* matrix, int64_t size, int64_t width) {
+  const double* const end = matrix + size * width;
   double product = 1;
   for (int64_t step = 0; step < size; ++step) {
-    double* top = matrix + step * size;
+    double* top = matrix + step * width;
     double* pivot = top;
-    for (double* row = top; row < matrix + size * size; row += size) {
+    for (double* row = top; row < end; row += width) {
       if (std::fabs(row[step]) > std::fabs(pivot[step])) pivot = row;
     }
     if (pivot[step] == 0) return 0;
     product *= pivot == top ? pivot[step] : -pivot[step];
-    if (pivot != top) std::swap_ranges(top, top + size, pivot);
-    for (double* row = top + size; row < matrix + size * size; row += size) {
+    if (pivot != top) std::swap_ranges(top, top + width, pivot);
+    for (double* row = top + width; row < end; row += width) {
       const double factor = row[step] / top[step];
-      for (int64_t column = step; column < size; ++column) row[column] -= factor * top[column];
+      for (int64_t column = step; column < width; ++column) row[column] -= factor * top[column];
     }
   }
   return product;
 }
 
-std::vector<Datum> Det(const SourceNode& node, Span<Datum> inputs) {
+const Tensor& SquareMatrices(Span<Datum> inputs) {
   const Tensor& x = RequiredTensor(inputs, 0);
+  ONNXCL_REQUIRE(x.rank() >= 2 && x.extents().back() == x.extents()[x.rank() - 2],
+                 "expected square matrices, not ", FormatExtents(x.extents()));
+  return x;
+}
+
+// Eliminates beside an identity matrix, and then substitutes upwards.
+std::vector<Datum> Inverse(const SourceNode& node, Span<Datum> inputs) {
+  const Tensor& x = SquareMatrices(inputs);
+  const int64_t size = x.extents().back();
+  const int64_t width = 2 * size;
+  Tensor y = BoundedTensor(node, x.dtype(), x.extents());
+  for (int64_t start = 0; start < x.size(); start += size * size) {
+    std::vector<double> rows(size * width);
+    for (int64_t i = 0; i < size * size; ++i)
+      rows[i / size * width + i % size] = x.GetDouble(start + i);
+    for (int64_t row = 0; row < size; ++row) rows[row * width + size + row] = 1;
+    Eliminate(rows.data(), size, width);
+    for (int64_t i = size * size - 1; i >= 0; --i) {
+      const int64_t row = i / size;
+      const int64_t column = size + i % size;
+      double& element = rows[row * width + column];
+      for (int64_t below = row + 1; below < size; ++below) {
+        element -= rows[row * width + below] * rows[below * width + column];
+      }
+      element /= rows[row * width + row];
+      y.SetDouble(start + i, element);
+    }
+  }
+  return {y};
+}
+
+std::vector<Datum> Det(const SourceNode& node, Span<Datum> inputs) {
+  const Tensor& x = SquareMatrices(inputs);
   const Extents& extents = x.extents();
-  ONNXCL_REQUIRE(x.rank() >= 2 && extents.back() == extents[x.rank() - 2],
-                 "expected square matrices, not ", FormatExtents(extents));
   const int64_t size = extents.back();
   std::vector<double> elements = x.ToDoubles();
   Tensor y = BoundedTensor(node, x.dtype(), {extents.begin(), extents.end() - 2});
   for (int64_t i = 0; i < y.size(); ++i) {
-    y.SetDouble(i, Determinant(elements.data() + i * size * size, size));
+    y.SetDouble(i, Eliminate(elements.data() + i * size * size, size, size));
   }
   return {y};
 }
@@ -263,6 +296,7 @@ OpRows HostOps() {
       Host("NonMaxSuppression", 10, NonMaxSuppression, "center_point_box").Inputs(5),
       Host("Unique", 11, Unique, "axis sorted").Outputs(4),
       Host("Det", 11, Det),
+      Host("Inverse", 1, Inverse).In(kMicrosoftDomain),
       Host("TfIdfVectorizer", 9, TfIdfVectorizer,
            "max_gram_length max_skip_count min_gram_length mode=TF|IDF|TFIDF ngram_counts "
            "ngram_indexes pool_int64s pool_strings weights"),

@@ -33,6 +33,5 @@ class StringWriter {
 };
 
 std::vector<Datum> TfIdfVectorizer(const SourceNode& node, Span<Datum> inputs);
-std::vector<Datum> TreeEnsemble(const SourceNode& node, Span<Datum> inputs);
 
 }  // namespace onnxcl::frontend

@@ -34,7 +34,9 @@ constexpr FileKind kOtherKinds[] = {
     {0, "\x80\x04", "a pickle, such as a PyTorch checkpoint: export it to ONNX first"},
     {0, "\x80\x05", "a pickle, such as a PyTorch checkpoint: export it to ONNX first"},
     {4, "TFL3", "a TFLite model: convert it to ONNX first"},
-    {4, "ORTM", "an onnxruntime .ort file: use the .onnx file that it was made from"},
+    {4, "ORTM",
+     "an onnxruntime .ort file: use the .onnx file that it was made from, or export the model "
+     "again without converting it"},
     {0, "GGUF", "a GGUF file"},
     {0, "\x89HDF", "an HDF5 file, such as a Keras model: convert it to ONNX first"},
     {0, "\x1f\x8b", "a gzip archive: unpack it first"},

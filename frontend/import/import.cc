@@ -1,9 +1,11 @@
 #include "frontend/import/import.h"
 
+#include <algorithm>
 #include <map>
 #include <tuple>
 #include <unordered_map>
 
+#include "frontend/host_ops/scores.h"
 #include "frontend/import/metadata.h"
 #include "frontend/import/overrides.h"
 #include "frontend/import/tensor_reader.h"
@@ -24,6 +26,23 @@ std::string DomainName(const std::string& domain) { return domain == "ai.onnx" ?
 Opsets WithOpsets(Opsets opsets, const OpsetProtos& imports) {
   for (const auto& entry : imports) opsets[DomainName(entry.domain())] = entry.version();
   return opsets;
+}
+
+// 0 if the domain is not imported.
+int OpsetOf(const std::string& domain, const Opsets& imported, const Limits& limits,
+            std::vector<std::string>& warnings) {
+  const auto found = imported.find(domain);
+  // onnxruntime's tools often leave out this import, and the domain has only one version.
+  if (found == imported.end()) return domain == kMicrosoftDomain ? 1 : 0;
+  const int newest = NewestOpset(domain);
+  if (found->second <= newest || newest == 0 || !limits.allow_newer_opsets) {
+    return static_cast<int>(std::clamp<int64_t>(found->second, 0, INT32_MAX));
+  }
+  const std::string warning = absl::StrCat(
+      "opset ", found->second, domain.empty() ? "" : " of domain ", domain, " runs as opset ",
+      newest, "; an op that has changed since may give wrong values");
+  if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+  return newest;
 }
 
 // What the nodes of the model, or of one call of a function, are read with.
@@ -79,6 +98,7 @@ class Importer {
     info.overridable = OverridableInputs(proto_);
     info.metadata = ReadMetadata(proto_);
     Schedule(model_, std::move(same_as_));
+    ListUnsupportedOutputs(model_.graph, info.unsupported);
     FindIndexBounds(model_);
     return std::move(model_);
   }
@@ -170,7 +190,10 @@ class Importer {
     ReadNodes(proto.node(), scope, graph);
     for (const pb::ValueInfoProto& output : proto.output()) {
       graph.outputs.push_back(LookUp(scope, output.name()));
-      graph.output_infos.push_back(ReadDeclaration(output, "graph output"));
+      const auto keys = map_keys_.find(graph.outputs.back());
+      graph.output_infos.push_back(keys == map_keys_.end()
+                                       ? ReadDeclaration(output, "graph output")
+                                       : MapsAsMatrix(output.name(), keys->second));
     }
     return graph;
   }
@@ -210,9 +233,7 @@ class Importer {
     CheckNodeCount(++model_.info.node_count, limits_);
     model_.origins.push_back(node.origin);
     const std::string domain = DomainName(proto.domain());
-    if (const auto found = scope.call.opsets.find(domain); found != scope.call.opsets.end()) {
-      node.opset = static_cast<int>(std::clamp<int64_t>(found->second, 0, INT32_MAX));
-    }
+    node.opset = OpsetOf(domain, scope.call.opsets, limits_, model_.info.warnings);
     if (std::string reason = ChooseRow(node, domain); !reason.empty()) {
       model_.info.unsupported.push_back({node.origin->name, proto.op_type(), std::move(reason)});
     }
@@ -236,11 +257,13 @@ class Importer {
     if (node.row->name == "Constant") return SetConstant(node.outputs[0], ConstantValue(node));
     ONNXCL_REQUIRE(node.inputs.size() == 1 && node.inputs[0] != kNoSlot, "needs one input");
     MakeAlias(node.outputs[0], node.inputs[0]);
+    if (node.row->name == "ZipMap") map_keys_[node.outputs[0]] = ClassLabels(node);
   }
 
   void MakeAlias(Slot alias, Slot original) {
     ONNXCL_REQUIRE(alias != original, "the graph has a cycle");
     same_as_[alias] = original;
+    if (map_keys_.contains(original)) map_keys_[alias] = map_keys_[original];
   }
 
   void Inline(const pb::FunctionProto& function, SourceNode& caller, const Scope& outer,
@@ -316,6 +339,8 @@ class Importer {
   std::unordered_map<const NodeProtos*, int64_t> node_counts_;
   SourceModel model_;
   std::vector<Slot> same_as_;
+  // For the results of ZipMap.
+  std::map<Slot, Tensor> map_keys_;
 };
 
 }  // namespace

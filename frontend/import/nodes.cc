@@ -46,7 +46,7 @@ bool NamesType(const std::string& attribute) {
          attribute == "output_datatype";
 }
 
-std::string CheckAgainstRow(const SourceNode& node, const OpRow& row) {
+std::string CheckAgainstRow(SourceNode& node, const OpRow& row) {
   for (int input = row.input_count; input < std::ssize(node.inputs); ++input) {
     if (node.HasInput(input)) return absl::StrCat("input ", input, " is not supported");
   }
@@ -62,15 +62,18 @@ std::string CheckAgainstRow(const SourceNode& node, const OpRow& row) {
   }
   try {
     if (row.check != nullptr) row.check(node);
+    if (row.prepare != nullptr) node.prepared = row.prepare(node);
   } catch (const Error& error) {
     return error.what();
   }
   return "";
 }
 
-bool CastsToString(const SourceNode& node) {
+bool AsksForStrings(const SourceNode& node) {
   return std::any_of(node.attributes.begin(), node.attributes.end(), [](const Attribute& given) {
     const auto* number = std::get_if<int64_t>(&given.value);
+    const auto* strings = std::get_if<std::vector<std::string>>(&given.value);
+    if (given.name == "classlabels_strings") return strings != nullptr && !strings->empty();
     return given.name == "to" && number != nullptr && DTypeFromOnnx(*number) == DType::kString;
   });
 }
@@ -104,7 +107,7 @@ Tensor StringTensor(Extents extents, const std::vector<std::string>& strings) {
 }  // namespace
 
 std::string ChooseRow(SourceNode& node, std::string_view domain) {
-  const OpRow* row = FindOp(domain, node.origin->op_type, node.opset, CastsToString(node));
+  const OpRow* row = FindOp(domain, node.origin->op_type, node.opset, AsksForStrings(node));
   if (row == nullptr) return WhyNoRow(node, domain);
   std::string reason = CheckAgainstRow(node, *row);
   if (reason.empty()) node.row = row;

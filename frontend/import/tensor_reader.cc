@@ -14,21 +14,40 @@ void RequireDataSize(int64_t found, int64_t needed, const char* unit, const Exte
                  FormatExtents(extents), " needs ", needed);
 }
 
+// 6-bit floats are a stream of bits in a file, and a byte each in memory.
+int64_t RawSize(DType dtype, const Extents& extents) {
+  const int64_t count = ElementCount(extents);
+  return IsFloat6(dtype) ? (count * 6 + 7) / 8 : ByteSize(dtype, count);
+}
+
+Tensor UnpackFloat6(const void* data, int64_t length, DType dtype, const Extents& extents) {
+  const auto* bytes = static_cast<const uint8_t*>(data);
+  Tensor tensor(dtype, extents);
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const int64_t first = i * 6 / 8;
+    const unsigned both = bytes[first] | (first + 1 < length ? bytes[first + 1] << 8 : 0);
+    tensor.SetBits(i, both >> (i * 6 % 8) & 63);
+  }
+  return tensor;
+}
+
 Tensor BorrowRange(const Bytes& file, int64_t offset, int64_t length, DType dtype,
                    Extents extents) {
   ONNXCL_REQUIRE(dtype != DType::kString, "strings cannot be stored as raw bytes");
-  RequireDataSize(length, ByteSize(dtype, ElementCount(extents)), "bytes", extents);
+  RequireDataSize(length, RawSize(dtype, extents), "bytes", extents);
   const auto size = static_cast<int64_t>(file.size);
   ONNXCL_REQUIRE(offset >= 0 && offset <= size && length <= size - offset,
                  "its data lies past the end of its file, which is truncated or the wrong one");
   if (length == 0) return {dtype, std::move(extents)};
+  if (IsFloat6(dtype)) return UnpackFloat6(file.data + offset, length, dtype, extents);
   const auto borrow = file.mapped ? Tensor::Mapped : Tensor::Borrow;
   return borrow(dtype, std::move(extents), file.data + offset, file.owner);
 }
 
 Tensor CopyBytes(const void* data, int64_t length, DType dtype, const Extents& extents) {
   ONNXCL_REQUIRE(dtype != DType::kString, "strings cannot be stored as raw bytes");
-  RequireDataSize(length, ByteSize(dtype, ElementCount(extents)), "bytes", extents);
+  RequireDataSize(length, RawSize(dtype, extents), "bytes", extents);
+  if (IsFloat6(dtype)) return UnpackFloat6(data, length, dtype, extents);
   Tensor tensor(dtype, extents);
   if (length > 0) std::memcpy(tensor.mutable_data(), data, length);
   return tensor;
@@ -100,7 +119,7 @@ Tensor TensorReader::ReadExternal(const pb::TensorProto& proto, DType dtype,
   ONNXCL_SUPPORTED(external_ != nullptr, "only a model's tensors can have external data");
   std::string location;
   int64_t offset = 0;
-  int64_t length = ByteSize(dtype, ElementCount(extents));
+  int64_t length = RawSize(dtype, extents);
   for (const pb::StringStringEntryProto& entry : proto.external_data()) {
     if (entry.key() == "location") location = entry.value();
     if (entry.key() != "offset" && entry.key() != "length") continue;
@@ -108,7 +127,7 @@ Tensor TensorReader::ReadExternal(const pb::TensorProto& proto, DType dtype,
                    "the ", entry.key(), " of its external data is not a number");
   }
   // Some writers give 0 for a length that they leave open.
-  if (length == 0) length = ByteSize(dtype, ElementCount(extents));
+  if (length == 0) length = RawSize(dtype, extents);
   const Bytes& file = external_->Open(location);
   constexpr std::string_view kLfsPointer = "version https://git-lfs";
   ONNXCL_REQUIRE(!std::string_view(reinterpret_cast<const char*>(file.data), file.size)

@@ -14,7 +14,8 @@ ValueInfo ReadValueInfo(const pb::ValueInfoProto& proto) {
   if (info.is_sequence) type = &type->sequence_type().elem_type();
   if (type->value_case() == pb::TypeProto::VALUE_NOT_SET) return info;
   ONNXCL_SUPPORTED(!type->has_map_type(),
-                   "maps are not supported; export a classifier with zipmap=False");
+                   "maps are supported only as the output of a ZipMap; export the model with "
+                   "tensors as its inputs");
   ONNXCL_SUPPORTED(type->has_tensor_type(),
                    "only tensors, sequences of tensors and optionals of these are supported");
 
@@ -27,6 +28,10 @@ ValueInfo ReadValueInfo(const pb::ValueInfoProto& proto) {
     info.shape->push_back({is_fixed ? dim.dim_value() : -1, dim.dim_param()});
   }
   return info;
+}
+
+ValueInfo MapsAsMatrix(const std::string& name, const Tensor& keys) {
+  return {.name = name, .shape = std::vector<DeclaredDim>{{}, {keys.size()}}, .map_keys = keys};
 }
 
 }  // namespace onnxcl::frontend

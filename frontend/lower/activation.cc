@@ -1,3 +1,6 @@
+#include "frontend/lower/activation.h"
+
+#include <algorithm>
 #include <numbers>
 
 #include "frontend/lower/common.h"
@@ -21,22 +24,17 @@ Expr ExactGelu(const Expr& x) {
   return x * 0.5 * (Apply(ExprOp::kErf, {x * (1 / std::numbers::sqrt2)}) + 1);
 }
 
-Expr TanhGelu(const Expr& x) {
-  constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * 0.5 * (Tanh((x + x * x * x * 0.044715) * kRootOfTwoOverPi) + 1);
-}
-
 Expr Relu(const SourceNode&, const Expr& x) { return Max(x, 0); }
 Expr Sigmoid(const SourceNode&, const Expr& x) { return ir::Sigmoid(x); }
 Expr Softsign(const SourceNode&, const Expr& x) { return x / (Abs(x) + 1); }
 Expr HardSwish(const SourceNode&, const Expr& x) { return x * Clamp(x * (1.0 / 6) + 0.5, 0, 1); }
 
-// In this form it neither overflows nor loses small values.
-Expr Softplus(const SourceNode&, const Expr& x) {
-  return Max(x, 0) + Apply(ExprOp::kLog1p, {Exp(-Abs(x))});
+Expr SoftplusOp(const SourceNode&, const Expr& x) { return Softplus(x); }
+Expr TanhOp(const SourceNode&, const Expr& x) { return Tanh(x); }
+Expr Clip(const SourceNode& node, const Expr& x) {
+  return Clamp(x, node.Float("min"), node.Float("max"));
 }
-
-Expr Mish(const SourceNode& node, const Expr& x) { return x * Tanh(Softplus(node, x)); }
+Expr Mish(const SourceNode&, const Expr& x) { return x * Tanh(Softplus(x)); }
 
 Expr LeakyRelu(const SourceNode& node, const Expr& x) {
   return Select(x < 0, x * node.Float("alpha", 0.01F), x);
@@ -84,7 +82,7 @@ Expr ScaledTanh(const SourceNode& node, const Expr& x) {
 }
 
 Expr ParametricSoftplus(const SourceNode& node, const Expr& x) {
-  return Softplus(node, x * node.Float("beta")) * node.Float("alpha");
+  return Softplus(x * node.Float("beta")) * node.Float("alpha");
 }
 
 Expr Shrink(const SourceNode& node, const Expr& given) {
@@ -96,6 +94,13 @@ Expr Shrink(const SourceNode& node, const Expr& given) {
 
 Expr Gelu(const SourceNode& node, const Expr& x) {
   return node.String("approximate", "none") == "none" ? ExactGelu(x) : TanhGelu(x);
+}
+
+template <Formula kFormula>
+void GatedActivation(LoweringContext& c) {
+  Value gate = c.input(0);
+  ONNXCL_REQUIRE(c.input(1)->shape == gate->shape, "the gate and the value differ in shape");
+  c.Output(c.builder.Map(gate->dtype, kFormula(c.node, Read(gate)) * Read(c.input(1))));
 }
 
 Expr WithBias(LoweringContext& c) {
@@ -134,12 +139,71 @@ void PRelu(LoweringContext& c) {
   c.Output(c.builder.Map(x->dtype, Select(Read(x) < 0, Read(x) * Read(slope), Read(x))));
 }
 
+struct Fusable {
+  std::string_view name;
+  Formula formula;
+  // In the order of activation_params.
+  std::vector<std::string> parameters;
+};
+
+// `x` through the fused activation, which reads its parameters as if it were a node of its own.
+Expr ApplyFused(const SourceNode& node, const Expr& x) {
+  static const std::vector<Fusable> known = {
+      {"Clip", Clip, {"min", "max"}},
+      {"Elu", Elu, {"alpha"}},
+      {"HardSigmoid", HardSigmoid, {"alpha", "beta"}},
+      {"HardSwish", HardSwish, {}},
+      {"LeakyRelu", LeakyRelu, {"alpha"}},
+      {"ParametricSoftplus", ParametricSoftplus, {"alpha", "beta"}},
+      {"Relu", Relu, {}},
+      {"ScaledTanh", ScaledTanh, {"alpha", "beta"}},
+      {"Selu", Selu, {"alpha", "gamma"}},
+      {"Sigmoid", Sigmoid, {}},
+      {"Softplus", SoftplusOp, {}},
+      {"Softsign", Softsign, {}},
+      {"Tanh", TanhOp, {}},
+      {"ThresholdedRelu", ThresholdedRelu, {"alpha"}},
+  };
+  const std::string name = node.String("activation", "");
+  if (name.empty()) return x;
+  const auto found = std::ranges::find(known, name, &Fusable::name);
+  ONNXCL_SUPPORTED(found != known.end(), "the activation '", name, "' is not supported");
+  SourceNode own{.opset = NewestOpset(kOnnxDomain)};
+  const std::vector<float> listed = node.Floats("activation_params");
+  ONNXCL_REQUIRE(listed.size() <= found->parameters.size(), name,
+                 " has too many activation_params");
+  for (size_t i = 0; i < found->parameters.size(); ++i) {
+    const std::string& parameter = found->parameters[i];
+    if (i < listed.size()) {
+      own.attributes.push_back({parameter, listed[i]});
+    } else if (node.Has("activation_" + parameter)) {
+      own.attributes.push_back({parameter, node.Float("activation_" + parameter)});
+    }
+  }
+  return found->formula(own, x);
+}
+
 }  // namespace
+
+// In this form it neither overflows nor loses small values.
+Expr Softplus(const Expr& x) { return Max(x, 0) + Apply(ExprOp::kLog1p, {Exp(-Abs(x))}); }
+
+Expr TanhGelu(const Expr& x) {
+  constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x * 0.5 * (Tanh((x + x * x * x * 0.044715) * kRootOfTwoOverPi) + 1);
+}
+
+Value WithFusedActivation(LoweringContext& context, Value x) {
+  return context.builder.Map(x->dtype, x->shape, ApplyFused(context.node, Read(x)));
+}
+
+void CheckFusedActivation(const SourceNode& node) { ApplyFused(node, ir::Result(DType::kFloat32)); }
 
 OpRows ActivationOps() {
   return {
       Device("Celu", 12, Activation<Celu>, "alpha"),
       Device("Elu", 1, Activation<Elu>, "alpha"),
+      Device("GeGLU", 29, GatedActivation<Gelu>, "approximate=none|tanh").Inputs(2),
       Device("Gelu", 20, Activation<Gelu>, "approximate=none|tanh"),
       Device("HardSigmoid", 1, Activation<HardSigmoid>, "alpha beta"),
       Device("HardSwish", 14, Activation<HardSwish>),
@@ -150,8 +214,9 @@ OpRows ActivationOps() {
       Device("Selu", 1, Activation<Selu>, "alpha gamma"),
       Device("Shrink", 9, Activation<Shrink>, "bias lambd"),
       Device("Sigmoid", 1, Activation<Sigmoid>),
-      Device("Softplus", 1, Activation<Softplus>),
+      Device("Softplus", 1, Activation<SoftplusOp>),
       Device("Softsign", 1, Activation<Softsign>),
+      Device("SwiGLU", 28, GatedActivation<Swish>, "alpha").Inputs(2),
       Device("Swish", 24, Activation<Swish>, "alpha"),
       Device("ThresholdedRelu", 1, Activation<ThresholdedRelu>, "alpha"),
 

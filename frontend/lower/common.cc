@@ -117,6 +117,20 @@ Value AddChannelBias(Builder& builder, Value x, Value bias) {
   return builder.Map(x->dtype, x->shape, Read(x) + Read(builder.AlongAxis(bias, 1, x->rank())));
 }
 
+Value ChannelsFirst(Builder& builder, Value x) {
+  RequireRankAtLeast(x, 3, "a tensor with its channels last");
+  std::vector<int> order = AxisRange(0, x->rank());
+  std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return builder.Transpose(x, order);
+}
+
+Value WithChannelsFirst(Builder& builder, Value x, const std::function<Value(Value)>& apply) {
+  Value y = apply(ChannelsFirst(builder, x));
+  std::vector<int> order = AxisRange(0, y->rank());
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return builder.Transpose(y, order);
+}
+
 Value WithVectorsAsMatrices(Builder& builder, Value a, Value b,
                             const std::function<Value(Value, Value)>& multiply) {
   Value product = multiply(a->rank() == 1 ? builder.Unsqueeze(a, 0) : a,

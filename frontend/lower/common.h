@@ -29,6 +29,9 @@ ir::Window ReadWindow(const SourceNode& node, Value x, std::vector<int64_t> size
 ir::ConvOp ReadConv(const SourceNode& node, Value x, Value w);
 // Adds a vector along axis 1; a null bias adds nothing.
 Value AddChannelBias(Builder& builder, Value x, Value bias);
+// Calls `apply` with the last axis of `x` moved to axis 1, and moves that of the result back.
+Value WithChannelsFirst(Builder& builder, Value x, const std::function<Value(Value)>& apply);
+Value ChannelsFirst(Builder& builder, Value x);
 // Calls `multiply` with vectors made into matrices, and drops those axes again, as NumPy does.
 Value WithVectorsAsMatrices(Builder& builder, Value a, Value b,
                             const std::function<Value(Value, Value)>& multiply);

@@ -1,14 +1,30 @@
 #include <algorithm>
 
+#include "frontend/lower/activation.h"
 #include "frontend/lower/common.h"
 #include "frontend/lower/families.h"
 
 namespace onnxcl::frontend {
 namespace {
 
-void Conv(LoweringContext& c) {
-  Value y = c.builder.Conv(c.input(0), c.input(1), ReadConv(c.node, c.input(0), c.input(1)));
-  c.Output(AddChannelBias(c.builder, y, c.optional_input(2)));
+Value Convolve(LoweringContext& c, Value x, Value w) {
+  return AddChannelBias(c.builder, c.builder.Conv(x, w, ReadConv(c.node, x, w)),
+                        c.optional_input(2));
+}
+
+void Conv(LoweringContext& c) { c.Output(Convolve(c, c.input(0), c.input(1))); }
+
+// The fourth input is added before the activation.
+void FusedConv(LoweringContext& c) {
+  Value y = Convolve(c, c.input(0), c.input(1));
+  if (c.has_input(3)) y = c.builder.Map(y->dtype, y->shape, Read(y) + Read(c.input(3)));
+  c.Output(WithFusedActivation(c, y));
+}
+
+// The weights have their input channels last too.
+void NhwcConv(LoweringContext& c) {
+  Value w = ChannelsFirst(c.builder, c.input(1));
+  c.Output(WithChannelsFirst(c.builder, c.input(0), [&](Value x) { return Convolve(c, x, w); }));
 }
 
 // Empty if the pads decide them.
@@ -57,6 +73,14 @@ OpRows ConvOps() {
       Device("ConvTranspose", 1, ConvTranspose,
              "auto_pad dilations group kernel_shape output_padding output_shape pads strides")
           .Inputs(3),
+      Device("FusedConv", 1, FusedConv,
+             "activation activation_params auto_pad dilations group kernel_shape pads strides")
+          .Inputs(4)
+          .CheckedBy(CheckFusedActivation)
+          .In(kMicrosoftDomain),
+      Device("NhwcConv", 1, NhwcConv, "auto_pad dilations group kernel_shape pads strides")
+          .Inputs(3)
+          .In(kMicrosoftDomain),
   };
 }
 

@@ -90,6 +90,8 @@ void Mod(LoweringContext& c) {
   Expr rest = Read(c.input(0)) % divisor;
   if (!c.node.Flag("fmod")) {
     rest = Select(Not(Equal(rest, 0)) & ((rest < 0) ^ (divisor < 0)), rest + divisor, rest);
+    // A zero has the divisor's sign too.
+    if (IsFloat(rest.dtype())) rest = Select(divisor < 0, -Abs(rest), Abs(rest));
   }
   c.Output(c.builder.Map(c.input(0)->dtype, rest));
 }
@@ -155,8 +157,10 @@ OpRows ElementwiseOps() {
       Device("Cosh", 9, Unary<ExprOp::kCosh>),
       Device("Erf", 9, Unary<ExprOp::kErf>),
       Device("Exp", 1, Unary<ExprOp::kExp>),
+      Device("Expm1", 29, Unary<ExprOp::kExpm1>),
       Device("Floor", 1, Unary<ExprOp::kFloor>),
       Device("Log", 1, Unary<ExprOp::kLog>),
+      Device("Log1p", 29, Unary<ExprOp::kLog1p>),
       Device("Neg", 1, Unary<ExprOp::kNeg>),
       Device("Not", 1, Unary<ExprOp::kNot>),
       Device("Round", 11, Unary<ExprOp::kRound>),

@@ -16,10 +16,14 @@ OpRows ConvOps();       // Conv, ConvTranspose.
 OpRows PoolOps();       // Max, average and Lp pools, LRN.
 OpRows MatMulOps();
 OpRows ReductionOps();  // Also ArgMax, ArgMin and the Softmax family.
-OpRows NormOps();       // Also Dropout.
+OpRows NormOps();
 OpRows AttentionOps();  // Attention, FlexAttention, RotaryEmbedding.
 OpRows GroupQueryAttentionOps();
 OpRows MicrosoftAttentionOps();
+OpRows HybridOps();
+OpRows ExpertOps();
+OpRows PackingOps();
+OpRows GgufOps();
 OpRows SequenceOps();  // Also optionals and control flow.
 
 OpRows ResizeOps();
@@ -30,7 +34,7 @@ OpRows EinsumOps();
 OpRows ScatterOps();   // Also MaxUnpool, TensorScatter.
 OpRows OrderingOps();  // TopK, CumSum, CumProd, NonZero, Compress.
 OpRows LossOps();      // Also the training optimisers.
-OpRows RandomOps();
+OpRows RandomOps();    // Also Dropout.
 OpRows QuantizedOps();
 OpRows StringOps();  // Also the host row of Cast.
 OpRows HostOps();

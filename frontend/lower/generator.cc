@@ -117,7 +117,7 @@ OpRows GeneratorOps() {
       Device("Shape", 1, ShapeOp, "start end").WithStrings(),
       Device("Size", 1, SizeOp).WithStrings(),
       Device("ConstantOfShape", 9, ConstantOfShape, "value"),
-      TwoStages("Range", 11, CountRange, 1, Range).Inputs(3),
+      TwoStages("Range", 11, CountRange, 1, Range, "stash_type").Inputs(3),
       Device("EyeLike", 9, EyeLike, "dtype k"),
       Device("Trilu", 14, Trilu, "upper").Inputs(2).WithStrings(),
       Device("OneHot", 9, OneHot, "axis").Inputs(3).WithStrings(),

@@ -1,3 +1,4 @@
+#include "frontend/lower/activation.h"
 #include "frontend/lower/common.h"
 #include "frontend/lower/families.h"
 
@@ -70,12 +71,11 @@ void InstanceNormalization(LoweringContext& c) {
   c.Output(ScaleAndShift(c.builder, y, PerChannel(c, 1), PerChannel(c, 2)));
 }
 
-void GroupNormalization(LoweringContext& c) {
+// The scale and bias are inputs 1 and 2.
+Value NormalizeGroups(LoweringContext& c, Value x, int64_t groups) {
   Builder& b = c.builder;
-  Value x = c.input(0);
   RequireRankAtLeast(x, 2, "the input");
-  const int64_t groups = c.node.Int("num_groups");
-  ONNXCL_REQUIRE(groups > 0 && x->shape[1] % groups == 0, "num_groups must divide the channels");
+  ONNXCL_REQUIRE(groups > 0 && x->shape[1] % groups == 0, "the groups must divide the channels");
   Shape grouped = x->shape;
   grouped[1] = x->shape[1] / groups;
   grouped.insert(grouped.begin() + 1, groups);
@@ -91,7 +91,36 @@ void GroupNormalization(LoweringContext& c) {
   };
   Value y =
       b.Norm(b.Reshape(x, grouped), AxisRange(2, rank), c.node.Float("epsilon", kDefaultEpsilon));
-  c.Output(b.Reshape(ScaleAndShift(b, y, parameter(1), parameter(2)), x->shape));
+  y = ScaleAndShift(b, y, parameter(1), parameter(2));
+  return b.Reshape(c.node.Flag("activation") ? b.Map(y->dtype, Silu(Read(y))) : y, x->shape);
+}
+
+void GroupNormalization(LoweringContext& c) {
+  c.Output(NormalizeGroups(c, c.input(0), c.node.Int("num_groups")));
+}
+
+// com.microsoft's GroupNorm and SkipGroupNorm.
+void GroupNorm(LoweringContext& c) {
+  Builder& b = c.builder;
+  Value x = c.input(0);
+  RequireRank(x, 4, "the input");
+  const bool channels_last = c.node.Flag("channels_last", true);
+  if (Value skip = c.optional_input(3)) {
+    const int channels = channels_last ? 3 : 1;
+    if (skip->rank() == 2) {
+      Shape shape = {skip->shape[0], 1, 1, 1};
+      shape[channels] = skip->shape[1];
+      skip = b.Reshape(skip, std::move(shape));
+    }
+    Expr sum = Read(x) + Read(skip);
+    if (c.has_input(4)) sum = sum + Read(b.AlongAxis(c.input(4), channels, 4));
+    x = b.Map(x->dtype, x->shape, sum);
+    c.Output(1, x);
+  }
+  const auto normalize = [&](Value first) {
+    return NormalizeGroups(c, first, c.node.Int("groups"));
+  };
+  c.Output(channels_last ? WithChannelsFirst(b, x, normalize) : normalize(x));
 }
 
 struct LayerNorm {
@@ -141,8 +170,19 @@ void SkipLayerNormalization(LoweringContext& c) {
   c.Output(3, sum);
 }
 
+// Also QEmbedLayerNormalization, where inputs 2 to 6 each have a scale and a zero point.
 void EmbedLayerNormalization(LoweringContext& c) {
   Builder& b = c.builder;
+  const bool is_quantized = c.op_type() == "QEmbedLayerNormalization";
+  const DType dtype = is_quantized ? DType::kFloat32 : c.input(2)->dtype;
+  const auto real = [&](int index, const Expr& stored) {
+    if (!is_quantized) return stored;
+    const Expr zero = Cast(ReadScalar(b, c.input(index + 11)), dtype);
+    return (Cast(stored, dtype) - zero) * ReadScalar(b, c.input(index + 6));
+  };
+  const auto parameter = [&](int index) {
+    return is_quantized ? b.Map(dtype, real(index, Read(c.input(index)))) : c.input(index);
+  };
   Value tokens = c.input(0);
   RequireRank(tokens, 2, "input_ids");
   RequireRank(c.input(2), 2, "word_embedding");
@@ -152,13 +192,14 @@ void EmbedLayerNormalization(LoweringContext& c) {
     Value table = c.input(index);
     ONNXCL_REQUIRE(table->rank() == 2 && table->shape[1] == shape[2],
                    "the embeddings differ in width");
-    return Fetch(table, {CheckedIndex(id, table->shape[0]), ir::Coordinate(2)});
+    return real(index, Fetch(table, {CheckedIndex(id, table->shape[0]), ir::Coordinate(2)}));
   };
-  Expr element = row(2, ids(0)) + row(3, c.has_input(8) ? ids(8) : ir::Coordinate(1));
+  Expr element =
+      row(2, ids(0)) + row(3, !is_quantized && c.has_input(8) ? ids(8) : ir::Coordinate(1));
   if (c.has_input(1)) element = element + row(4, ids(1));
-  Value sum = b.Map(c.input(2)->dtype, shape, element);
+  Value sum = b.Map(dtype, shape, element);
   Value y = b.Norm(sum, {2}, c.node.Float("epsilon", kMicrosoftEpsilon));
-  c.Output(ScaleAndShift(b, y, c.input(5), c.input(6)));
+  c.Output(ScaleAndShift(b, y, parameter(5), parameter(6)));
   Value mask = c.has_input(7) ? b.Map(DType::kInt32, tokens->shape, Equal(Read(c.input(7)), 1))
                               : b.Full(DType::kInt32, tokens->shape, 0);
   c.Output(1, b.Squeeze(b.Reduce(mask, ir::Combine::kSum, {1}), 1));
@@ -167,9 +208,11 @@ void EmbedLayerNormalization(LoweringContext& c) {
 
 void MeanVarianceNormalization(LoweringContext& c) {
   Value x = c.input(0);
-  // The standard adds 1e-9 to the deviation.
-  constexpr float kEpsilon = 1e-18F;
-  c.Output(c.builder.Norm(x, NormalizeAxes(c.node.Ints("axes", {0, 2, 3}), x->rank()), kEpsilon));
+  std::vector<int> axes = NormalizeAxes(c.node.Ints("axes", {0, 2, 3}), x->rank());
+  if (axes.empty()) axes = AxisRange(0, x->rank());
+  const Moments moments = MomentsOf(c.builder, x, axes);
+  const Expr deviation = Sqrt(Read(moments.variance)) + c.node.Float("epsilon", 1e-9F);
+  c.Output(c.builder.Map(x->dtype, x->shape, (Read(x) - Read(moments.mean)) / deviation));
 }
 
 void LpNormalization(LoweringContext& c) {
@@ -179,16 +222,6 @@ void LpNormalization(LoweringContext& c) {
   const int axis = ir::NormalizeAxis(c.node.Int("axis", -1), x->rank());
   const Expr sum = Read(c.builder.Reduce(terms, ir::Combine::kSum, {axis}));
   c.Output(c.builder.Map(x->dtype, Select(Equal(sum, 0), 0, Read(x) / (p == 1 ? sum : Sqrt(sum)))));
-}
-
-void Dropout(LoweringContext& c) {
-  Value x = c.input(0);
-  if (c.has_input(2) && c.ScalarDim(2) != 0) {
-    ONNXCL_SUPPORTED(c.has_input(1) && c.Pinned(1).ToDoubles() == std::vector<double>{0},
-                     "training_mode is supported only with a ratio of 0");
-  }
-  c.Output(x);
-  c.Output(1, c.builder.Full(c.opset() < 10 ? x->dtype : DType::kBool, x->shape, 1));
 }
 
 }  // namespace
@@ -207,9 +240,8 @@ OpRows NormOps() {
       Device("LayerNormalization", 1, LayerNormalization, kLayerNorm).Inputs(3).Outputs(3),
       Device("SimplifiedLayerNormalization", 1, RmsNormalization, kLayerNorm).Inputs(2).Outputs(2),
       Device("RMSNormalization", 23, RmsNormalization, kLayerNorm).Inputs(2),
-      Device("MeanVarianceNormalization", 9, MeanVarianceNormalization, "axes"),
+      Device("MeanVarianceNormalization", 9, MeanVarianceNormalization, "axes epsilon"),
       Device("LpNormalization", 1, LpNormalization, "axis p=1|2"),
-      Device("Dropout", 1, Dropout, "is_test ratio seed").Inputs(3).Outputs(2),
 
       Device("SkipLayerNormalization", 1, SkipLayerNormalization, "epsilon")
           .Inputs(5)
@@ -218,6 +250,17 @@ OpRows NormOps() {
       Device("SkipSimplifiedLayerNormalization", 1, SkipLayerNormalization, "epsilon")
           .Inputs(4)
           .Outputs(4)
+          .In(kMicrosoftDomain),
+      Device("GroupNorm", 1, GroupNorm, "activation=0|1 channels_last epsilon groups")
+          .Inputs(3)
+          .In(kMicrosoftDomain),
+      Device("SkipGroupNorm", 1, GroupNorm, "activation=0|1 channels_last epsilon groups")
+          .Inputs(5)
+          .Outputs(2)
+          .In(kMicrosoftDomain),
+      Device("QEmbedLayerNormalization", 1, EmbedLayerNormalization, "epsilon")
+          .Inputs(18)
+          .Outputs(2)
           .In(kMicrosoftDomain),
       Device("EmbedLayerNormalization", 1, EmbedLayerNormalization, "epsilon mask_index_type")
           .Inputs(9)

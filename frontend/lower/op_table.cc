@@ -63,6 +63,19 @@ OpRow OpRow::CheckedBy(AttributeCheck attribute_check) const {
   return row;
 }
 
+OpRow OpRow::PreparedBy(Preparation preparation) const {
+  OpRow row = *this;
+  row.prepare = preparation;
+  return row;
+}
+
+OpRow OpRow::After(Lowering first, int count) const {
+  OpRow row = *this;
+  row.first_stage = first;
+  row.staged_count = count;
+  return row;
+}
+
 OpRow Device(std::string_view name, int since, Lowering lower, std::string_view attributes) {
   return {.name = name, .since = since, .attributes = attributes, .lower = lower};
 }
@@ -77,10 +90,7 @@ OpRow Host(std::string_view name, int since, HostFunction run, std::string_view 
 
 OpRow TwoStages(std::string_view name, int since, Lowering first, int staged_count, Lowering second,
                 std::string_view attributes) {
-  OpRow row = Device(name, since, second, attributes);
-  row.first_stage = first;
-  row.staged_count = staged_count;
-  return row;
+  return Device(name, since, second, attributes).After(first, staged_count);
 }
 
 const OpRows& AllOps() {
@@ -102,6 +112,10 @@ const OpRows& AllOps() {
              AttentionOps,
              MicrosoftAttentionOps,
              GroupQueryAttentionOps,
+             HybridOps,
+             ExpertOps,
+             PackingOps,
+             GgufOps,
              SequenceOps,
              ResizeOps,
              SamplingOps,

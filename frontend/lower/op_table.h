@@ -14,6 +14,9 @@ using HostFunction = std::vector<Datum> (*)(const SourceNode& node, Span<Datum> 
 // Throws on attributes, or sets of inputs, that the op can never run with.
 using AttributeCheck = void (*)(const SourceNode& node);
 
+// Turns attributes into a form that is quick to run, or throws as an AttributeCheck does.
+using Preparation = std::any (*)(const SourceNode& node);
+
 constexpr std::string_view kOnnxDomain;
 constexpr std::string_view kMlDomain = "ai.onnx.ml";
 constexpr std::string_view kMicrosoftDomain = "com.microsoft";
@@ -23,7 +26,7 @@ constexpr std::string_view kTrainingDomain = "ai.onnx.preview.training";
 constexpr int kAnyNumber = std::numeric_limits<int>::max();
 
 // One op over a range of opsets. An op may have a kDevice and a kHost row for the same opset: the
-// host one then runs when an input is a string tensor, or the attribute `to` asks for strings.
+// host one then runs when an input is a string tensor, or the attributes ask for strings.
 struct OpRow {
   enum class Kind {
     kDevice,
@@ -44,6 +47,10 @@ struct OpRow {
   OpRow WithStrings() const;
   // For what `attributes` cannot say. It runs at load.
   OpRow CheckedBy(AttributeCheck attribute_check) const;
+  OpRow PreparedBy(Preparation preparation) const;
+  // For a host op whose arithmetic the device does: `first` sets `count` outputs, which the host
+  // function gets after the inputs.
+  OpRow After(Lowering first, int count) const;
 
   std::string_view name;
   int since = 1;
@@ -61,6 +68,7 @@ struct OpRow {
   // that only if something else reads it, so that a loop can build a sequence in linear time.
   void (*edit)(Datum& first, Span<Datum> inputs) = nullptr;
   AttributeCheck check = nullptr;
+  Preparation prepare = nullptr;
   Lowering first_stage = nullptr;
   int staged_count = 0;
   std::string_view domain = kOnnxDomain;

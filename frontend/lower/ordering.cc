@@ -34,6 +34,25 @@ void LowerCumulative(LoweringContext& context) {
       x, {kCombine, axis, context.node.Flag("exclusive"), context.node.Flag("reverse")}));
 }
 
+// Each step doubles how far back an element has gathered.
+void LowerLogCumSumExp(LoweringContext& context) {
+  Builder& builder = context.builder;
+  const Value x = context.input(0);
+  const int axis = ir::NormalizeAxis(context.node.Int("axis", 0), x->rank());
+  Value sums = x;
+  for (int64_t reach = 1; reach < x->shape[axis]; reach *= 2) {
+    std::vector<Expr> source = ir::Coordinates(x->rank());
+    source[axis] = source[axis] - ir::Size(reach);
+    const Expr own = Read(sums);
+    const Expr earlier = ir::Fetch(sums, source);
+    // Equal infinities have no difference.
+    const Expr gap = Select(Equal(own, earlier), 0, Abs(own - earlier));
+    const Expr both = Max(own, earlier) + Apply(ir::ExprOp::kLog1p, {Exp(-gap)});
+    sums = builder.Map(ComputeType(x->dtype), x->shape, Select(source[axis] < 0, own, both));
+  }
+  context.Output(builder.Cast(sums, x->dtype));
+}
+
 // The first stage of a compaction. Gives how many elements of the vector are not zero, and for
 // each element its place among those, or -1.
 void CountNonZero(LoweringContext& context, Value vector) {
@@ -112,6 +131,7 @@ OpRows OrderingOps() {
       Device("TopK", 1, LowerTopK, "axis k largest sorted").Inputs(2).Outputs(2),
       Device("CumSum", 11, LowerCumulative<Combine::kSum>, "exclusive reverse").Inputs(2),
       Device("CumProd", 26, LowerCumulative<Combine::kProduct>, "exclusive reverse").Inputs(2),
+      Device("LogCumSumExp", 29, LowerLogCumSumExp, "axis"),
       TwoStages("NonZero", 9, CountForNonZero, 2, LowerNonZero),
       TwoStages("Compress", 9, CountForCompress, 2, LowerCompress, "axis").Inputs(2).WithStrings(),
   };

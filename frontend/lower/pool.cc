@@ -67,6 +67,11 @@ void MaxPool(LoweringContext& c) {
                             channel * ir::Size(Product(spatial)) + position));
 }
 
+void NhwcMaxPool(LoweringContext& c) {
+  c.Output(WithChannelsFirst(c.builder, c.input(0),
+                             [&](Value x) { return PoolOver(c, x, Kind::kMax); }));
+}
+
 void AveragePool(LoweringContext& c) {
   c.Output(PoolOver(c, c.input(0),
                     c.node.Flag("count_include_pad") ? Kind::kAverageWithPads : Kind::kAverage));
@@ -127,6 +132,9 @@ OpRows PoolOps() {
       Device("GlobalMaxPool", 1, GlobalMaxPool),
       Device("GlobalLpPool", 1, LpPool, "p"),
       Device("LRN", 1, Lrn, "alpha beta bias size"),
+      Device("NhwcMaxPool", 1, NhwcMaxPool,
+             "auto_pad ceil_mode dilations kernel_shape pads strides")
+          .In(kMicrosoftDomain),
   };
 }
 

@@ -27,6 +27,9 @@ struct IntegerProduct {
 };
 IntegerProduct MultiplyQuantized(Builder& builder, const Quantized& a, const Quantized& b);
 
+// [rows, count] from bytes that hold at least `count` codes for each row.
+Value UnpackRows(Builder& builder, Value bytes, int bits, Dim rows, Dim count);
+
 void LowerQuantizeLinear(LoweringContext& context);
 void LowerDequantizeLinear(LoweringContext& context);
 // `x` stands in for the first input.

@@ -30,15 +30,6 @@ Value Unpack(Builder& builder, Value bytes, int bits) {
   return builder.Map(DType::kUInt8, shape, code & ((1 << bits) - 1));
 }
 
-// [rows, count] from bytes that hold at least `count` codes for each row.
-Value UnpackRows(Builder& builder, Value bytes, int bits, Dim rows, Dim count) {
-  const Value codes = Unpack(builder, bytes, bits);
-  const Dim stored = codes->size() / rows;
-  ONNXCL_REQUIRE(stored >= count, "the packed tensor of shape ", FormatShape(bytes->shape),
-                 " is too small");
-  return builder.SliceAxis(builder.Reshape(codes, {rows, stored}), 1, 0, count);
-}
-
 // As BlockQuantizedMatMul takes them: [K, N] and [blocks, N].
 Quantized ReadWeights(LoweringContext& context, int bits, Dim depth, Dim columns, Dim blocks) {
   Builder& builder = context.builder;
@@ -86,6 +77,41 @@ void LowerMatMulNBits(LoweringContext& context) {
   context.Output(y);
 }
 
+// What the 16 codes of bitsandbytes stand for: a 4-bit float, or quantiles of the normal
+// distribution.
+Tensor Bnb4Values(int64_t quant_type) {
+  if (quant_type == 0) {
+    std::vector<double> values = {0, 1.0 / 192, 2.0 / 3, 1, 1.0 / 3, 0.5, 1.0 / 6, 0.25};
+    for (int code = 0; code < 8; ++code) values.push_back(-values[code]);
+    return Tensor::FromDoubles(kFloat, {16}, values);
+  }
+  return Tensor::FromDoubles(
+      kFloat, {16},
+      {-1, -0.69619280, -0.52507305, -0.39491749, -0.28444138, -0.18477343, -0.09105004, 0,
+       0.07958030, 0.16093020, 0.24611230, 0.33791524, 0.44070983, 0.56261700, 0.72295684, 1});
+}
+
+// The blocks run on across the rows of [N, K], and a byte's first code is its high one.
+void LowerMatMulBnb4(LoweringContext& context) {
+  Builder& builder = context.builder;
+  const SourceNode& node = context.node;
+  const Shape shape = {node.Int("N"), node.Int("K")};
+  const int64_t block = node.Int("block_size");
+  ONNXCL_REQUIRE(block > 0 && shape[0] > 0 && shape[1] > 0, "K, N and block_size must be positive");
+  ONNXCL_REQUIRE(context.input(1)->dtype == DType::kUInt8, "packed codes must be uint8");
+  const Value bytes = builder.Reshape(context.input(1), {CeilDiv(Product(shape), 2)});
+  const Value scales = builder.Reshape(context.input(2), {CeilDiv(Product(shape), block)});
+  const Expr position = ir::Coordinate(0) * ir::Size(shape[1]) + ir::Coordinate(1);
+  const Expr byte = ir::Fetch(bytes, {position / 2});
+  const Expr code = Select(Equal(position & 1, 0), byte / 16, byte & 15);
+  const Expr value = ir::Fetch(builder.Constant(Bnb4Values(node.Int("quant_type"))), {code});
+  Value weights = builder.Map(context.input(0)->dtype, shape,
+                              value * ir::Fetch(scales, {position / ir::Size(block)}));
+  if (node.Flag("transB", true)) weights = builder.SwapAxes(weights, 0, 1);
+  context.Output(WithVectorsAsMatrices(builder, context.input(0), weights,
+                                       [&](Value a, Value b) { return builder.MatMul(a, b); }));
+}
+
 void LowerGatherBlockQuantized(LoweringContext& context) {
   Builder& builder = context.builder;
   const SourceNode& node = context.node;
@@ -123,10 +149,21 @@ void LowerGatherBlockQuantized(LoweringContext& context) {
 
 }  // namespace
 
+Value UnpackRows(Builder& builder, Value bytes, int bits, Dim rows, Dim count) {
+  const Value codes = Unpack(builder, bytes, bits);
+  const Dim stored = codes->size() / rows;
+  ONNXCL_REQUIRE(stored >= count, "the packed tensor of shape ", FormatShape(bytes->shape),
+                 " is too small");
+  return builder.SliceAxis(builder.Reshape(codes, {rows, stored}), 1, 0, count);
+}
+
 OpRows BlockQuantizedOps() {
   return {
-      Device("MatMulNBits", 1, LowerMatMulNBits, "K N accuracy_level bits=2|4|8 block_size")
+      Device("MatMulNBits", 1, LowerMatMulNBits,
+             "K N accuracy_level bits=2|4|8 block_size weight_prepacked=0")
           .Inputs(6),
+      Device("MatMulBnb4", 1, LowerMatMulBnb4, "K N block_size quant_type=0|1 training_mode transB")
+          .Inputs(3),
       Device("GatherBlockQuantized", 1, LowerGatherBlockQuantized,
              "bits=2|4|8 block_size gather_axis quantize_axis")
           .Inputs(4),

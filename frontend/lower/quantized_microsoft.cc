@@ -1,4 +1,4 @@
-#include <algorithm>
+
 
 #include "frontend/lower/common.h"
 #include "frontend/lower/quantized.h"
@@ -30,12 +30,8 @@ void OutputQuantized(LoweringContext& context, Value y, int scale_input) {
 Value InChannelsFirstOrder(LoweringContext& context, Value x,
                            const std::function<Value(Value)>& apply) {
   RequireRankAtLeast(x, 3, "the input");
-  if (!context.node.Flag("channels_last")) return apply(x);
-  std::vector<int> to_first = AxisRange(0, x->rank());
-  std::vector<int> to_last = to_first;
-  std::rotate(to_first.begin() + 1, to_first.end() - 1, to_first.end());
-  std::rotate(to_last.begin() + 1, to_last.begin() + 2, to_last.end());
-  return context.builder.Transpose(apply(context.builder.Transpose(x, to_first)), to_last);
+  return context.node.Flag("channels_last") ? WithChannelsFirst(context.builder, x, apply)
+                                            : apply(x);
 }
 
 template <ir::ExprOp kOp>

@@ -30,7 +30,10 @@ Expr Key(LoweringContext& context) {
   const Expr nonce = Read(context.Nonce());
   const Expr iteration = Mix(Cast(nonce, kWord));
   if (context.node.Has("seed")) {
-    return Mix(ModelWord(std::bit_cast<uint32_t>(context.node.Float("seed"))) ^ iteration);
+    const int64_t seed = context.op_type() == "Dropout"
+                             ? context.node.Int("seed")
+                             : std::bit_cast<uint32_t>(context.node.Float("seed"));
+    return Mix(ModelWord(seed) ^ iteration);
   }
   const Expr execution = Mix(Cast(ShiftRight(nonce, 32), kWord) ^ iteration);
   // The output's number sets apart the nodes of one execution.
@@ -81,6 +84,22 @@ void LowerRandomNormal(LoweringContext& context) {
       dtype, shape, context.node.Float("mean", 0) + context.node.Float("scale", 1) * normal));
 }
 
+void LowerDropout(LoweringContext& context) {
+  Builder& builder = context.builder;
+  const Value x = context.input(0);
+  if (!context.has_input(2) || context.ScalarDim(2) == 0) {
+    context.Output(x);
+    return context.Output(
+        1, builder.Full(context.opset() < 10 ? x->dtype : DType::kBool, x->shape, 1));
+  }
+  const Expr ratio = context.has_input(1) ? Cast(ReadScalar(builder, context.input(1)), kFloat)
+                                          : ir::FloatConstant(kFloat, 0.5);
+  const Value mask = builder.Map(DType::kBool, x->shape, Uniform(context, x->shape) >= ratio);
+  const Expr gain = Cast(1 / (1 - ratio), ComputeType(x->dtype));
+  context.Output(builder.Map(x->dtype, x->shape, Select(Read(mask), Read(x) * gain, 0)));
+  context.Output(1, mask);
+}
+
 void LowerBernoulli(LoweringContext& context) {
   const auto [dtype, shape] = ReadTarget(context);
   const Expr probability = Cast(Read(context.input(0)), kFloat);
@@ -112,6 +131,7 @@ OpRows RandomOps() {
       Device("RandomUniformLike", 1, LowerRandomUniform, "dtype high low seed"),
       Device("RandomNormal", 1, LowerRandomNormal, "dtype mean scale seed shape").Inputs(0),
       Device("RandomNormalLike", 1, LowerRandomNormal, "dtype mean scale seed"),
+      Device("Dropout", 1, LowerDropout, "is_test ratio seed").Inputs(3).Outputs(2),
       Device("Bernoulli", 15, LowerBernoulli, "dtype seed"),
       Device("Multinomial", 7, LowerMultinomial, "dtype sample_size seed"),
   };

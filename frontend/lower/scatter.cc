@@ -18,6 +18,21 @@ Combine ReadReduction(const SourceNode& node) {
   return Combine::kReplace;
 }
 
+// The data's own element counts too. Integers round down.
+Value ScatterMean(Builder& builder, Value data, Value positions, Value updates) {
+  ONNXCL_REQUIRE(data->dtype != DType::kBool, "booleans have no mean");
+  const bool is_float = IsFloat(data->dtype);
+  const DType wide = is_float || Bits(data->dtype) == 64 ? ComputeType(data->dtype) : DType::kInt64;
+  const Expr sum = Read(builder.Scatter(builder.Cast(data, wide), positions,
+                                        builder.Cast(updates, wide), Combine::kSum));
+  const Value counts =
+      builder.Scatter(builder.Full(DType::kInt32, data->shape, 1), positions,
+                      builder.Full(DType::kInt32, updates->shape, 1), Combine::kSum);
+  const Expr count = Cast(Read(counts), wide);
+  const Expr mean = is_float ? sum / count : sum / count - Cast(sum % count < 0, wide);
+  return builder.Map(data->dtype, data->shape, mean);
+}
+
 // Scatters input 2 into input 0, each element to the coordinates `target`.
 void OutputScattered(LoweringContext& context, Span<Expr> target) {
   const Value data = context.input(0);
@@ -28,7 +43,10 @@ void OutputScattered(LoweringContext& context, Span<Expr> target) {
     position = axis == 0 ? target[0] : position * Size(data->shape[axis]) + target[axis];
   }
   const Value positions = context.builder.Map(DType::kInt32, updates->shape, position);
-  context.Output(context.builder.Scatter(data, positions, updates, ReadReduction(context.node)));
+  context.Output(
+      context.node.String("reduction", "none") == "mean"
+          ? ScatterMean(context.builder, data, positions, updates)
+          : context.builder.Scatter(data, positions, updates, ReadReduction(context.node)));
 }
 
 void LowerScatterElements(LoweringContext& context) {
@@ -124,10 +142,11 @@ void LowerMaxUnpool(LoweringContext& context) {
 OpRows ScatterOps() {
   return {
       Device("Scatter", 9, LowerScatterElements, "axis").Inputs(3).WithStrings(),
-      Device("ScatterElements", 11, LowerScatterElements, "axis reduction=none|add|mul|min|max")
+      Device("ScatterElements", 11, LowerScatterElements,
+             "axis reduction=none|add|mul|min|max|mean")
           .Inputs(3)
           .WithStrings(),
-      Device("ScatterND", 11, LowerScatterND, "reduction=none|add|mul|min|max")
+      Device("ScatterND", 11, LowerScatterND, "reduction=none|add|mul|min|max|mean")
           .Inputs(3)
           .WithStrings(),
       Device("TensorScatter", 24, LowerTensorScatter, "axis mode=linear|circular")

@@ -146,7 +146,14 @@ Value Padded(Builder& builder, Value x, std::vector<Padding> paddings, PadMode m
     const Dim start = std::max<Dim>(-padding.before, 0);
     const Dim extent = x->shape[padding.axis];
     const Dim kept = extent - start - std::max<Dim>(-padding.after, 0);
-    ONNXCL_REQUIRE(kept >= 0, "negative pads remove more than axis ", padding.axis, " holds");
+    if (kept < 0) {
+      // What remains of the other side's padding is all that is left.
+      const Dim left = extent + padding.before + padding.after;
+      ONNXCL_REQUIRE(left >= 0, "negative pads remove more than axis ", padding.axis, " holds");
+      x = builder.SliceAxis(x, padding.axis, 0, 0);
+      padding = {padding.axis, left, 0};
+      continue;
+    }
     x = builder.SliceAxis(x, padding.axis, start, kept);
     padding = {padding.axis, std::max<Dim>(padding.before, 0), std::max<Dim>(padding.after, 0)};
   }

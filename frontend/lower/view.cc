@@ -119,7 +119,9 @@ void SpaceToDepth(LoweringContext& c) {
   const Dim height = in[2] / block;
   const Dim width = in[3] / block;
   Value split = b.Reshape(c.input(0), {in[0], in[1], height, block, width, block});
-  c.Output(b.Reshape(b.Transpose(split, {0, 3, 5, 1, 2, 4}),
+  const bool channels_lead = c.node.String("mode", "DCR") == "CRD";
+  c.Output(b.Reshape(b.Transpose(split, channels_lead ? std::vector{0, 1, 3, 5, 2, 4}
+                                                      : std::vector{0, 3, 5, 1, 2, 4}),
                      {in[0], in[1] * block * block, height, width}));
 }
 
@@ -136,7 +138,7 @@ OpRows ViewOps() {
       Device("Expand", 8, Expand).Inputs(2).WithStrings(),
       Device("Tile", 1, Tile).Inputs(3).WithStrings(),
       Device("DepthToSpace", 1, DepthToSpace, "blocksize mode=DCR|CRD").WithStrings(),
-      Device("SpaceToDepth", 1, SpaceToDepth, "blocksize").WithStrings(),
+      Device("SpaceToDepth", 1, SpaceToDepth, "blocksize mode=DCR|CRD").WithStrings(),
   };
 }
 

@@ -12,6 +12,8 @@ void EmitClaimed(const EmitContext& context, const Site& site);
 
 void EmitAttention(const EmitContext& context, const Site& site);
 void EmitConv(const EmitContext& context, const Site& site);
+void EmitGroupedMatMul(const EmitContext& context, const Site& site);
+void EmitLinearAttention(const EmitContext& context, const Site& site);
 void EmitMatMul(const EmitContext& context, const Site& site);
 void EmitNormalization(const EmitContext& context, const Site& site);
 void EmitPool(const EmitContext& context, const Site& site);

@@ -57,6 +57,8 @@ Numbers Compute(const Call& call, const ir::AttentionOp& op);
 Numbers Compute(const Call& call, const ir::ConvOp& op);
 Numbers Compute(const Call& call, const ir::PoolOp& op);
 Numbers Compute(const Call& call, const ir::RecurrentOp& op);
+Numbers Compute(const Call& call, const ir::GroupedMatMulOp& op);
+Numbers Compute(const Call& call, const ir::LinearAttentionOp& op);
 
 void SoftmaxInPlace(Array& x, const ir::SoftmaxOp& op);
 // The elements of any numeric tensor as reals, less `zero` broadcast to it.

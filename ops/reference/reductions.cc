@@ -114,11 +114,17 @@ void SoftmaxInPlace(Array& x, const ir::SoftmaxOp& op) {
   for (const int64_t start : groups.starts) {
     Number* group = &x.numbers[start];
     const double largest = Fold(ir::Combine::kMax, group, groups.offsets, x.dtype).real;
-    double sum = 0;
-    for (const int64_t offset : groups.offsets) sum += std::exp(group[offset].real - largest);
+    // The sum less 1, in two parts, so that small terms survive.
+    double rest = 0;
+    double ones = -1;
     for (const int64_t offset : groups.offsets) {
       const double shifted = group[offset].real - largest;
-      group[offset].real = op.log ? shifted - std::log(sum) : std::exp(shifted) / sum;
+      (shifted == 0 ? ones : rest) += std::exp(shifted);
+    }
+    rest += ones;
+    for (const int64_t offset : groups.offsets) {
+      const double shifted = group[offset].real - largest;
+      group[offset].real = op.log ? shifted - std::log1p(rest) : std::exp(shifted) / (rest + 1);
     }
   }
 }

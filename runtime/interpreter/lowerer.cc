@@ -73,7 +73,8 @@ void Lowerer::Lower(const SourceNode& node) {
   try {
     const OpRow& row = *node.row;
     if (row.name == "If") return LowerIf(node);
-    if (row.kind != OpRow::Kind::kDevice && !IsLocalSequenceOp(node)) throw CannotLower();
+    if (row.kind != OpRow::Kind::kDevice && !node.is_first_stage && !IsLocalSequenceOp(node))
+      throw CannotLower();
     builder_.set_origins({node.origin});
     NodeContext context(node, *this);
     (node.is_first_stage ? row.first_stage : row.lower)(context);

@@ -210,7 +210,7 @@ class SegmentCompiler {
 }  // namespace
 
 bool StartsNoSegment(const SourceNode& node) {
-  return node.row->kind != OpRow::Kind::kDevice && node.row->name != "If";
+  return node.row->kind != OpRow::Kind::kDevice && !node.is_first_stage && node.row->name != "If";
 }
 
 std::shared_ptr<Segment> CompileSegment(const Environment& environment, const SourceGraph& graph,

@@ -79,6 +79,12 @@ class Builder {
   Value Recurrent(RecurrentOp op, Value gates, Value weights, Value initial_h, Value initial_c,
                   Value extra, Value lengths);
 
+  // `parameters` is empty, or the scale and the zero point, which are broadcast.
+  Value GroupedMatMul(GroupedMatMulOp op, Value a, Value w, Value groups,
+                      Span<Value> parameters = {});
+  // Takes the primitive's six inputs, with at least one token, and keeps the last `kept` states.
+  Value LinearAttention(LinearAttentionOp op, std::vector<Value> inputs, Dim kept);
+
   // Scale and zero point are as in ONNX: scalars, vectors along the axis, or blocked.
   Value Quantize(Value x, Value scale, Value zero, Quantization how);
   Value Dequantize(Value x, Value scale, Value zero, Quantization how, DType dtype);

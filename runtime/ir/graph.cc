@@ -10,10 +10,11 @@ namespace onnxcl::ir {
 
 const char* Name(const Op& op) {
   static constexpr std::array<const char*, std::variant_size_v<Op>> kNames = {
-      "Input",     "Constant",  "Map",      "Reshape",    "Broadcast", "Reinterpret",
-      "Transpose", "Slice",     "Concat",   "Scatter",    "Reduce",    "Prefix",
-      "Sort",      "MatMul",    "Conv",     "Pool",       "Softmax",   "Norm",
-      "Attention", "Recurrent", "Quantize", "Dequantize", "Append"};
+      "Input",         "Constant",        "Map",      "Reshape",    "Broadcast",
+      "Reinterpret",   "Transpose",       "Slice",    "Concat",     "Scatter",
+      "Reduce",        "Prefix",          "Sort",     "MatMul",     "Conv",
+      "Pool",          "Softmax",         "Norm",     "Attention",  "Recurrent",
+      "GroupedMatMul", "LinearAttention", "Quantize", "Dequantize", "Append"};
   return kNames[op.index()];
 }
 

@@ -86,6 +86,12 @@ string Attributes(const AttentionOp& op) {
   return StrCat(Flag(op.has_range, " range"), Flag(op.has_sink, " sink"));
 }
 string Attributes(const RecurrentOp& op) { return Word(op.cell, " rnn", " gru", " lstm"); }
+string Attributes(const GroupedMatMulOp& op) {
+  return op.block > 0 ? StrCat(" block=", op.block, " bits=", op.bits) : "";
+}
+string Attributes(const LinearAttentionOp& op) {
+  return StrCat(" scale=", op.scale, Flag(op.delta, " delta"));
+}
 string Attributes(const auto& /*op*/) { return ""; }
 
 }  // namespace

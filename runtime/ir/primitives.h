@@ -197,6 +197,29 @@ struct RecurrentOp {
   bool couple_input_forget = false;
 };
 
+// (a [P, K], w [G, N, K], groups [P]): row p of the result [P, N] is a[p] times the transpose of
+// w[groups[p]]. The groups are int32, clamped to their range; sorted ones are faster. With `block`
+// above 0, (scale, zero) follow, both [G, N, ceil(K / block)], and w stands for (w - zero) * scale.
+// It then holds uint8s, each with 8 / bits codes, the first in the lowest bits.
+struct GroupedMatMulOp {
+  int64_t block = 0;
+  int bits = 8;
+};
+
+// Linear attention over T tokens in float32. Each of H heads has a state S [K, V], and for each
+// token
+//   S = retention * S,  S += k (rate * (v - S' k))' or without `delta` S += k v',  y = scale * S'
+//   q.
+// Inputs:
+//   q [B, T, Q, K], k [B, T, at most H, K], v [B, T, H, V]   neighbours share a head where there
+//   are fewer state [B, H, K, V], retention [B, T, H, K or 1], rate [B, T, H]
+// The result has V columns: the rows of y [B, T, max(Q, H)], then those of the last few states
+// [any, B, H, K], oldest first.
+struct LinearAttentionOp {
+  bool delta;
+  float scale;
+};
+
 // Scale and zero point have x's rank and broadcast, except that with `block` above 0 each of their
 // elements along `axis` covers that many of x. They stay explicit until the quantize pass.
 struct Quantization {
@@ -208,10 +231,10 @@ struct QuantizeOp : Quantization {};
 // (x, scale, zero): (x - zero) * scale, for integer x and zero of one type.
 struct DequantizeOp : Quantization {};
 
-using Op =
-    std::variant<InputOp, ConstantOp, MapOp, ReshapeOp, BroadcastOp, ReinterpretOp, TransposeOp,
-                 SliceOp, ConcatOp, ScatterOp, ReduceOp, PrefixOp, SortOp, MatMulOp, ConvOp, PoolOp,
-                 SoftmaxOp, NormOp, AttentionOp, RecurrentOp, QuantizeOp, DequantizeOp, AppendOp>;
+using Op = std::variant<InputOp, ConstantOp, MapOp, ReshapeOp, BroadcastOp, ReinterpretOp,
+                        TransposeOp, SliceOp, ConcatOp, ScatterOp, ReduceOp, PrefixOp, SortOp,
+                        MatMulOp, ConvOp, PoolOp, SoftmaxOp, NormOp, AttentionOp, RecurrentOp,
+                        GroupedMatMulOp, LinearAttentionOp, QuantizeOp, DequantizeOp, AppendOp>;
 
 // "Map", "Conv", ...
 const char* Name(const Op& op);

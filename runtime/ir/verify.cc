@@ -135,6 +135,17 @@ class OperandRules {
             "its sink does not fit");
   }
   void operator()(const RecurrentOp&) const { HasExactly(6); }
+  void operator()(const GroupedMatMulOp& op) const {
+    HasExactly(op.block > 0 ? 5 : 3);
+    Require(Columns(input(0)) * op.bits == Columns(input(1)) * 8 &&
+                Lines(input(0)) == Lines(node_) && Lines(input(1)) == Columns(node_),
+            "its matrices do not fit");
+  }
+  void operator()(const LinearAttentionOp&) const {
+    HasExactly(6);
+    Require(Columns(input(0)) == Lines(input(3)) && Columns(input(2)) == Columns(node_),
+            "its heads do not fit its state");
+  }
   void operator()(const Quantization&) const {
     HasExactly(3);
     HasShapeOf(input(0).shape);

@@ -6,6 +6,7 @@ from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
 Operator = namedtuple("Operator", "domain name first_opset last_opset runs_on")
+Row = namedtuple("Row", "domain name attributes first last inputs outputs")
 
 # The flags that choose each way of running. "opencl" is the default device; saving its binaries
 # would make PoCL compile every program twice.
@@ -17,6 +18,12 @@ NEIGHBOURS = 32
 def read_operators(build_dir):
     table = subprocess.check_output([build_dir / "tests/print_operators"], text=True)
     return [Operator(*line.split("\t")) for line in table.splitlines()]
+
+
+def read_rows(build_dir):
+    table = subprocess.check_output([build_dir / "tests/print_operators", "rows"], text=True)
+    lines = (line.split("\t") for line in table.splitlines())
+    return [Row(*fields[:3], *map(int, fields[3:])) for fields in lines]
 
 
 def run_folders(onnx_run, folders, device):

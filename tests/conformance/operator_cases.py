@@ -5,6 +5,9 @@ from itertools import product
 import numpy as np
 from attention_cases import attention_cases, group_query_cases, multi_head_cases
 from case_tools import MICROSOFT, ML, ONE_STEP, Case, Weight, codes, fixed, floats, ints, rng
+from classical_cases import encoder_cases, support_vector_cases, tree_cases
+from language_cases import expert_cases, hybrid_cases, packed_cases
+from optimiser_cases import fused_cases, recent_opset_cases
 
 RE2_ONLY_PATTERNS = [
     r"\p{Greek}+",
@@ -287,5 +290,13 @@ FAMILIES = {
         attention_cases,
         group_query_cases,
         multi_head_cases,
+        expert_cases,
+        hybrid_cases,
+        packed_cases,
+        fused_cases,
+        recent_opset_cases,
+        tree_cases,
+        support_vector_cases,
+        encoder_cases,
     )
 }

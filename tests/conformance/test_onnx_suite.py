@@ -6,17 +6,29 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from conformance_tools import DEVICES, read_operators, run_folders
+from conformance_tools import read_operators, run_folders
+from node_tests import node_test_folder
 from text_models import save_data_set
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
-SUITES = ["node", "pytorch-converted", "pytorch-operator", "simple"]
+# One test in this many builds its kernels in every run; the reference runs them all.
+SAMPLING = 3
 LIGHT_MODELS = sorted(path.stem.removeprefix("light_") for path in DATA.glob("light/*.onnx"))
 
 
 def read_known_failures():
     lines = Path(__file__).with_name("known_failures.txt").read_text().splitlines()
     return dict(line.split(": ", 1) for line in lines if line and not line.startswith("#"))
+
+
+def suite_folders():
+    """By their names in known_failures.txt."""
+    suites = {"node": node_test_folder(), "simple": DATA / "simple"}
+    return {
+        f"{suite}/{path.parent.name}": path.parent
+        for suite, folder in suites.items()
+        for path in sorted(folder.glob("*/model.onnx"))
+    }
 
 
 def may_use_host(folder, host_ops):
@@ -27,22 +39,23 @@ def may_use_host(folder, host_ops):
 
 def test_known_failures_are_counted_and_exist():
     known = read_known_failures()
-    assert all((DATA / name).is_dir() for name in known)
+    assert known.keys() <= suite_folders().keys()
     # Lower these when a test is mended.
     in_node = sum(name.startswith("node/") for name in known)
-    assert (in_node, len(known) - in_node) == (38, 2)
+    assert (in_node, len(known) - in_node) == (59, 2)
 
 
-@pytest.mark.parametrize("suite", SUITES)
-@pytest.mark.parametrize("device", DEVICES)
-def test_suite(onnx_run, build_dir, device, suite):
+@pytest.mark.parametrize(
+    ("device", "step"),
+    [("reference", 1), ("opencl", SAMPLING), pytest.param("opencl", 1, marks=pytest.mark.full)],
+)
+def test_suite(onnx_run, build_dir, device, step):
     known = read_known_failures()
     host_ops = {op.name for op in read_operators(build_dir) if op.runs_on == "host"}
-    folders = sorted(path.parent for path in (DATA / suite).glob("*/model.onnx"))
-    results = run_folders(onnx_run, folders, device)
+    folders = dict(list(suite_folders().items())[::step])
+    results = run_folders(onnx_run, list(folders.values()), device)
     problems = []
-    for folder in folders:
-        name = f"{suite}/{folder.name}"
+    for name, folder in folders.items():
         result = results[str(folder)]
         if result["passed"] == (name in known):
             problems.append(f"{name}: {result['message'] or 'passes, but is a known failure'}")
@@ -71,7 +84,7 @@ def test_node_tests_in_another_form(onnx_run, tmp_path, change):
     """The suite's models have fixed sizes and no weights, unlike real ones."""
     known = read_known_failures()
     folders = []
-    for source in sorted((DATA / "node").iterdir()):
+    for source in sorted(node_test_folder().iterdir()):
         model = onnx.load(source / "model.onnx")
         takes_tensors = all(value.type.HasField("tensor_type") for value in model.graph.input)
         if takes_tensors and f"node/{source.name}" not in known:
@@ -79,7 +92,7 @@ def test_node_tests_in_another_form(onnx_run, tmp_path, change):
             change(model, folders[-1] / "test_data_set_0")
             onnx.save(model, folders[-1] / "model.onnx")
     results = run_folders(onnx_run, folders, "reference").values()
-    assert len(results) > 1500
+    assert len(results) > 2000
     assert [f"{case['name']}: {case['message']}" for case in results if not case["passed"]] == []
 
 

@@ -20,7 +20,13 @@ ROOT = Path(__file__).resolve().parents[2]
 FOLDER = ROOT / "build/fuzz/fuzz"
 LARGEST_INPUT = 8192
 RANDOM_GRAPHS = 100
-NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data"
+
+
+def node_test_files(name: str) -> list[Path]:
+    sys.path.insert(0, str(ROOT / "tests"))
+    import node_tests
+
+    return sorted(node_tests.node_test_folder().rglob(name))
 
 
 def with_stored_inputs(path: Path) -> bytes:
@@ -43,7 +49,7 @@ def model_seeds() -> Iterator[bytes]:
     import test_graphs
     import test_operator_cases
 
-    for path in sorted(NODE_TESTS.rglob("model.onnx")):
+    for path in node_test_files("model.onnx"):
         yield with_stored_inputs(path)
     for family in test_operator_cases.FAMILIES.values():
         yield from (test_operator_cases.make_model(case).SerializeToString() for case in family)
@@ -55,7 +61,7 @@ def model_seeds() -> Iterator[bytes]:
 
 
 def tensor_seeds() -> Iterator[bytes]:
-    for path in sorted(NODE_TESTS.rglob("input_0.pb"))[::10]:
+    for path in node_test_files("input_0.pb")[::10]:
         yield path.read_bytes()
     pixels = np.arange(48, dtype=np.uint8).reshape(4, 4, 3)
     for array in (pixels, pixels.T.astype(">f4"), np.array(["a", "bc"])):

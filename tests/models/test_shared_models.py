@@ -39,6 +39,12 @@ def test_cases(onnx_run, shared):
     check_on_device(onnx_run, shared / "cases")
 
 
+def test_wild_models(onnx_run, shared):
+    if not (shared / "wild").is_dir():
+        pytest.skip("no wild folder")
+    onnx_run("test", shared / "wild")
+
+
 @pytest.mark.full
 def test_all_models(onnx_run, shared):
     check_on_device(onnx_run, shared / "models")

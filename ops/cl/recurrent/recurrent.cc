@@ -4,18 +4,9 @@
 #include "absl/strings/str_cat.h"
 #include "ops/cl/elementwise/map.h"
 #include "ops/cl/operators.h"
+#include "ops/cl/rows/rows.h"
 
 namespace onnxcl::ops {
-namespace {
-
-// One index for each axis.
-Access ByAxis(const Operand& operand) {
-  Access access{operand.shape};
-  for (int axis = 0; axis < operand.rank(); ++axis) access.groups.push_back({axis});
-  return access;
-}
-
-}  // namespace
 
 void EmitRecurrent(const EmitContext& context, const Site& site) {
   const auto& op = *site.node.As<ir::RecurrentOp>();

@@ -102,11 +102,7 @@ Kernel RowKernel(const EmitContext& context, const char* name, const RowSource& 
                  const Walk& walk) {
   const DType dtype = source.formula.expr.dtype();
   Kernel kernel = context.NewKernel(name);
-  kernel.DefineType("T", dtype, walk.width);
-  kernel.Define("IS_FLOAT32", dtype == DType::kFloat32 ? 1 : 0);
-  kernel.Define("ALONG_ROW", walk.along_row ? 1 : 0);
-  kernel.Define("WIDTH", walk.width);
-  kernel.Define("LANES", walk.lanes);
+  DefineRowFold(kernel, dtype, walk.width, walk.lanes, walk.along_row);
   kernel.Int("rows", walk.rows);
   kernel.Int("length", walk.length);
   kernel.Load("load", source.formula, walk.access(source.domain));
@@ -189,6 +185,20 @@ void EmitNormInSteps(const EmitContext& context, RowSource source, const ir::Nor
 }
 
 }  // namespace
+
+void DefineRowFold(Kernel& kernel, DType dtype, int width, int lanes, bool along_row) {
+  kernel.DefineType("T", dtype, width);
+  kernel.Define("IS_FLOAT32", dtype == DType::kFloat32 ? 1 : 0);
+  kernel.Define("ALONG_ROW", along_row ? 1 : 0);
+  kernel.Define("WIDTH", width);
+  kernel.Define("LANES", lanes);
+}
+
+Access ByAxis(const Operand& operand, int width) {
+  Access access{.domain = operand.shape, .width = width};
+  for (int axis = 0; axis < operand.rank(); ++axis) access.groups.push_back({axis});
+  return access;
+}
 
 void DefineCombination(Kernel& kernel, Combine combine, DType dtype) {
   const bool shrinks = combine == Combine::kMin || combine == Combine::kProduct;

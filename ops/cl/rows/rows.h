@@ -20,4 +20,9 @@ void EmitSoftmax(const EmitContext& context, const RowSource& source, bool log,
 // Defines COMBINE and IDENTITY for a template that includes include/combine.cl.
 void DefineCombination(Kernel& kernel, ir::Combine combine, DType dtype);
 
+// The defines of include/row_reduction.cl.
+void DefineRowFold(Kernel& kernel, DType dtype, int width, int lanes, bool along_row);
+// One index for each axis, and `width` elements along the last.
+Access ByAxis(const Operand& operand, int width = 1);
+
 }  // namespace onnxcl::ops
