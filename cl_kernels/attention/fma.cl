@@ -1,6 +1,6 @@
-// Attention on floats, without storing the scores. A work-group takes its queries through all keys,
-// KEYS at a step, and rescales its sums whenever a row's largest score grows. Eight work-items
-// share ROWS queries, in the order that include/gemm/tile_step_fma.cl explains.
+// Attention in floats, without storing the scores. A work-group takes its queries through the keys
+// that they see, KEYS at a step, and rescales its sums whenever a row's largest score grows. Eight
+// work-items share ROWS queries, in the order that include/gemm/tile_step_fma.cl explains.
 //
 //    query_tile      key_tile        weight_tile      value_tile        sums, in registers
 //   +----------+   +----------+T    +-----------+   +--------------+   +--------------+
@@ -9,10 +9,12 @@
 //   +----------+   +----------+     +-----------+   +--------------+   +--------------+
 //   A work-item has rows ROW_OF(i), keys PART + 8j, and chunks PART + 8j of the values.
 //
-// Defines:   ELEMENT, ROWS, KEYS, DEPTH_CHUNKS, VALUE_CHUNKS, NAN_IS_ZERO
-// Arguments: q, k, v, q_pitch, k_pitch, v_pitch, queries, keys, columns, query_tiles/
+// Defines:   ELEMENT, IS_HALF, ROWS, KEYS, DEPTH_CHUNKS, VALUE_CHUNKS
+// Arguments: q, k, v, q_pitch, k_pitch, v_pitch, queries, columns, batches/, query_tiles
 // Hooks:     q_batch, k_batch, v_batch; score(batch, query, key), store(batch, query, column)
+// Also:      those of include/attention/softmax.cl
 
+#include "include/attention/softmax.cl"
 #include "include/stage_rows.cl"
 
 #define THREAD ((uint)get_local_id(0))
@@ -26,9 +28,26 @@
 #define WEIGHT_PITCH (KEYS / 4 + 2)
 #define EACH(i, count) UNROLL for (int i = 0; i < (count); ++i)
 
-INLINE void copy_keys(PARAMETERS, __local uint4* tile, int batch, int first) {
-  copy_rows(tile, KEYS, DEPTH_CHUNKS, PITCH, k + k_batch(batch), k_pitch, first, keys,
-            DEPTH_CHUNKS);
+#if IS_HALF
+// As copy_rows, with chunks of four halves that become floats.
+INLINE void widen_rows(__local uint4* tile, int tile_rows, int tile_chunks, int tile_pitch,
+                       __global const ushort* matrix, int pitch, int first, int rows, int chunks) {
+  UNROLL for (int start = 0; start < tile_rows * tile_chunks; start += GROUP_SIZE) {
+    const int row = (start + THREAD) / tile_chunks;
+    const int chunk = (start + THREAD) % tile_chunks;
+    __global const ushort* from = matrix + (first + row) * pitch + chunk * 4;
+    if (start + GROUP_SIZE <= tile_rows * tile_chunks || row < tile_rows) {
+      const ushort4 bits =
+          first + row < rows && chunk < chunks ? LOAD_WORDS(ushort4, 2, from) : (ushort4)0;
+      tile[row * tile_pitch + chunk] = as_uint4(from_half4(bits));
+    }
+  }
+}
+#define copy_rows widen_rows
+#endif
+
+INLINE void copy_keys(PARAMETERS, __local uint4* tile, int batch, int first, int end) {
+  copy_rows(tile, KEYS, DEPTH_CHUNKS, PITCH, k + k_batch(batch), k_pitch, first, end, DEPTH_CHUNKS);
   COMMIT_COPIES;
 }
 
@@ -41,8 +60,8 @@ INLINE void multiply_keys(float scores[ROWS][OWN_KEYS], __local const uint4* que
     EACH(j, OWN_KEYS) {
       const float4 y = as_float4(key_tile[(PART + j * 8) * PITCH + chunk]);
       EACH(i, ROWS) {
-        const float sum = fma(x[i].y, y.y, fma(x[i].x, y.x, scores[i][j]));
-        scores[i][j] = fma(x[i].w, y.w, fma(x[i].z, y.z, sum));
+        const float sum = mad(x[i].y, y.y, mad(x[i].x, y.x, scores[i][j]));
+        scores[i][j] = mad(x[i].w, y.w, mad(x[i].z, y.z, sum));
       }
     }
   }
@@ -58,7 +77,7 @@ INLINE void multiply_values(float4 sums[ROWS][OWN_VALUES], __local const float4*
     }
     EACH(key, 4) EACH(j, OWN_VALUES) {
       const float4 y = as_float4(value_tile[(chunk * 4 + key) * VALUE_CHUNKS + j * 8 + PART]);
-      EACH(i, ROWS) sums[i][j] = fma((float4)weights[i][key], y, sums[i][j]);
+      EACH(i, ROWS) sums[i][j] = mad((float4)weights[i][key], y, sums[i][j]);
     }
   }
 }
@@ -71,13 +90,17 @@ KERNEL {
   __local float4 weight_tile[QUERIES * WEIGHT_PITCH];
   // A number from each of a query's work-items.
   __local float4 parts[QUERIES][2];
-  int batch = get_group_id(0);
-  TAKE_DIGIT(tile, batch, query_tiles);
-  const int first_query = tile * QUERIES;
+  __local int bounds[2];
+  int later_tiles = get_group_id(0);
+  TAKE_DIGIT(batch, later_tiles, batches);
+  // Later queries see more keys, so they start first.
+  const int first_query = (query_tiles - 1 - later_tiles) * QUERIES;
+  const int2 span =
+      keys_of_group(ARGUMENTS, bounds, batch, first_query, min(QUERIES, queries - first_query));
   const bool warp_has_queries = first_query + (int)(THREAD / 32 * 4 * ROWS) < queries;
   copy_rows(query_tile, QUERIES, DEPTH_CHUNKS, PITCH, q + q_batch(batch), q_pitch, first_query,
             queries, DEPTH_CHUNKS);
-  copy_keys(ARGUMENTS, key_tile, batch, 0);
+  copy_keys(ARGUMENTS, key_tile, batch, span.x, span.y);
 
   float4 sums[ROWS][OWN_VALUES];
   float largest[ROWS];
@@ -87,22 +110,23 @@ KERNEL {
     largest[i] = -INFINITY;
     total[i] = 0;
   }
-  NO_UNROLL for (int first = 0; first < keys; first += KEYS) {
+  NO_UNROLL for (int first = span.x; first < span.y; first += KEYS) {
     AWAIT_COPIES(0);
     barrier(CLK_LOCAL_MEM_FENCE);
     copy_rows(value_tile, KEYS, VALUE_CHUNKS, VALUE_CHUNKS, v + v_batch(batch), v_pitch, first,
-              keys, (columns + 3) / 4);
+              span.y, (columns + 3) / 4);
     COMMIT_COPIES;
     float scores[ROWS][OWN_KEYS];
     if (warp_has_queries) {
       multiply_keys(scores, query_tile, key_tile);
       EACH(i, ROWS) {
         const int query = min(first_query + (int)ROW_OF(i), queries - 1);
+        const int2 visible = visible_keys(ARGUMENTS, batch, query);
         float top = largest[i];
         EACH(j, OWN_KEYS) {
           const int key = first + j * 8 + PART;
           const float x = score(batch, query, min(key, keys - 1), scores[i][j], 1, 0);
-          scores[i][j] = key < keys ? x : -INFINITY;
+          scores[i][j] = IS_VISIBLE(key, visible) ? x : -INFINITY;
           top = fmax(top, scores[i][j]);
         }
         ((__local float*)parts[ROW_OF(i)])[PART] = top;
@@ -110,12 +134,12 @@ KERNEL {
     }
     AWAIT_COPIES(0);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (first + KEYS < keys) copy_keys(ARGUMENTS, key_tile, batch, first + KEYS);
+    if (first + KEYS < span.y) copy_keys(ARGUMENTS, key_tile, batch, first + KEYS, span.y);
     if (warp_has_queries) {
       EACH(i, ROWS) {
         const float4 tops = fmax(parts[ROW_OF(i)][0], parts[ROW_OF(i)][1]);
         const float top = fmax(fmax(tops.x, tops.y), fmax(tops.z, tops.w));
-        const float shift = top == -INFINITY ? 0 : top;
+        const float shift = SHIFT_FOR(top);
         const float rescale = exp(largest[i] - shift);
         largest[i] = top;
         total[i] *= rescale;
@@ -128,19 +152,21 @@ KERNEL {
       }
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (warp_has_queries) multiply_values(sums, weight_tile, value_tile, min(KEYS, keys - first));
+    if (warp_has_queries) multiply_values(sums, weight_tile, value_tile, min(KEYS, span.y - first));
   }
 
+  AWAIT_COPIES(0);
   EACH(i, ROWS)((__local float*)parts[ROW_OF(i)])[PART] = total[i];
   barrier(CLK_LOCAL_MEM_FENCE);
   EACH(i, ROWS) {
     const int query = first_query + ROW_OF(i);
     const float4 totals = parts[ROW_OF(i)][0] + parts[ROW_OF(i)][1];
-    const float whole = (totals.x + totals.y) + (totals.z + totals.w);
+    const float whole = whole_weight(ARGUMENTS, batch, min(query, queries - 1), largest[i],
+                                     (totals.x + totals.y) + (totals.z + totals.w));
     const float scale = 1 / whole;
     EACH(j, OWN_VALUES) {
       const int column = (j * 8 + PART) * 4;
-      const float4 result = NAN_IS_ZERO && !(whole > 0) ? (float4)0 : sums[i][j] * scale;
+      const float4 result = IS_VOID(whole) ? (float4)0 : sums[i][j] * scale;
       if (query < queries && column < columns)
         store(batch, query, column, result, columns - column);
     }

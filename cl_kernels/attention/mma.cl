@@ -1,5 +1,6 @@
 // Attention on halves with tensor cores, without storing the scores. A warp takes 16 queries
-// through all keys, KEYS at a step, and rescales its sums whenever a row's largest score grows.
+// through the keys that its group sees, KEYS at a step, and rescales its sums whenever a row's
+// largest score grows.
 //
 //   local:  | KEYS x K_PITCH | KEYS x V_PITCH | and a second stage, which is being filled
 //                   |                 +-----------------------------+
@@ -8,10 +9,13 @@
 //           16 x DEPTH            16 x KEYS        as halves                16 x VALUE_DEPTH
 //   Lane l has queries l / 4 and l / 4 + 8, and pair l % 4 of every 8 keys or columns.
 //
-// Defines:   ELEMENT, KEYS, DEPTH, VALUE_DEPTH (multiples of 16), FILLS_VALUE_DEPTH, NAN_IS_ZERO
-// Arguments: q, k, v, q_pitch, k_pitch, v_pitch, queries, keys, columns, depth_chunks, query_tiles/
+// Defines:   ELEMENT, KEYS, DEPTH, VALUE_DEPTH (multiples of 16), FILLS_VALUE_DEPTH
+// Arguments: q, k, v, q_pitch, k_pitch, v_pitch, queries, columns, depth_chunks, batches/,
+//            query_tiles
 // Hooks:     q_batch, k_batch, v_batch; score(batch, query, key), store(batch, query, column)
+// Also:      those of include/attention/softmax.cl
 
+#include "include/attention/softmax.cl"
 #include "include/stage_rows.cl"
 #include "intrinsics/warp_exchange.cl"
 
@@ -25,29 +29,36 @@
 // Weights too small for a normal float are 0 as halves anyway.
 INLINE float quick_exp(float x) { return quick_exp2(x * M_LOG2E_F); }
 
-INLINE void copy_step(PARAMETERS, __local uint4* stage, int batch, int first) {
-  copy_rows(stage, KEYS, DEPTH / 8, K_PITCH, k + k_batch(batch), k_pitch, first, keys,
-            depth_chunks);
+INLINE void copy_step(PARAMETERS, __local uint4* stage, int batch, int first, int end) {
+  copy_rows(stage, KEYS, DEPTH / 8, K_PITCH, k + k_batch(batch), k_pitch, first, end, depth_chunks);
   copy_rows(stage + KEYS * K_PITCH, KEYS, VALUE_DEPTH / 8, V_PITCH, v + v_batch(batch), v_pitch,
-            first, keys, (columns + 7) / 8);
+            first, end, (columns + 7) / 8);
 }
 
 KERNEL {
   BIND_ARGUMENTS;
   __local uint4 stages[2 * STAGE_CHUNKS];
   DECLARE_EXCHANGE;
-  int batch = get_group_id(0);
-  TAKE_DIGIT(query_tile, batch, query_tiles);
-  copy_step(ARGUMENTS, stages, batch, 0);
+  __local int bounds[2];
+  int later_tiles = get_group_id(0);
+  TAKE_DIGIT(batch, later_tiles, batches);
+  // Later queries see more keys, so they start first.
+  const int query_tile = query_tiles - 1 - later_tiles;
+  const int group_start = query_tile * (GROUP_SIZE / 2);
+  const int2 span = keys_of_group(ARGUMENTS, bounds, batch, group_start,
+                                  min(GROUP_SIZE / 2, queries - group_start));
+  copy_step(ARGUMENTS, stages, batch, span.x, span.y);
   COMMIT_COPIES;
 
   // Queries past the end repeat the last one.
   const int first_query = (query_tile * GROUP_SIZE + THREAD) / 32 * 16;
   const bool warp_has_queries = first_query < queries;
   int rows[2];
+  int2 visible[2];
   uint query_words[DEPTH / 16][4];
   UNROLL for (int r = 0; r < 2; ++r) {
     rows[r] = min(first_query + r * 8 + (int)LANE / 4, queries - 1);
+    visible[r] = visible_keys(ARGUMENTS, batch, rows[r]);
     __global const uint* query = (__global const uint*)(q + q_batch(batch) + rows[r] * q_pitch);
     UNROLL for (int chunk = 0; chunk < DEPTH / 8; ++chunk) {
       query_words[chunk / 2][chunk % 2 * 2 + r] =
@@ -58,12 +69,12 @@ KERNEL {
   float largest[2] = {-INFINITY, -INFINITY};
   float total[2] = {0, 0};
 
-  NO_UNROLL for (int first = 0; first < keys; first += KEYS) {
-    const int ready = first / KEYS % 2 * STAGE_CHUNKS;
+  NO_UNROLL for (int first = span.x; first < span.y; first += KEYS) {
+    const int ready = (first - span.x) / KEYS % 2 * STAGE_CHUNKS;
     AWAIT_COPIES(0);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (first + KEYS < keys)
-      copy_step(ARGUMENTS, stages + STAGE_CHUNKS - ready, batch, first + KEYS);
+    if (first + KEYS < span.y)
+      copy_step(ARGUMENTS, stages + STAGE_CHUNKS - ready, batch, first + KEYS, span.y);
     COMMIT_COPIES;
     if (!EXCHANGE_HAS_BARRIERS && !warp_has_queries) continue;
 
@@ -83,11 +94,11 @@ KERNEL {
         const int key = first + i / 2 * 8 + LANE % 4 * 2 + i % 2;
         const float x =
             score(batch, rows[r], min(key, keys - 1), scores[i / 2][2 * r + i % 2], 1, 0);
-        scores[i / 2][2 * r + i % 2] = key < keys ? x : -INFINITY;
+        scores[i / 2][2 * r + i % 2] = IS_VISIBLE(key, visible[r]) ? x : -INFINITY;
         top = fmax(top, scores[i / 2][2 * r + i % 2]);
       }
       EXCHANGE_LOOP for (int mask = 1; mask <= 2; ++mask) top = fmax(top, SHUFFLE_XOR(top, mask));
-      const float shift = top == -INFINITY ? 0 : top;
+      const float shift = SHIFT_FOR(top);
       const float rescale = quick_exp(largest[r] - shift);
       largest[r] = top;
       total[r] *= rescale;
@@ -109,14 +120,15 @@ KERNEL {
     }
   }
 
+  AWAIT_COPIES(0);
   EXCHANGE_LOOP for (int r = 0; r < 2; ++r) {
     EXCHANGE_LOOP for (int mask = 1; mask <= 2; ++mask) total[r] += SHUFFLE_XOR(total[r], mask);
-    const float scale = 1 / total[r];
-    const bool is_void = NAN_IS_ZERO && !(total[r] > 0);
+    const float whole = whole_weight(ARGUMENTS, batch, rows[r], largest[r], total[r]);
+    const float scale = 1 / whole;
     UNROLL for (int e = 0; e < VALUE_DEPTH / 8; ++e) {
       const int column = e * 8 + LANE % 4 * 2;
       const float2 result =
-          is_void ? (float2)0 : (float2)(sums[e][2 * r], sums[e][2 * r + 1]) * scale;
+          IS_VOID(whole) ? (float2)0 : (float2)(sums[e][2 * r], sums[e][2 * r + 1]) * scale;
       if (warp_has_queries && (FILLS_VALUE_DEPTH || column < columns))
         store(batch, rows[r], column, result, columns - column);
     }

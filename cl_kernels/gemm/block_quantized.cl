@@ -1,51 +1,102 @@
-// A product with block-quantized weights, which are widened only in registers. `words` is
-// [columns / PANEL][words of a column][PANEL]; a word holds K0 unsigned levels of one column, the
-// first in its lowest bits, and each block starts a new word. A step is STEP_WORDS of one block.
+// A product with block-quantized weights, which are widened only in registers. A work-item makes
+// M0 x N0 results, STEP_WORDS words of one block at a step and RUN channels at a time. SLICES
+// work-items of a group take turns with the steps, and add their sums in local memory.
 //
-// Defines:   WORD, PANEL, STEP_WORDS, UNROLLS_WORDS, HAS_TAIL
-// Arguments: words, block_size, steps, block_steps/
-// Hooks:     load_scale(block, column), load_zero(block, column)
-// Also:      those of include/gemm/slices.cl
+// Defines:   M0, N0, SLICES, STEP_WORDS, HAS_TAIL, MULTIPLIES_HALVES, FACTOR (a vector of N0)
+// Arguments: rows, columns, channels, block_size, blocks, scales, block_steps/, row_blocks/; with
+//            HAS_ZEROS zeros
+// Hooks:     load_a(row, channel), load_words(word), store(row, column)
+// Also:      those of include/gemm/levels.cl
 
-#include "include/gemm/slices.cl"
+#include "include/gemm/levels.cl"
 
-#define LEVEL_BITS (32 / K0)
-#if UNROLLS_WORDS
-#define WORD_LOOP UNROLL
+#define EACH(i, count) UNROLL for (int i = 0; i < (count); ++i)
+#define RUN 4
+#define SUMS JOIN(float, N0)
+#define WORDS JOIN(uint, N0)
+#define GROUP_BLOCKS (GROUP_SIZE / SLICES)
+#define PER_BLOCK(name) WIDEN_SCALES(N0, *(__global const JOIN(SCALE, N0)*)(name + at))
+
+// Level c of each word, times `scale`, plus `offset`.
+INLINE FACTOR_V weights_of(WORDS words, int c, FACTOR_V scale, FACTOR_V offset) {
+#if MULTIPLIES_HALVES
+  const JOIN(ushort, N0) halves = JOIN(convert_ushort, N0)(words >> c % 2 * 16);
+  const JOIN(ushort, N0) levels = halves >> (ushort)LEVEL_PLACE(c) & (ushort)LEVEL_MASK;
 #else
-#define WORD_LOOP NO_UNROLL
+  // Signed, because CPUs convert those in one instruction.
+  const JOIN(int, N0) levels =
+      JOIN(as_int, N0)(words >> (c % 2 * 16 + LEVEL_PLACE(c)) & LEVEL_MASK);
 #endif
+  return JOIN(convert_, FACTOR_V)(levels) * scale + offset;
+}
 
 KERNEL {
   BIND_ARGUMENTS;
-  const Share share = own_share(ARGUMENTS);
-  const int column = share.column_block * N0;
-  __global const uint* own_words =
-      words + column / PANEL * (steps * STEP_WORDS * PANEL) + column % PANEL;
-  Left left;
-  Sums sums[M0];
-  open_left(ARGUMENTS, &left, share.batch, share.first_row);
-  seek_left(ARGUMENTS, &left, 0);
-  clear_sums(sums);
+  int column_group = get_group_id(0);
+  TAKE_DIGIT(row_block, column_group, row_blocks);
+  const int item = get_local_id(0);
+  const int own_column = (column_group * GROUP_BLOCKS + item % GROUP_BLOCKS) * N0;
+  // Work-items past the last columns repeat them, to reach the barrier.
+  const int column = min(own_column, (columns - 1) & -N0);
+  const int first_row = row_block * M0;
+  const int steps = blocks * block_steps;
+  const int first_word = column / PANEL * (steps * STEP_WORDS * PANEL) + column % PANEL;
+  SUMS sums[M0];
+  EACH(i, M0) sums[i] = 0;
 
-  NO_UNROLL for (int step = share.slice; step < steps; step += SLICES) {
+  NO_UNROLL for (int step = item / GROUP_BLOCKS; step < steps; step += SLICES) {
     int block = step;
     TAKE_DIGIT(step_in_block, block, block_steps);
-    const SUM_V scale = load_scale(block, column, columns - column, 0);
-    const SUM_V zero = load_zero(block, column, columns - column, 0);
-    const int block_end = min((block + 1) * block_size, channels);
-    WORD_LOOP for (int w = 0; w < STEP_WORDS; ++w) {
-      const int k = block * block_size + (step_in_block * STEP_WORDS + w) * K0;
-      const WORD_V word = *(__global const WORD_V*)(own_words + (step * STEP_WORDS + w) * PANEL);
-      LeftRun tile[M0];
-      load_left(ARGUMENTS, &left, k, HAS_TAIL ? block_end - k : K0, tile);
-      EACH(c, K0) {
-        const SUM_V level = TO_SUMS(word >> (c * LEVEL_BITS) & ((1 << LEVEL_BITS) - 1));
-        const SUM_V weights = (level - zero) * scale;
-        EACH(i, M0) sums[i].vectors[0] += tile[i].lanes[c] * weights;
+    const int at = (column / PANEL * blocks + block) * PANEL + column % PANEL;
+#if HAS_ZEROS
+    const SUMS zero = PER_BLOCK(zeros);
+#else
+    const SUMS zero = MIDDLE_LEVEL;
+#endif
+#if MULTIPLIES_HALVES
+    // A step is summed in half, with levels of about 1. Its scale, which may be tiny, comes last.
+    const FACTOR_V scale = (FACTOR)(1.0f / MIDDLE_LEVEL);
+    const FACTOR_V offset = JOIN(convert_, FACTOR_V)(zero * (-1.0f / MIDDLE_LEVEL));
+    FACTOR_V own[M0];
+    EACH(i, M0) own[i] = 0;
+#else
+    const SUMS scale = PER_BLOCK(scales);
+    const SUMS offset = -zero * scale;
+    SUMS* const own = sums;
+#endif
+    const int end = min((block + 1) * block_size, channels);
+    int k = block * block_size + step_in_block * STEP_WORDS * WORD_LEVELS;
+    NO_UNROLL for (int w = 0; w < STEP_WORDS; ++w) {
+      WORDS words = load_words(first_word + (step * STEP_WORDS + w) * PANEL, N0, 0);
+      NO_UNROLL for (int run = 0; run < WORD_LEVELS / RUN; ++run, k += RUN, words >>= 2 * BITS) {
+        if (HAS_TAIL && k >= end) continue;
+        JOIN(FACTOR, 4) x[M0];
+        EACH(i, M0) x[i] = load_a(min(first_row + i, rows - 1), k, HAS_TAIL ? end - k : RUN, 0);
+#define ADD_CHANNEL(c)                                            \
+  {                                                               \
+    const FACTOR_V weights = weights_of(words, c, scale, offset); \
+    EACH(i, M0) own[i] += x[i].s##c * weights;                    \
+  }
+        ADD_CHANNEL(0) ADD_CHANNEL(1) ADD_CHANNEL(2) ADD_CHANNEL(3);
       }
     }
+#if MULTIPLIES_HALVES
+    const SUMS factor = PER_BLOCK(scales) * MIDDLE_LEVEL;
+    EACH(i, M0) sums[i] += JOIN(convert_, SUMS)(own[i]) * factor;
+#endif
   }
-  ADD_SLICES(share, sums);
-  if (share.stores) store_sums(ARGUMENTS, sums, share.batch, share.first_row, column);
+
+#if SLICES > 1
+  __local SUMS partial[M0][GROUP_SIZE];
+  EACH(i, M0) partial[i][item] = sums[i];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (item >= GROUP_BLOCKS) return;
+  NO_UNROLL for (int slice = 1; slice < SLICES; ++slice) {
+    EACH(i, M0) sums[i] += partial[i][item + slice * GROUP_BLOCKS];
+  }
+#endif
+  EACH(i, M0) {
+    if (first_row + i < rows && own_column < columns)
+      store(first_row + i, column, sums[i], columns - column);
+  }
 }

@@ -14,11 +14,12 @@
 //
 // Defines:   FORM, SUM, B_STORED, ELEMENT_BYTES, TILE_M, TILE_N, WARPS_M, WARPS_N, CHUNKS, STAGES,
 //            MULTIPLIES_IN_FLIGHT, TILE_ALIGNMENT, A_CACHE, B_CACHE, HAS_RAGGED_COLUMNS,
-//            HAS_PADDING_VALUE, SPLITS_DEPTH; with FORM_FMA UNROLLED_CHUNKS
+//            HAS_PADDING_VALUE, SPLITS_DEPTH, HAS_LEVELS; with FORM_FMA UNROLLED_CHUNKS
 // Arguments: b, b_pitch, depth_chunks, split_steps, tap_chunks/, row_tiles/, column_tiles/; with
 //            HAS_PADDING_VALUE padding; with SPLITS_DEPTH splits/, counters, partials
 // Hooks:     b_batch
-// Also:      those of include/gemm/locate_rows.cl and include/gemm/epilogue.cl
+// Also:      those of include/gemm/locate_rows.cl and include/gemm/epilogue.cl; with HAS_LEVELS
+//            those of include/gemm/tile_levels.cl, instead of B_STORED, b, b_pitch and b_batch
 
 #include "include/gemm/locate_rows.cl"
 #include "intrinsics/async_copy.cl"
@@ -48,6 +49,9 @@
 #include "include/gemm/tile_step_mma.cl"
 #endif
 #include "include/gemm/epilogue.cl"
+#if HAS_LEVELS
+#include "include/gemm/tile_levels.cl"
+#endif
 #if !STEP_IS_ASYNCHRONOUS
 #define PUBLISH_TILES(stage)
 #define AWAIT_MULTIPLIES(pending)
@@ -65,9 +69,13 @@ INLINE int clamp_column(PARAMETERS, int column) {
 // What a work-item copies at each step.
 typedef struct {
   __global const A_STORED* matrix;
-  __global const B_STORED* weights;
   Row own_rows[A_PASSES];
+#if HAS_LEVELS
+  int first_column;
+#else
+  __global const B_STORED* weights;
   int own_columns[B_PASSES];
+#endif
   uint padding_word;
 } Sources;
 
@@ -81,7 +89,9 @@ INLINE void find_sources(PARAMETERS, Sources* from, int batch, int first_row, in
   UNROLL for (int i = 0; i < A_PASSES; ++i) {
     set_row(&from->own_rows[i], locate_row(ARGUMENTS, min(row + i * ROWS_PER_PASS, rows - 1)));
   }
-#if FORM == FORM_FMA
+#if HAS_LEVELS
+  from->first_column = first_column;
+#elif FORM == FORM_FMA
   from->weights =
       b + b_batch(batch) + clamp_column(ARGUMENTS, first_column + THREAD % (TILE_N / 4) * 4);
 #else
@@ -111,6 +121,9 @@ INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4*
     COPY_CHUNK(A_CACHE, mine + i * GROUP_SIZE, channel, offset, inside && in_depth);
 #endif
   }
+#if HAS_LEVELS
+  copy_levels(ARGUMENTS, from->first_column, step, stage + TILE_M * CHUNKS);
+#else
   UNROLL for (int i = 0; i < B_PASSES; ++i) {
 #if FORM == FORM_FMA
     const int k = step * CHUNKS * 4 + THREAD / (TILE_N / 4) + i * (GROUP_SIZE * 4 / TILE_N);
@@ -121,6 +134,7 @@ INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4*
                from->own_columns[i], in_depth);
 #endif
   }
+#endif
 }
 
 #if SPLITS_DEPTH
@@ -181,6 +195,9 @@ KERNEL {
   int vacant = AHEAD * STAGE_CHUNKS;
   NO_UNROLL for (int step = 0; step < steps; ++step) {
     AWAIT_COPIES(AHEAD - 1);
+#if HAS_LEVELS
+    expand_levels(stages + ready + TILE_M * CHUNKS);
+#endif
     PUBLISH_TILES(stages + ready);
     barrier(CLK_LOCAL_MEM_FENCE);
 #if FORM == FORM_WGMMA

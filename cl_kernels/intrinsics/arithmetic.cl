@@ -4,9 +4,13 @@
 // TWO_ULP_QUOTIENT(n, a, b) divides vectors of n floats, and may be 2 ulp off.
 // LOAD_WORDS and STORE_WORDS move an aligned vector T of narrow elements as its n 32-bit words.
 // quick_exp2(x) is approximate, and may give 0 for less than the smallest normal float.
+// and_or(word, mask, bits) is word & mask | bits.
+// PREFETCH(pointer, count) says that `count` elements will soon be read.
 
 #define opaque(word) (word)
 #define TWO_ULP_QUOTIENT(n, a, b) ((a) / (b))
 #define LOAD_WORDS(T, n, pointer) *(__global const T*)(pointer)
 #define STORE_WORDS(T, n, pointer, value) *(__global T*)(pointer) = (value)
 #define quick_exp2(x) native_exp2(x)
+#define and_or(word, mask, bits) (((word) & (mask)) | (bits))
+#define PREFETCH(pointer, count)

@@ -29,3 +29,15 @@ INLINE float quick_exp2(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
+
+INLINE uint and_or(uint word, uint mask, uint bits) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(word) : "r"(mask), "r"(bits));
+  return word;
+}
+
+INLINE void prefetch_bytes(ulong address, int count) {
+  UNROLL for (int i = 0; i < count; i += 64) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address + i));
+  }
+}
+#define PREFETCH(pointer, count) prefetch_bytes((ulong)(pointer), (count) * (int)sizeof(*(pointer)))

@@ -89,18 +89,17 @@ void Attention(LoweringContext& c) {
     biased = mask.dtype() == DType::kBool ? Masked(mask, capped) : capped + mask;
   }
   const KeyRange range = VisibleKeys(c, attention, q->shape[2]);
-  biased = attention.Within(range, biased);
   Value has_key = QueriesWithKeys(attention, range, mask, k->shape[2], c.has_input(kLengths));
-  Value probabilities = attention.Probabilities(biased);
-  Value y = attention.Attend(probabilities, has_key);
+  Value y = attention.Attend(biased, range, nullptr, has_key);
   c.Output(c.input(0)->rank() == 3 ? MergeHeads(b, y) : y);
   c.Output(1, k);
   c.Output(2, v);
   if (!c.has_output(3)) return;
   const int64_t stage = c.node.Int("qk_matmul_output_mode", 0);
-  const std::vector<Expr> stages = {product, capped, biased};
-  c.Output(3, attention.ByHead(stage == 3 ? ZeroWithoutKeys(b, probabilities, has_key)
-                                          : attention.Scores(stages[stage])));
+  const std::vector<Expr> stages = {product, capped, attention.Within(range, biased)};
+  c.Output(3, attention.ByHead(stage == 3
+                                   ? ZeroWithoutKeys(b, attention.Probabilities(stages[2]), has_key)
+                                   : attention.Scores(stages[stage])));
 }
 
 void FlexAttention(LoweringContext& c) {

@@ -1,5 +1,6 @@
 #include "frontend/lower/attention_core.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -20,7 +21,7 @@ Value MergeHeads(Builder& builder, Value x) {
 }
 
 AttentionBuilder::AttentionBuilder(Builder& builder, Value q, Value k, Value v)
-    : builder_(builder), q_(q), v_(v) {
+    : builder_(builder), q_(q), k_(k), v_(v) {
   for (Value operand : {q, k, v}) RequireRank(operand, 4, "each of query, key and value");
   const Dim key_heads = k->shape[1];
   ONNXCL_REQUIRE(key_heads > 0 && q->shape[1] % key_heads == 0 && v->shape[1] == key_heads &&
@@ -61,25 +62,26 @@ Expr AttentionBuilder::Within(const KeyRange& range, const Expr& score) const {
   return Masked(Sees(range), score);
 }
 
-Value AttentionBuilder::AnyKey(const Expr& holds) const {
-  // Only the axes along which the formula varies, which seldom include the heads.
+Shape AttentionBuilder::ShapeOf(const Expr& formula) const {
   Shape shape(product_->rank(), 1);
-  for (const ir::ExprNode* part : ir::PostOrder(holds)) {
+  for (const ir::ExprNode* part : ir::PostOrder(formula)) {
     if (part->op == ir::ExprOp::kRead) shape = ir::BroadcastShapes(shape, part->source->shape);
     if (part->op == ir::ExprOp::kCoordinate) shape[part->index] = product_->shape[part->index];
   }
-  return builder_.Reduce(builder_.Map(DType::kBool, shape, holds), ir::Combine::kMax, {-1});
+  return shape;
+}
+
+Value AttentionBuilder::AnyKey(const Expr& holds) const {
+  return builder_.Reduce(builder_.Map(DType::kBool, ShapeOf(holds), holds), ir::Combine::kMax,
+                         {-1});
 }
 
 Value AttentionBuilder::Scores(const Expr& score) const {
   return builder_.Map(q_->dtype, product_->shape, score);
 }
 
-Value AttentionBuilder::Probabilities(const Expr& score) const {
-  return builder_.Softmax(Scores(score), {-1});
-}
-
-Value AttentionBuilder::ProbabilitiesWithSinks(const Expr& score, Value sinks) const {
+Value AttentionBuilder::Probabilities(const Expr& score, Value sinks) const {
+  if (sinks == nullptr) return builder_.Softmax(Scores(score), {-1});
   Shape column = product_->shape;
   column.back() = 1;
   Value sink = builder_.Map(q_->dtype, column, ReadBroadcast(builder_.AlongAxis(sinks, 1, 4)));
@@ -89,6 +91,31 @@ Value AttentionBuilder::ProbabilitiesWithSinks(const Expr& score, Value sinks) c
 
 Value AttentionBuilder::Attend(Value probabilities, Value has_key) const {
   return ByHead(ZeroWithoutKeys(builder_, builder_.MatMul(probabilities, Grouped(v_)), has_key));
+}
+
+Value AttentionBuilder::Attend(const Expr& score, const KeyRange& range, Value sinks,
+                               Value has_key) const {
+  const Expr own_score = ir::Transform(
+      score, [&](const Expr& x) { return x->source == product_ ? ir::Result(x.dtype()) : Expr(); });
+  const auto is_empty = [](const ir::ExprNode* x) { return x->source && x->source->empty(); };
+  if (ComputeType(q_->dtype) != DType::kFloat32 || product_->is_constant || q_->empty() ||
+      k_->empty() || v_->empty() || !ir::Contains(own_score, ir::ExprOp::kResult) ||
+      std::ranges::any_of(ir::PostOrder(own_score), is_empty)) {
+    return Attend(Probabilities(Within(range, score), sinks), has_key);
+  }
+  Value bounds = nullptr;
+  if (!range.first.empty() || !range.last.empty()) {
+    const Expr first = range.first.empty() ? ir::IntConstant(DType::kInt32, 0) : range.first;
+    const Expr end = range.last.empty() ? ir::Size(k_->shape[2]) : range.last + 1;
+    const Expr bound = Select(Equal(key(), 0), first, end);
+    Shape shape = ShapeOf(bound);
+    shape.back() = 2;
+    bounds = builder_.Map(DType::kInt32, shape, bound);
+  }
+  if (sinks != nullptr) sinks = Grouped(builder_.AlongAxis(sinks, 1, 4));
+  Value y = builder_.Attention(Grouped(q_), builder_.SwapAxes(Grouped(k_), -1, -2), Grouped(v_),
+                               own_score, bounds, sinks);
+  return ByHead(ZeroWithoutKeys(builder_, y, has_key));
 }
 
 Value AttentionBuilder::ByHead(Value x) const {

@@ -19,8 +19,8 @@ struct KeyRange {
   Expr last;
 };
 
-// The steps of attention over operands of [batch, heads, sequence, size], in the form that the
-// fusion pass recognises. Query heads that share a key head get an axis of their own, so that keys
+// Attention over operands of [batch, heads, sequence, size], whole or in steps.
+// Query heads that share a key head get an axis of their own, so that keys
 // and values are broadcast instead of repeated.
 class AttentionBuilder {
  public:
@@ -41,20 +41,26 @@ class AttentionBuilder {
   Value AnyKey(const Expr& holds) const;
 
   Value Scores(const Expr& score) const;
-  Value Probabilities(const Expr& score) const;
-  // With one more logit for each head in the softmax, which no value answers to.
-  Value ProbabilitiesWithSinks(const Expr& score, Value sinks) const;
+  // `sinks`, if given, are one more logit for each head, which no value answers to.
+  Value Probabilities(const Expr& score, Value sinks = nullptr) const;
   // Gives [batch, heads, queries, size].
   // Queries get zeros where `has_key`, from AnyKey, is false.
   Value Attend(Value probabilities, Value has_key = nullptr) const;
+  // The same as one primitive, where that is possible. The score is not yet Within the range.
+  Value Attend(const Expr& score, const KeyRange& range, Value sinks = nullptr,
+               Value has_key = nullptr) const;
   // Gives scores or probabilities as [batch, heads, queries, keys].
   Value ByHead(Value x) const;
   // The reverse.
   Value Grouped(Value x) const;
 
  private:
+  // Only the axes along which a formula like a score's varies, which seldom include the heads.
+  Shape ShapeOf(const Expr& formula) const;
+
   Builder& builder_;
   Value q_;
+  Value k_;
   Value v_;
   Value product_;
 };

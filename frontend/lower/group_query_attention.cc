@@ -295,18 +295,17 @@ void GroupQueryAttention(LoweringContext& c) {
   }
   Value sinks = c.optional_input(kSinks);
   if (sinks == nullptr && c.node.Int("smooth_softmax", 0) == 1) sinks = b.Scalar(heads.q->dtype, 0);
-  const Expr masked = attention.Within(range, score);
-  Value probabilities = sinks != nullptr ? attention.ProbabilitiesWithSinks(masked, sinks)
-                                         : attention.Probabilities(masked);
   Value is_token = nullptr;
   if (c.has_input(kQueryLengths)) is_token = attention.AnyKey(own < among_entries(lengths.after));
-  c.Output(MergeHeads(b, attention.Attend(probabilities, is_token)));
+  c.Output(MergeHeads(b, attention.Attend(score, range, sinks, is_token)));
   if (!c.has_output(3)) return;
   const int64_t stage = c.node.Int("qk_output", 0);
   ONNXCL_REQUIRE(stage != 0 && !slides,
                  "output_qk needs qk_output and a cache that does not slide");
   Value shown = attention.Scores(Select(attention.Sees(range), score, 0));
-  c.Output(3, attention.ByHead(stage == 1 ? shown : probabilities));
+  c.Output(
+      3, attention.ByHead(
+             stage == 1 ? shown : attention.Probabilities(attention.Within(range, score), sinks)));
 }
 
 }  // namespace

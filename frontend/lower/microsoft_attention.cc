@@ -39,13 +39,15 @@ void OutputAttended(LoweringContext& c, const Operands& heads, Dim past, Value m
     score = Select(IsAttended(c.builder, attention, mask, heads.q->shape[0]), score,
                    score + c.node.Float("mask_filter_value", -10000));
   }
+  KeyRange range;
   if (c.node.Flag("unidirectional") && heads.q->shape[2] > 1) {
-    score = attention.Within({.last = attention.query() + ir::Size(past)}, score);
+    range.last = attention.query() + ir::Size(past);
   }
-  c.Output(MergeHeads(c.builder, attention.Attend(attention.Probabilities(score))));
+  c.Output(MergeHeads(c.builder, attention.Attend(score, range)));
   if (!c.has_output(3)) return;
   // As in onnxruntime, a hidden score shows as the lowest finite number.
-  c.Output(3, attention.ByHead(attention.Scores(Max(score, -LargestFinite(heads.q->dtype)))));
+  c.Output(3, attention.ByHead(attention.Scores(
+                  Max(attention.Within(range, score), -LargestFinite(heads.q->dtype)))));
 }
 
 // Attention and QAttention, once the input is projected.

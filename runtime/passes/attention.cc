@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/ir/rewrite.h"
+#include "runtime/passes/attention_reads.h"
 #include "runtime/passes/formulas.h"
 #include "runtime/passes/passes.h"
 #include "runtime/passes/views.h"
@@ -15,7 +16,8 @@ using ir::Expr;
 using ir::ExprOp;
 using ir::Value;
 
-constexpr int64_t kLargestHead = 128;
+// Wider products are not heads, and gain nothing from being one node.
+constexpr int64_t kLargestHead = 256;
 constexpr int kMostSteps = 12;
 constexpr size_t kMostScoreInputs = 6;
 
@@ -172,6 +174,10 @@ Value Recognize(Builder& builder, Value node) {
 
 }  // namespace
 
-void RecognizeAttention(ir::Graph& graph) { ir::Rewrite(graph, Recognize); }
+void RecognizeAttention(ir::Graph& graph) {
+  ir::Rewrite(graph, Recognize);
+  FindVisibleRanges(graph);
+  ShareKeyHeads(graph);
+}
 
 }  // namespace onnxcl::passes

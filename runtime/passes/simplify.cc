@@ -13,15 +13,6 @@ using ir::Expr;
 using ir::ExprOp;
 using ir::Value;
 
-bool SwapsLastTwoAxes(Value node) {
-  const auto* transpose = node->As<ir::TransposeOp>();
-  if (transpose == nullptr) return false;
-  for (int axis = 0; axis + 2 < node->rank(); ++axis) {
-    if (transpose->permutation[axis] != axis) return false;
-  }
-  return true;
-}
-
 // Exporters transpose attention's keys with the batch axes merged, which strides cannot express.
 Value SkipBatchMerge(Builder& builder, Value node) {
   if (!IsBatchReshape(node) || !SwapsLastTwoAxes(node->inputs[0])) return nullptr;
@@ -141,8 +132,41 @@ Value SplitBeforeTranspose(Builder& builder, Value node) {
   return builder.Transpose(builder.Reshape(transposed->inputs[0], shape), permutation);
 }
 
+// Concat(-x[n:], x[:n]) along the last axis, as rotary embeddings are exported, is one formula.
+Value RotateHalves(Builder& builder, Value node) {
+  const int axis = node->As<ir::ConcatOp>()->axis;
+  if (node->inputs.size() != 2 || axis != node->rank() - 1) return nullptr;
+  const Expr negation = MapFormula(node->inputs[0]);
+  if (negation.empty() || negation->op != ExprOp::kNeg ||
+      negation->operands[0]->op != ExprOp::kRead) {
+    return nullptr;
+  }
+  Value tail = negation->operands[0]->source;
+  Value head = node->inputs[1];
+  if (!head->Is<ir::SliceOp>()) return nullptr;
+  Value x = head->inputs[0];
+  const auto is_part = [&](Value part, Dim start) {
+    const auto* slice = part->As<ir::SliceOp>();
+    std::vector<Dim> starts(x->rank(), 0);
+    starts.back() = start;
+    return slice != nullptr && part->inputs[0] == x && SameShape(slice->starts, starts) &&
+           slice->steps == std::vector<int64_t>(x->rank(), 1);
+  };
+  if (!SameShape(x->shape, node->shape) || !SameShape(tail->shape, node->inputs[0]->shape) ||
+      !is_part(head, 0) || !is_part(tail, head->shape.back())) {
+    return nullptr;
+  }
+  std::vector<Expr> at = ir::Coordinates(x->rank());
+  const Expr negated = ir::Size(tail->shape.back());
+  const Expr is_negated = at[axis] < negated;
+  at[axis] = ir::Select(is_negated, at[axis] + ir::Size(head->shape.back()), at[axis] - negated);
+  const Expr partner = ir::Fetch(x, at);
+  return builder.Map(node->dtype, node->shape, ir::Select(is_negated, -partner, partner));
+}
+
 Value SimplifyNode(Builder& builder, Value node) {
   if (const auto* conv = node->As<ir::ConvOp>()) return FoldPadding(builder, node, *conv);
+  if (node->Is<ir::ConcatOp>()) return RotateHalves(builder, node);
   if (!node->Is<ir::ReshapeOp>()) return nullptr;
   for (const auto rule : {SkipBatchMerge, DropTransposeInReshape, SplitBeforeTranspose}) {
     if (Value simpler = rule(builder, node)) return simpler;

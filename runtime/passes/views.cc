@@ -60,24 +60,6 @@ Expr ReshapeCoordinate(int axis, const Shape& from, const Shape& to) {
   return {};
 }
 
-// Empty if some part cannot cross.
-Expr ReshapeFormula(Builder& builder, const Expr& formula, const Shape& from, const Shape& to) {
-  bool crosses = true;
-  const Expr result = ir::Transform(formula, [&](const Expr& x) {
-    Expr moved;
-    if (x->op == ExprOp::kCoordinate) {
-      moved = ReshapeCoordinate(x->index, from, to);
-    } else if (x->op != ExprOp::kRead) {
-      return moved;
-    } else if (Value operand = ReshapeOperand(builder, x->source, from, to)) {
-      moved = ir::Read(operand);
-    }
-    crosses &= !moved.empty();
-    return moved;
-  });
-  return crosses ? result : Expr();
-}
-
 std::vector<int> Inverse(const std::vector<int>& permutation) {
   std::vector<int> inverse(permutation.size());
   for (size_t i = 0; i < permutation.size(); ++i) inverse[permutation[i]] = static_cast<int>(i);
@@ -168,6 +150,15 @@ bool IsBatchReshape(Value node) {
   return SameShape(Span<Dim>(node->shape).last(2), Span<Dim>(node->inputs[0]->shape).last(2));
 }
 
+bool SwapsLastTwoAxes(Value node) {
+  const auto* transpose = node->As<ir::TransposeOp>();
+  if (transpose == nullptr) return false;
+  for (int axis = 0; axis + 2 < node->rank(); ++axis) {
+    if (transpose->permutation[axis] != axis) return false;
+  }
+  return true;
+}
+
 Value WithOperand(Builder& builder, Value node, Value operand) {
   if (node->Is<ir::ReshapeOp>()) return builder.Reshape(operand, node->shape);
   if (const auto* transpose = node->As<ir::TransposeOp>()) {
@@ -198,6 +189,23 @@ Value ReshapeOperand(Builder& builder, Value operand, const Shape& from, const S
   const bool may_repeat = operand->is_constant && IsStatic(spread) && IsStatic(shape) &&
                           Product(spread).nominal() <= kMostRepeatedElements;
   return may_repeat ? builder.Reshape(builder.Broadcast(operand, spread), shape) : nullptr;
+}
+
+Expr ReshapeFormula(Builder& builder, const Expr& formula, const Shape& from, const Shape& to) {
+  bool crosses = true;
+  const Expr result = ir::Transform(formula, [&](const Expr& x) {
+    Expr moved;
+    if (x->op == ExprOp::kCoordinate) {
+      moved = ReshapeCoordinate(x->index, from, to);
+    } else if (x->op != ExprOp::kRead) {
+      return moved;
+    } else if (Value operand = ReshapeOperand(builder, x->source, from, to)) {
+      moved = ir::Read(operand);
+    }
+    crosses &= !moved.empty();
+    return moved;
+  });
+  return crosses ? result : Expr();
 }
 
 void HoistMaps(ir::Graph& graph) { ir::Rewrite(graph, Hoist); }

@@ -11,6 +11,7 @@ inline bool IsRearrangement(ir::Value node) {
 }
 // A Reshape that changes only the axes before the last two.
 bool IsBatchReshape(ir::Value node);
+bool SwapsLastTwoAxes(ir::Value node);
 
 // What a view or Pool gives for another operand of the same shape, in that operand's type.
 ir::Value WithOperand(ir::Builder& builder, ir::Value node, ir::Value operand);
@@ -19,6 +20,9 @@ ir::Value WithOperand(ir::Builder& builder, ir::Value node, ir::Value operand);
 // there is no such view.
 ir::Value ReshapeOperand(ir::Builder& builder, ir::Value operand, const Shape& from,
                          const Shape& to);
+// The same for a detached formula over `from`. Empty if some part cannot cross.
+ir::Expr ReshapeFormula(ir::Builder& builder, const ir::Expr& formula, const Shape& from,
+                        const Shape& to);
 
 // Turns Map(view(x)) into view(Map(x)) where x could then take in the Map.
 void HoistMaps(ir::Graph& graph);

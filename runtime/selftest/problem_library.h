@@ -13,6 +13,8 @@ using compiler::Sketch;
 std::vector<Problem> GemmProblems();
 // Neighbours that one kernel can compute together.
 std::vector<Problem> FusedProblems();
+// Attention over ranges of keys, and the products of a decoder.
+std::vector<Problem> DecoderProblems();
 // Every other primitive.
 std::vector<Problem> PrimitiveProblems();
 

@@ -51,6 +51,12 @@ def attention(path):
     return save_model(path, graph)
 
 
+def decoding(path):
+    graph = """(float[1,4,1,32] q, float[1,1,900,32] k, float[1,1,900,32] v)
+        => (float[1,4,1,32] y) { y = Attention(q, k, v) }"""
+    return save_model(path, graph, opset=23)
+
+
 def others(path):
     """Everything that is not a product."""
     graph = """(float[64,64] x, float[1,8,9,9] image, int64[2,64] at, float[2,64] updates,
@@ -100,6 +106,8 @@ CASES = [
     (products, "--target Mali-G715"),
     (products, f"--target Adreno-740 {HALF}"),
     (quantized, "--target H100"),
+    (quantized, f"--target H100 {HALF}"),
+    (quantized, f"--target AMD {HALF} --variant tiled_mma"),
     (quantized, "--target A100 --variant native_quantized:dot=4"),
     (quantized, "--target Mali-G76"),
     (quantized, "--target Mali-G610"),
@@ -107,6 +115,9 @@ CASES = [
     (quantized, "--target Adreno-740"),
     (quantized, "--target Intel"),
     (quantized, "--target CPU --variant native_quantized:dot=4"),
+    (decoding, "--target H100"),
+    (decoding, "--target CPU"),
+    (decoding, "--target Mali-G610"),
     (attention, "--target H100"),
     (attention, f"--target H100 {HALF}"),
     (attention, f"--target AMD {HALF} --variant attention_mma"),

@@ -13,9 +13,13 @@ PRODUCTS = ("tiny", "matmul_blocks", "conv3d_groups/f32", "conv2d_variable/f32")
 WINDOWS = ("depthwise/", "depthwise_odd", "transposed_conv_strided/f32", "pool")
 ROWS = ("sum_", "max_", "min_", "arg_", "softmax", "_norm", "prefix", "sort", "top_k")
 OTHERS = ("scatter", "lstm", "gru", "tile/", "transpose/", "transpose_squares", "map/", "erf")
+DECODER = ("decoder_attention_decoding_sink", "decoder_attention_prompt_window", "decoder_product")
 TARGETS = {
-    "H100": (*PRODUCTS, *WINDOWS, *ROWS, *OTHERS, "matmul_vector/tf32", "requantize"),
+    "H100": (*PRODUCTS, *WINDOWS, *ROWS, *OTHERS, *DECODER, "matmul_vector/tf32", "requantize"),
     "CPU": (*WINDOWS, *ROWS, "tiny_conv/f32", "conv2d_stem/f32 default"),
+    "Mali-G610": tuple(
+        f"{name}/float16 default" for name in ("attention_decoding", "prompt_window")
+    ),
     # For images, and for each dot instruction in its software form.
     **dict.fromkeys(
         ("Mali-G77", "Mali-G715", "Adreno-740"),

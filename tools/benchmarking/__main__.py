@@ -21,12 +21,13 @@ from typing import Any
 import model_folder
 from suite import SUITE
 
-from benchmarking import chart, peers, results, tables, workloads
+from benchmarking import chart, decoding, peers, results, tables, workloads
 from benchmarking.ours import OnnxRun
 from benchmarking.results import OURS, Measurement, Results
 
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = ["models", "matmul", "startup", "memory"]
+DEFAULT_PARTS = ["models", "matmul", "startup", "memory"]
+PARTS = [*DEFAULT_PARTS, "decoder"]
 PRECISIONS = ["fp32", "tf32", "fp16", "int8"]
 DEFAULT_PEERS = ["pytorch", "onnxruntime", "clblast"]
 STARTUP_MODEL = "resnet50"
@@ -39,7 +40,7 @@ FAILURES = (RuntimeError, ValueError, OSError, ZeroDivisionError, subprocess.Tim
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/benchmark", description=__doc__)
     add = parser.add_argument
-    add("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
+    add("--parts", nargs="+", choices=PARTS, default=DEFAULT_PARTS, help="default: all but decoder")
     add("--models", nargs="+", choices=SUITE, default=list(SUITE), help="default: all")
     add("--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS, help="default: all")
     add(
@@ -128,7 +129,16 @@ def peer_jobs(arguments: argparse.Namespace, device_name: str, runs: int) -> lis
         if case.constant_b
         for runtime in (["pytorch", "clblast"] if case.precision == "fp32" else ["pytorch"])
     ]
-    installed = [name for name in arguments.peers if peers.is_available(name, device_name)]
+    cases += [
+        ("decoder", step, runtime, precision)
+        for runtime, precision in [
+            *((OURS, name) for name in decoding.BITS),
+            ("torch.compile", "fp16"),
+        ]
+        for step in (decoding.STEPS if "decoder" in arguments.parts else [])
+    ]
+    installed = [] if arguments.peers_only else [OURS]
+    installed += [name for name in arguments.peers if peers.is_available(name, device_name)]
     make_job = partial(
         peers.Job,
         work=str(arguments.work),
@@ -164,6 +174,8 @@ def measure(arguments: argparse.Namespace) -> Results:
     ours.runs = arguments.runs or (GPU_RUNS if device["type"].lower() == "gpu" else CPU_RUNS)
     ours.profiles = arguments.output / "profiles" if arguments.profile else None
     workloads.prepare(arguments.work, needed_models(arguments), matmul_cases(arguments))
+    # The decoder is timed through the Python package, with the library that is beside onnx-run.
+    os.environ["ONNXCL_BUILD"] = str(ours.program.parent)
 
     found = Results(describe_setup(ours, device))
     for measurement in itertools.chain(

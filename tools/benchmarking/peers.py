@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from benchmarking.results import Measurement
+from benchmarking.results import OURS, Measurement
 
 # Each has `measure(job)`, which returns the values of a Measurement.
 MODULES = {
@@ -26,6 +26,7 @@ MODULES = {
     "onnxruntime": "onnxruntime_peer",
     "clblast": "clblast_peer",
 }
+DECODER_MODULES = {OURS: "decoding", "torch.compile": "pytorch_decoder"}
 TIME_BUDGET_S = 1.0
 FEWEST_RUNS = 3
 
@@ -92,7 +93,8 @@ def _work(jobs: Sequence[Job]) -> None:
     for job in jobs:
         signal.alarm(job.timeout)
         try:
-            values = importlib.import_module(f"benchmarking.{MODULES[job.runtime]}").measure(job)
+            module = (DECODER_MODULES if job.part == "decoder" else MODULES)[job.runtime]
+            values = importlib.import_module(f"benchmarking.{module}").measure(job)
         except Exception as error:
             print(json.dumps({"error": repr(error)[:2000]}), file=replies, flush=True)
             return

@@ -56,7 +56,7 @@ def _folded_network(name: str) -> Any:
     return network
 
 
-def _capture(network: Any, data: Any) -> tuple[Any, Any]:
+def capture(network: Any, data: Any) -> tuple[Any, Any]:
     # Algorithm searches and compilation cannot happen during capture, so they go first.
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
@@ -75,7 +75,7 @@ def _time_model(job: Job) -> dict[str, float]:
     if job.runtime == "torch.compile":
         torch.compiler.reset()
         network = torch.compile(network, dynamic=False)
-    graph, output = _capture(network, data)
+    graph, output = capture(network, data)
     on_host = torch.empty(output.shape, dtype=output.dtype, pin_memory=True)
 
     def run() -> None:

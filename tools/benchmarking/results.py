@@ -15,7 +15,7 @@ OURS = "onnxcl"
 
 @dataclass
 class Measurement:
-    # "models", "matmul", "startup" or "memory".
+    # "models", "decoder", "matmul", "startup" or "memory".
     part: str
     subject: str
     runtime: str

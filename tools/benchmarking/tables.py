@@ -29,6 +29,8 @@ def render(results: Results) -> str:
         "Time ratios (below 1 is faster)": _ratios(models),
         "Relative L2 error against onnxruntime": _pivot(models, _field("rel_l2", ".1e")),
         "Launches": _pivot(ours, _field("launches", ".0f")),
+        "Decoder, median milliseconds": _pivot(results.of("decoder"), _field("median_ms", ".3f")),
+        "Decoder, launches": _pivot(results.of("decoder"), _field("launches", ".0f")),
         "MatMul, 10¹² operations a second": _pivot(results.of("matmul"), _field("tera_ops", ".4g")),
         "Process start to exit, one run": _pivot(results.of("startup"), _startup),
         "Peak host memory above a one-node model": _pivot(results.of("memory"), _memory),

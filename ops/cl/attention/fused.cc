@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "ops/cl/attention/operands.h"
 #include "ops/cl/elementwise/map.h"
 #include "ops/cl/gemm/tile_choice.h"
 #include "ops/cl/nvidia/tensor_cores.h"
@@ -11,23 +12,14 @@
 namespace onnxcl::ops {
 namespace {
 
-constexpr int64_t kDeepestFused = 128;
 constexpr int kGroupSize = 128;
-// What attention/mma.cl declares for its largest tiles.
-constexpr int64_t kTensorCoreLocalBytes = 40 << 10;
 // Heads up to this size leave room for twice the keys at a step.
 constexpr int64_t kShallowDepth = 64;
 // Larger tiles would leave a compute unit with a single work-group.
 constexpr int64_t kMostFloatLocalBytes = 99 << 10;
 
-bool CanFuse(const EmitContext& context, const Site& site, DType dtype) {
-  const auto has_type = [dtype](const Operand& x) { return x.dtype == dtype; };
-  const auto is_shallow = [](Dim depth) {
-    return depth.is_constant() && depth.hint() >= 1 && depth.hint() <= kDeepestFused;
-  };
-  return std::all_of(site.inputs.begin(), site.inputs.begin() + 3, has_type) &&
-         is_shallow(site.inputs[0].shape.back()) && is_shallow(site.output.shape.back()) &&
-         context.GroupSize(kGroupSize) == kGroupSize;
+bool CanTile(const EmitContext& context, const Site& site, DType dtype) {
+  return CanFuse(site, dtype) && context.GroupSize(kGroupSize) == kGroupSize;
 }
 
 // Counts as large what varies between runs.
@@ -37,47 +29,30 @@ int64_t GroupCount(const Site& site, int queries_per_group) {
   return IsStatic(groups) ? Product(groups).hint() : std::numeric_limits<int64_t>::max();
 }
 
-// Adds a matrix whose rows are whole chunks, with its pitch and the offsets of its batches.
-void AddMatrix(const EmitContext& context, Kernel& kernel, const std::string& name,
-               const Operand& matrix, Shape shape) {
-  const int batch_rank = matrix.rank() - 2;
-  const Operand rows = InChunks(context, matrix, batch_rank + 1, batch_rank);
-  std::copy_n(rows.shape.end() - 2, 2, shape.end() - 2);
-  kernel.Input(name, rows);
-  kernel.Int(name + "_pitch", rows.strides[batch_rank]);
-  kernel.Offset(name + "_batch", planner::Broadcasted(rows, shape),
-                planner::AxisRange(0, batch_rank));
-}
-
 // Adds what both fused kernels take, and launches a group for each head and tile of queries.
 void LaunchFused(const EmitContext& context, const Site& site, Kernel& kernel, const Choice& choice,
                  int queries_per_group, int store_width) {
   const Shape& shape = site.output.shape;
-  const Shape domain = ScoreShape(site);
-  const int rank = site.output.rank();
-  const Axes batch_axes = planner::AxisRange(0, rank - 2);
-  const Dim columns = shape.back();
-  const Dim query_tiles = CeilDiv(shape[rank - 2], queries_per_group);
-  Axes keys_as_rows = batch_axes;
-  keys_as_rows.insert(keys_as_rows.end(), {rank - 1, rank - 2});
-
-  AddMatrix(context, kernel, "q", site.inputs[0], shape);
-  AddMatrix(context, kernel, "k", planner::Transposed(site.inputs[1], keys_as_rows), shape);
-  AddMatrix(context, kernel, "v", site.inputs[2], shape);
+  const int batch_rank = site.output.rank() - 2;
+  const QueryAxes axes = {planner::AxisRange(0, batch_rank), {batch_rank}};
+  const auto add_matrix = [&](const std::string& name, const Operand& matrix) {
+    const Operand rows = InChunks(context, matrix, batch_rank + 1, batch_rank);
+    kernel.Input(name, rows);
+    AddMatrixAddresses(kernel, site, axes, name, rows);
+  };
+  add_matrix("q", site.inputs[0]);
+  add_matrix("k", KeysAsRows(site));
+  add_matrix("v", site.inputs[2]);
+  const Dim batches = Product(planner::Pick(shape, axes.batch));
+  const Dim query_tiles = CeilDiv(shape[batch_rank], queries_per_group);
   kernel.Define("ELEMENT", StorageType(site.inputs[0].dtype));
   kernel.Define("KEYS", choice["keys"]);
-  kernel.Define("NAN_IS_ZERO", site.node.As<ir::AttentionOp>()->nan_is_zero ? 1 : 0);
-  kernel.Int("queries", shape[rank - 2]);
-  kernel.Int("keys", domain.back());
-  kernel.Int("columns", columns);
-  kernel.Divisor("query_tiles", query_tiles);
-  const std::vector<Axes> groups = {batch_axes, {rank - 2}, {rank - 1}};
-  kernel.Load("score", Score(site), {domain, groups});
-  kernel.Store("store", Formula::Epilogue(site), site.output,
-               {shape, groups, store_width, columns.IsMultipleOf(store_width)});
-  kernel.set_flops(Product(domain) * (site.inputs[0].shape.back() + columns) * 2);
-  kernel.Launch(choice, Product(planner::Pick(shape, batch_axes)) * query_tiles,
-                int64_t{kWarpSize} * choice["warps"]);
+  kernel.Int("queries", shape[batch_rank]);
+  kernel.Int("query_tiles", query_tiles);
+  kernel.Divisor("batches", batches);
+  AddScore(kernel, site, axes, 1);
+  AddSoftmax(kernel, site, axes, store_width);
+  kernel.Launch(choice, batches * query_tiles, int64_t{kWarpSize} * choice["warps"]);
 }
 
 void EmitOnTensorCores(const EmitContext& context, const Site& site, const Choice& choice) {
@@ -97,6 +72,7 @@ int64_t ValueChunks(const Site& site) { return RoundUp(site.output.shape.back(),
 
 void EmitOnFloats(const EmitContext& context, const Site& site, const Choice& choice) {
   Kernel kernel = context.NewKernel("attention/fma");
+  kernel.Define("IS_HALF", site.inputs[0].dtype == DType::kFloat16 ? 1 : 0);
   kernel.Define("ROWS", choice["rows"]);
   kernel.Define("DEPTH_CHUNKS", DepthChunks(site));
   kernel.Define("VALUE_CHUNKS", ValueChunks(site));
@@ -105,36 +81,29 @@ void EmitOnFloats(const EmitContext& context, const Site& site, const Choice& ch
 
 }  // namespace
 
-Shape ScoreShape(const Site& site) {
-  Shape shape = site.output.shape;
-  shape.back() = site.inputs[1].shape.back();
-  return shape;
-}
-
-Formula Score(const Site& site) {
-  return {site.node.prologue.empty() ? ir::Result(DType::kFloat32) : site.node.prologue,
-          site.inputs};
-}
-
 std::vector<Choice> TensorCoreAttentionChoices(const EmitContext& context, const Site& site) {
-  if (!CanFuse(context, site, DType::kFloat16) ||
-      context.target.limits.local_memory_bytes < kTensorCoreLocalBytes || !AllowsMma(context)) {
-    return {};
-  }
-  const bool is_shallow = site.inputs[0].shape.back().hint() <= kShallowDepth &&
-                          site.output.shape.back().hint() <= kShallowDepth;
+  if (!CanTile(context, site, DType::kFloat16) || !AllowsMma(context)) return {};
+  const int64_t depth = RoundUp(site.inputs[0].shape.back(), 16).hint();
+  const int64_t value_depth = RoundUp(site.output.shape.back(), 16).hint();
   const bool is_small = GroupCount(site, 64) < context.target.limits.compute_units;
-  return {{kTensorCoreAttention, {{"keys", is_shallow ? 64 : 32}, {"warps", is_small ? 2 : 4}}}};
+  for (int keys = std::max(depth, value_depth) <= kShallowDepth ? 64 : 32; keys >= 16; keys /= 2) {
+    // Two stages of padded rows, and what the software form exchanges.
+    const int64_t bytes = 2 * keys * (depth + value_depth + 16) * 2 + kGroupSize * 24;
+    if (!FitsLocalMemory(context, bytes)) continue;
+    return {{kTensorCoreAttention, {{"keys", keys}, {"warps", is_small ? 2 : 4}}}};
+  }
+  return {};
 }
 
 std::vector<Choice> FloatAttentionChoices(const EmitContext& context, const Site& site) {
   std::vector<Choice> choices;
-  if (!CanFuse(context, site, DType::kFloat32)) return choices;
+  if (!CanTile(context, site, DType::kFloat32) && !CanTile(context, site, DType::kFloat16))
+    return choices;
   const int64_t pitch = DepthChunks(site) | 1;
   for (const int rows : {4, 2, 1}) {
     for (const int keys : {64, 32}) {
       const int64_t chunks =
-          16 * rows * (pitch + keys / 4 + 4) + keys * (pitch + ValueChunks(site));
+          16 * rows * (pitch + keys / 4 + 4) + keys * (pitch + ValueChunks(site)) + 1;
       if (chunks * 16 > kMostFloatLocalBytes || !FitsLocalMemory(context, chunks * 16)) continue;
       choices.push_back(
           {kFloatAttention, {{"keys", keys}, {"rows", rows}, {"warps", kGroupSize / kWarpSize}}});

@@ -10,10 +10,6 @@ inline constexpr char kFloatAttention[] = "attention_fma";
 // The variant that is not fused: a product, a softmax and a product.
 inline constexpr char kAttentionInSteps[] = "attention_steps";
 
-Shape ScoreShape(const Site& site);
-// Makes a score of the product of a query and a key, which is its Result.
-Formula Score(const Site& site);
-
 // Each gives the legal choices of its variant, best first.
 std::vector<Choice> TensorCoreAttentionChoices(const EmitContext& context, const Site& site);
 std::vector<Choice> FloatAttentionChoices(const EmitContext& context, const Site& site);

@@ -7,10 +7,12 @@
 #include "absl/strings/str_cat.h"
 #include "ops/cl/elementwise/map.h"
 #include "ops/cl/gemm/default_blocks.h"
+#include "ops/cl/gemm/few_rows.h"
 #include "ops/cl/gemm/fold_taps.h"
 #include "ops/cl/gemm/native.h"
 #include "ops/cl/gemm/tile_choice.h"
 #include "ops/cl/gemm/winograd.h"
+#include "ops/cl/operators.h"
 #include "runtime/base/error.h"
 
 namespace onnxcl::ops {
@@ -20,7 +22,7 @@ const GemmVariant* const kVariants[] = {
     &kNativeFloatGemm, &kNativeQuantizedGemm, &kIndirectFloatGemm, &kIndirectQuantizedGemm,
     &kDirectFloatGemm, &kDirectQuantizedGemm, &kArmFloatGemm,      &kArmQuantizedGemm,
     &kReshapedGemm,    &kMatvecGemm,          &kTiledFmaGemm,      &kTiledMmaGemm,
-    &kTiledWgmmaGemm,  &kWinogradGemm};
+    &kTiledWgmmaGemm,  &kWinogradGemm,        &kFewRowsGemm};
 
 const GemmVariant* FindVariant(const std::string& name) {
   const auto* found =
@@ -30,6 +32,9 @@ const GemmVariant* FindVariant(const std::string& name) {
 
 // The variant that the target's tables ask for, if it is not the native one.
 std::optional<Choice> Specialized(const EmitContext& context, const Gemm& gemm) {
+  if (PrefersFewRows(context, gemm)) {
+    if (auto choice = kFewRowsGemm.complete(context, gemm, {})) return choice;
+  }
   if (PrefersMatvec(context, gemm)) return kMatvecGemm.complete(context, gemm, {});
   if (PrefersWinograd(context, gemm)) {
     if (auto choice = kWinogradGemm.complete(context, gemm, {})) return choice;
@@ -133,6 +138,9 @@ void EmitGemm(const EmitContext& context, Gemm gemm) {
   };
   const auto key = [&] { return Key(gemm); };
   const Choice choice = context.Choose({key, Preferred(context, gemm), candidates, complete});
+  if (gemm.matmul != nullptr && choice.variant != kFewRowsGemm.name) {
+    EmitClaimed(context, *gemm.matmul);
+  }
   FindVariant(choice.variant)->emit(context, gemm, choice);
 }
 

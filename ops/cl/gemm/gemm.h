@@ -23,6 +23,9 @@ struct Gemm {
   // As EmitContext::Numerics gives it.
   ir::Numerics numerics;
 
+  // The MatMul, if this is the whole of one.
+  const Site* matmul = nullptr;
+
   Formula epilogue;
   Operand output;
   // Axes of the output. With `grouped`, the batches are stretches of the column axis instead.

@@ -1,3 +1,5 @@
+#include "ops/cl/gemm/tiled.h"
+
 #include <algorithm>
 
 #include "ops/cl/elementwise/map.h"
@@ -34,6 +36,16 @@ void AddWeights(const EmitContext& context, Kernel& kernel, const Gemm& gemm, Ti
   kernel.Int("b_pitch", b.strides[form == TileForm::kFma ? rank - 2 : batch_rank]);
 }
 
+void AddLevels(Kernel& kernel, const BlockWeights& weights) {
+  weights.DefineLevels(kernel);
+  kernel.Define("BLOCK_STEPS", weights.block / BlockWeights::kStep);
+  kernel.Input("words", weights.words);
+  kernel.Input("scales", weights.scales);
+  if (weights.zeros) kernel.Input("zeros", *weights.zeros);
+  kernel.Int("column_words", weights.words.shape[1]);
+  kernel.Int("blocks", weights.scales.shape[1]);
+}
+
 template <TileForm form>
 std::optional<Choice> Complete(const EmitContext& context, const Gemm& gemm, const Choice& given) {
   return CompleteTiled(form, context, gemm, given);
@@ -44,7 +56,20 @@ std::vector<Choice> Candidates(const EmitContext& context, const Gemm& gemm) {
   return TiledCandidates(form, context, gemm);
 }
 
-void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choice choice) {
+template <TileForm form>
+void Emit(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
+  EmitTiled(form, context, gemm, choice);
+}
+
+template <TileForm form>
+constexpr GemmVariant Variant(const char* name) {
+  return {name, Complete<form>, Candidates<form>, Emit<form>};
+}
+
+}  // namespace
+
+void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choice choice,
+               const BlockWeights* levels) {
   const Operand a = InChunks(context, gemm.a, gemm.a.rank() - 1, gemm.batch_rank, false);
   const Dim row_tiles = CeilDiv(gemm.rows(), choice["m"]);
   const bool is_tall = row_tiles.hint() > kTallRowTiles * context.target.limits.compute_units;
@@ -54,7 +79,8 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
                               !gemm.output.is_constant;
   Kernel kernel = GemmKernel(context, "gemm/tiled", gemm, a, choice["indirect"] != 0,
                              form == TileForm::kFma ? 4 : 8, shares_program);
-  AddWeights(context, kernel, gemm, form);
+  kernel.Define("HAS_LEVELS", levels != nullptr ? 1 : 0);
+  levels != nullptr ? AddLevels(kernel, *levels) : AddWeights(context, kernel, gemm, form);
   kernel.Define("FORM", static_cast<int>(form));
   kernel.Define("ELEMENT_BYTES", Bits(a.dtype) / 8);
   kernel.Define("TILE_M", choice["m"]);
@@ -72,7 +98,7 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
   if (form == TileForm::kFma) {
     kernel.Define("UNROLLED_CHUNKS", choice["unroll"]);
   } else {
-    DefineTensorCoreTypes(kernel, a.dtype, gemm.b.dtype);
+    DefineTensorCoreTypes(kernel, a.dtype, levels != nullptr ? a.dtype : gemm.b.dtype);
   }
   kernel.Define("HAS_PADDING_VALUE", gemm.padding ? 1 : 0);
   if (gemm.padding) kernel.Input("padding", *gemm.padding);
@@ -110,18 +136,6 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
   LimitRegisters(context, kernel, threads, choice["resident"]);
   kernel.Launch(choice, tiles * splits, threads);
 }
-
-template <TileForm form>
-void Emit(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
-  EmitTiled(form, context, gemm, choice);
-}
-
-template <TileForm form>
-constexpr GemmVariant Variant(const char* name) {
-  return {name, Complete<form>, Candidates<form>, Emit<form>};
-}
-
-}  // namespace
 
 const GemmVariant kTiledFmaGemm = Variant<TileForm::kFma>("tiled_fma");
 const GemmVariant kTiledMmaGemm = Variant<TileForm::kMma>("tiled_mma");

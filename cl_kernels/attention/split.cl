@@ -1,0 +1,194 @@
+// Attention for a few rows at a time on GPUs, which reads each key and value once for all of them
+// and never stores the scores. A work-group takes its span a TILE of keys at a time, and shares out
+// each of three phases differently:
+//
+//   phase      a work-item takes                      and leaves
+//   products   OWN_KEYS whole keys, for every row     products[key][row], in local memory
+//   softmax    one row, and every STRIPS-th key       weights[key][row], likewise
+//   values     WIDTH columns of every row, and        sums, in registers, which the KEY_LANES
+//              every KEY_LANES-th key                 work-items of a column add up at the end
+//
+// Defines:   SLOTS (ROWS, up to a power of two), OWN_KEYS, WIDTH, VALUE_WORDS (the same in
+//            words), LOADS (in flight), MULTIPLIES_HALVES, FACTOR (weights and values; a vector of
+//            WIDTH)
+// Hooks:     score(batch, row, key)
+// Also:      those of include/attention/span.cl
+
+#include "include/attention/span.cl"
+
+#define TILE (GROUP_SIZE * OWN_KEYS)
+#define STRIPS (GROUP_SIZE / SLOTS)
+#define PARTS (VALUE_DEPTH / WIDTH)
+#define KEY_LANES (GROUP_SIZE / PARTS)
+#define SUMS JOIN(float, WIDTH)
+#define STORED_VALUES JOIN(ELEMENT, WIDTH)
+#if IS_HALF
+#define CHUNK 8
+#else
+#define CHUNK 4
+#endif
+#define STORED_CHUNK JOIN(ELEMENT, CHUNK)
+
+// So that macros among the arguments are expanded.
+#define LOAD_STORED(T, words, pointer) LOAD_WORDS(T, words, pointer)
+#define CHUNK_FLOATS JOIN(float, CHUNK)
+
+// Products, then weights with one more key of zeros; at the end, every work-item's sums.
+#define TILE_FLOATS ((2 * TILE + 1) * SLOTS)
+#define SUM_FLOATS (KEY_LANES * ROWS * VALUE_DEPTH)
+#define SCRATCH_FLOATS (TILE_FLOATS > SUM_FLOATS ? TILE_FLOATS : SUM_FLOATS)
+
+INLINE float add_chunk(float sum, CHUNK_FLOATS x, CHUNK_FLOATS y) {
+  sum = sum + x.s0 * y.s0 + x.s1 * y.s1 + x.s2 * y.s2 + x.s3 * y.s3;
+#if CHUNK == 8
+  sum = sum + x.s4 * y.s4 + x.s5 * y.s5 + x.s6 * y.s6 + x.s7 * y.s7;
+#endif
+  return sum;
+}
+
+INLINE void multiply_keys(PARAMETERS, __global const ELEMENT* tile, int count,
+                          __local const CHUNK_FLOATS* queries, __local float* products) {
+  float sums[OWN_KEYS][ROWS];
+  EACH(j, OWN_KEYS) EACH(i, ROWS) sums[j][i] = 0;
+  if (ITEM < count) {
+    UNROLL_BY(LOADS) for (int chunk = 0; chunk < DEPTH / CHUNK; ++chunk) {
+      CHUNK_FLOATS y[OWN_KEYS];
+      EACH(j, OWN_KEYS) {
+        const int at = min(ITEM + j * GROUP_SIZE, count - 1) * k_pitch + chunk * CHUNK;
+        y[j] = WIDENED(CHUNK, LOAD_STORED(STORED_CHUNK, 4, tile + at));
+      }
+      EACH(i, ROWS) {
+        const CHUNK_FLOATS x = queries[i * (DEPTH / CHUNK) + chunk];
+        EACH(j, OWN_KEYS) sums[j][i] = add_chunk(sums[j][i], x, y[j]);
+      }
+    }
+  }
+  EACH(j, OWN_KEYS) {
+    EACH(i, SLOTS) products[(ITEM + j * GROUP_SIZE) * SLOTS + i] = sums[j][min(i, ROWS - 1)];
+  }
+}
+
+// Of the keys from `start` up to `end`.
+INLINE void add_values(PARAMETERS, __global const ELEMENT* tile, int start, int end,
+                       __local const FACTOR* weights, FACTOR_V* sums) {
+  NO_UNROLL for (int first = start + ITEM / PARTS; first < end; first += KEY_LANES * LOADS) {
+    STORED_VALUES stored[LOADS];
+    EACH(j, LOADS) {
+      const int at = min(first + j * KEY_LANES, end - 1) * v_pitch + ITEM % PARTS * WIDTH;
+      stored[j] = LOAD_STORED(STORED_VALUES, VALUE_WORDS, tile + at);
+    }
+    EACH(j, LOADS) {
+#if MULTIPLIES_HALVES
+      const FACTOR_V y = JOIN(as_, FACTOR_V)(stored[j]);
+#else
+      const FACTOR_V y = WIDENED(WIDTH, stored[j]);
+#endif
+      __local const FACTOR* own = weights + min(first + j * KEY_LANES, TILE) * SLOTS;
+      EACH(i, ROWS) sums[i] += own[i] * y;
+    }
+  }
+}
+
+INLINE void multiply_values(PARAMETERS, __global const ELEMENT* tile, int count,
+                            __local const FACTOR* weights, SUMS* sums) {
+#if MULTIPLIES_HALVES
+  // A work-item adds up to 32 terms in half.
+  NO_UNROLL for (int start = 0; start < count; start += 32 * KEY_LANES) {
+    FACTOR_V parts[ROWS];
+    EACH(i, ROWS) parts[i] = 0;
+    add_values(ARGUMENTS, tile, start, min(start + 32 * KEY_LANES, count), weights, parts);
+    EACH(i, ROWS) sums[i] += JOIN(convert_, SUMS)(parts[i]);
+  }
+#else
+  add_values(ARGUMENTS, tile, 0, count, weights, sums);
+#endif
+}
+
+KERNEL {
+  BIND_ARGUMENTS;
+  __local float queries[ROWS * DEPTH] __attribute__((aligned(32)));
+  __local float scratch[SCRATCH_FLOATS] __attribute__((aligned(32)));
+  // A number from each of a row's work-items, and then one for the row.
+  __local float strips[SLOTS * STRIPS] __attribute__((aligned(16)));
+  __local float of_row[SLOTS];
+  __local int finished;
+  __local float* const products = scratch;
+  __local FACTOR* const weights = (__local FACTOR*)(scratch + TILE * SLOTS);
+  Share share;
+  find_own_share(ARGUMENTS, &share);
+  if (share.split >= share.used_splits) return;
+  __global const ELEMENT* const key_head = k + k_batch(share.batch);
+  __global const ELEMENT* const value_head = v + v_batch(share.batch);
+  if (share.first_key + ITEM < share.end_key) {
+    PREFETCH(key_head + (share.first_key + ITEM) * k_pitch, DEPTH);
+    PREFETCH(value_head + (share.first_key + ITEM) * v_pitch, VALUE_DEPTH);
+  }
+  EACH_SHARED(i, ROWS * DEPTH) queries[i] = query_element(ARGUMENTS, &share, i);
+  append_entries(ARGUMENTS, &share);
+  if (ITEM < SLOTS) weights[TILE * SLOTS + ITEM] = 0;
+
+  const int slot = ITEM % SLOTS;
+  const int own_row = min(share.first_row + min(slot, ROWS - 1), rows - 1);
+  const int2 visible = visible_keys(ARGUMENTS, share.batch, own_row);
+  float largest = -INFINITY;
+  float total = 0;
+  SUMS sums[ROWS];
+  EACH(i, ROWS) sums[i] = 0;
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+  NO_UNROLL for (int first = share.first_key; first < share.end_key; first += TILE) {
+    const int count = min(TILE, share.end_key - first);
+    multiply_keys(ARGUMENTS, key_head + first * k_pitch, count,
+                  (__local const CHUNK_FLOATS*)queries, products);
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    float top = largest;
+    UNROLL_BY(LOADS) for (int j = 0; j < TILE / STRIPS; ++j) {
+      const int key = first + ITEM / SLOTS + j * STRIPS;
+      const int at = ITEM + j * GROUP_SIZE;
+      const float x = score(share.batch, own_row, min(key, keys - 1), products[at], 1, 0);
+      products[at] = key < share.end_key && IS_VISIBLE(key, visible) ? x : -INFINITY;
+      top = fmax(top, products[at]);
+    }
+    strips[slot * STRIPS + ITEM / SLOTS] = top;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLL_BY(4) for (int j = 0; j < STRIPS / 4; ++j) {
+      const float4 tops = ((__local const float4*)strips)[slot * (STRIPS / 4) + j];
+      top = fmax(top, fmax(fmax(tops.x, tops.y), fmax(tops.z, tops.w)));
+    }
+    const float rescale = exp(largest - SHIFT_FOR(top));
+    if (ITEM < SLOTS) of_row[ITEM] = rescale;
+    largest = top;
+    total *= rescale;
+    UNROLL_BY(LOADS) for (int j = 0; j < TILE / STRIPS; ++j) {
+      const float weight = exp(products[ITEM + j * GROUP_SIZE] - SHIFT_FOR(top));
+      weights[ITEM + j * GROUP_SIZE] = weight;
+      total += weight;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    EACH(i, ROWS) sums[i] *= of_row[i];
+    if (ITEM < KEY_LANES * PARTS)
+      multiply_values(ARGUMENTS, value_head + first * v_pitch, count, weights, sums);
+  }
+
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (ITEM < KEY_LANES * PARTS) {
+    EACH(i, ROWS)
+    ((__local SUMS*)scratch)[(ITEM / PARTS * ROWS + i) * PARTS + ITEM % PARTS] = sums[i];
+  }
+  strips[slot * STRIPS + ITEM / SLOTS] = total;
+  if (ITEM < SLOTS) of_row[ITEM] = largest;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  EACH_SHARED(i, ROWS * VALUE_DEPTH) {
+    const int row = i / VALUE_DEPTH;
+    float sum = 0;
+    UNROLL_BY(8) for (int j = 0; j < KEY_LANES; ++j) sum += scratch[j * ROWS * VALUE_DEPTH + i];
+    float4 totals = 0;
+    UNROLL_BY(4) for (int j = 0; j < STRIPS / 4; ++j) {
+      totals += ((__local const float4*)strips)[row * (STRIPS / 4) + j];
+    }
+    hand_over(ARGUMENTS, &share, row, i % VALUE_DEPTH, of_row[row],
+              (totals.x + totals.y) + (totals.z + totals.w), sum);
+  }
+  finish_span(ARGUMENTS, &share, &finished);
+}
