@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 
+#include "frontend/import/last_position.h"
 #include "frontend/import/value_info.h"
 #include "runtime/base/error.h"
 
@@ -70,6 +71,7 @@ void ApplyOverrides(const ModelOverrides& overrides, pb::ModelProto& model) {
       std::remove_if(initializers.begin(), initializers.end(),
                      [&](const pb::TensorProto& proto) { return removed.contains(proto.name()); }),
       initializers.end());
+  KeepLastPositions(overrides, model);
 }
 
 std::vector<ValueInfo> OverridableInputs(const pb::ModelProto& model) {

@@ -44,9 +44,37 @@ Binder::Binder(const planner::Plan& plan, const ocl::DeviceInfo& device, bool re
   }
   for (const planner::Watchpoint& watchpoint : plan.watchpoints)
     use(watchpoint.operand.storage, watchpoint.after_launch);
+  if (plan.cache_updates != nullptr && Same(plan.cache_updates->updates[0].count, 1)) {
+    token_cache_ = &plan.cache_updates->updates[0];
+  }
+  for (int i = 0; i < plan.storages.size(); ++i) {
+    if (!plan.storages[i].bytes.is_constant()) varying_storages_.push_back(i);
+  }
+}
+
+double Binder::Headroom(Span<int64_t> dims) const {
+  if (token_cache_ == nullptr) return 1;
+  const ir::AppendOp& op = token_cache_->op;
+  // A cache of fixed size does not tell how much of it is in use.
+  const Dim extent = plan_.outputs[token_cache_->output].shape[op.axis];
+  if (Same(extent, token_cache_->capacity)) return 2;
+  return static_cast<double>(token_cache_->capacity.In(dims)) /
+         static_cast<double>(std::max<int64_t>(extent.In(dims) - 1, 1));
+}
+
+bool Binder::ServesToken(const Binding& earlier, Span<int64_t> dims) const {
+  const Dim capacity = token_cache_->capacity;
+  return capacity.In(dims) == capacity.In(earlier.dims) &&
+         std::ranges::all_of(varying_storages_, [&](int storage) {
+           return plan_.storages[storage].bytes.In(dims) <= earlier.reserved_bytes[storage];
+         });
 }
 
 const Binding& Binder::Bind(Span<int64_t> dims) {
+  if (token_cache_ != nullptr && !recent_.empty() && ServesToken(recent_.front(), dims)) {
+    for (const planner::Launch& launch : plan_.launches) CheckArgumentRanges(launch, dims);
+    return recent_.front();
+  }
   const auto found = std::ranges::find_if(
       recent_, [&](const Binding& binding) { return Span<int64_t>(binding.dims) == dims; });
   if (found != recent_.end()) {
@@ -61,10 +89,15 @@ const Binding& Binder::Bind(Span<int64_t> dims) {
 Binding Binder::NewBinding(Span<int64_t> dims) {
   Binding binding;
   binding.dims.assign(dims.begin(), dims.end());
+  const double headroom = Headroom(dims);
   for (int i = 0; i < plan_.storages.size(); ++i) {
     const Storage& storage = plan_.storages[i];
     const int64_t bytes = planner::AlignStorage(storage.bytes.In(dims));
     CheckStorageFits(plan_, i, bytes, device_.max_allocation_bytes, device_.name);
+    const double factor = storage.bytes.is_constant() ? 1 : headroom;
+    const auto roomy = static_cast<int64_t>(static_cast<double>(bytes) * factor);
+    const int64_t reserved = planner::AlignStorage(roomy);
+    binding.reserved_bytes.push_back(reserved <= device_.max_allocation_bytes ? reserved : bytes);
     if (storage.kind == Storage::Kind::kInput || storage.kind == Storage::Kind::kOutput) {
       binding.input_output_bytes += bytes;
     }
@@ -72,8 +105,7 @@ Binding Binder::NewBinding(Span<int64_t> dims) {
   for (const planner::Launch& launch : plan_.launches) CheckArgumentRanges(launch, dims);
 
   for (size_t i = 0; i < blocks_.size(); ++i) {
-    blocks_[i].bytes =
-        RoundUp(Dim(plan_.storages[temporaries_[i]].bytes.In(dims)), alignment_).actual();
+    blocks_[i].bytes = RoundUp(Dim(binding.reserved_bytes[temporaries_[i]]), alignment_).actual();
   }
   const int64_t limit = device_.max_allocation_bytes;
   binding.arena =

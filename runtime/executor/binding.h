@@ -5,16 +5,20 @@
 
 #include "runtime/cl/device_info.h"
 #include "runtime/planner/arena.h"
+#include "runtime/planner/cache_updates.h"
 #include "runtime/planner/plan.h"
 
 namespace onnxcl::executor {
 
 // A plan's memory for one set of sizes.
 struct Binding {
+  // Those that it was made for.
   std::vector<int64_t> dims;
   // Its placements follow Binder::temporaries.
   planner::ArenaLayout arena;
   int64_t input_output_bytes = 0;
+  // By storage: how much to allocate for it, which for a token leaves room for those that follow.
+  std::vector<int64_t> reserved_bytes;
 };
 
 // Makes a plan's bindings and remembers the latest.
@@ -30,6 +34,10 @@ class Binder {
 
  private:
   Binding NewBinding(Span<int64_t> dims);
+  // Whether the binding of an earlier token has room for these sizes too.
+  bool ServesToken(const Binding& earlier, Span<int64_t> dims) const;
+  // How many times longer the text can get before its cache needs more memory. 1 for a prompt.
+  double Headroom(Span<int64_t> dims) const;
 
   const planner::Plan& plan_;
   const ocl::DeviceInfo& device_;
@@ -37,6 +45,9 @@ class Binder {
   int64_t alignment_ = planner::kStorageAlignment;
   std::vector<int> temporaries_;
   std::vector<planner::Block> blocks_;
+  // Set if the plan appends one entry to its caches.
+  const planner::CacheUpdate* token_cache_ = nullptr;
+  std::vector<int> varying_storages_;
   std::list<Binding> recent_;  // The latest first.
 };
 

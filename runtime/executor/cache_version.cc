@@ -50,6 +50,7 @@ CacheVersion::~CacheVersion() {
 }
 
 int CacheVersion::axis() const { return store_->axis; }
+int64_t CacheVersion::length() const { return std::ranges::max(ends_); }
 const std::shared_ptr<ocl::Buffer>& CacheVersion::buffer() const { return store_->memory.buffer; }
 
 std::shared_ptr<CacheVersion> CacheVersion::Of(const Tensor& tensor) {

@@ -45,6 +45,8 @@ class CacheVersion final : public DeviceMemory {
   ~CacheVersion() override;
 
   int axis() const;
+  // The entries of the longest batch item.
+  int64_t length() const;
   const std::shared_ptr<ocl::Buffer>& buffer() const;
   // Forgets the entries from `length` on. With `shrinks` the axis ends there too.
   Tensor Truncated(int64_t length, bool shrinks) const;

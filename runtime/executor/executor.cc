@@ -96,7 +96,7 @@ std::vector<Tensor> Executor::Run(const std::shared_ptr<const SharedPlan>& share
   if (!instance.loaded) Load(instance, *shared, run.dims);
   LocateTemporaries(instance, binding);
   LocateZeroedWords(instance);
-  const Buffers inputs = LocateInputs(instance, plan, run.inputs);
+  const Buffers inputs = LocateInputs(instance, plan, binding, run.inputs);
   std::vector<Tensor> outputs = BeginAppends(plan, appends, run.inputs);
   LocateOutputs(instance, plan, run.dims, outputs);
   if (guard_) {
@@ -203,10 +203,12 @@ void Executor::LocateTemporaries(Instance& instance, const Binding& binding) {
   }
 }
 
-Buffers Executor::LocateInputs(Instance& instance, const Plan& plan, Span<Tensor> inputs) {
+Buffers Executor::LocateInputs(Instance& instance, const Plan& plan, const Binding& binding,
+                               Span<Tensor> inputs) {
   Buffers buffers;
   for (const int storage : instance.inputs) {
-    buffers.push_back(stream_.Upload(inputs[plan.storages[storage].index]));
+    buffers.push_back(
+        stream_.Upload(inputs[plan.storages[storage].index], binding.reserved_bytes[storage]));
     instance.locations[storage].buffer = buffers.back().get();
   }
   return buffers;

@@ -46,7 +46,8 @@ class Executor {
   void GrowArena(const planner::ArenaLayout& layout);
   void LocateTemporaries(Instance& instance, const Binding& binding);
   // Gives the buffers, which must be held while the launches are queued.
-  Buffers LocateInputs(Instance& instance, const planner::Plan& plan, Span<Tensor> inputs);
+  Buffers LocateInputs(Instance& instance, const planner::Plan& plan, const Binding& binding,
+                       Span<Tensor> inputs);
   // Gives the plan's outputs, of which only the caches are on the device as yet.
   std::vector<Tensor> BeginAppends(const planner::Plan& plan, Span<AppendStep> steps,
                                    Span<Tensor> inputs);

@@ -11,7 +11,8 @@
 namespace onnxcl::executor {
 namespace {
 
-constexpr int64_t kLeastStaging = int64_t{64} << 10;
+// Room for inputs that grow a little in each run, such as the mask of a text.
+constexpr int64_t kSpareStaging = int64_t{60} << 10;
 constexpr int64_t kMostStaging = int64_t{128} << 20;
 // Pieces let the copy into staging overlap the transfer out of it.
 constexpr int64_t kUploadPiece = int64_t{2} << 20;
@@ -56,12 +57,12 @@ void Stream::RecycleBuffers() {
   });
 }
 
-std::shared_ptr<ocl::Buffer> Stream::Upload(const Tensor& tensor) {
+std::shared_ptr<ocl::Buffer> Stream::Upload(const Tensor& tensor, int64_t least_bytes) {
   ONNXCL_SUPPORTED(tensor.dtype() != DType::kString, "strings cannot be put on a device");
   const int64_t whole_words = (tensor.byte_size() + 3) / 4 * 4;
   std::shared_ptr<ocl::Buffer> given = tensor.on_device() ? Hold(tensor) : nullptr;
   if (given != nullptr && given->bytes() >= whole_words) return given;
-  std::shared_ptr<ocl::Buffer> buffer = NewBuffer(tensor.byte_size());
+  std::shared_ptr<ocl::Buffer> buffer = NewBuffer(std::max(tensor.byte_size(), least_bytes));
   if (given != nullptr) {
     queue().Copy(*given, *buffer, tensor.byte_size());
   } else {
@@ -150,7 +151,7 @@ std::byte* Stream::TakeStaging(int64_t bytes) {
 void Stream::GrowStaging() {
   if (staging_wanted_ <= (staging_ == nullptr ? 0 : staging_->bytes())) return;
   FreeStaging();
-  const auto bytes = std::bit_ceil<uint64_t>(std::max(staging_wanted_, kLeastStaging));
+  const auto bytes = std::bit_ceil<uint64_t>(staging_wanted_ + kSpareStaging);
   std::shared_ptr<ocl::Buffer> buffer = device_.buffers().Allocate(
       static_cast<int64_t>(bytes), CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR);
   staging_address_ = queue().Map(*buffer);

@@ -29,7 +29,8 @@ class Stream {
   // Lets NewBuffer reuse the buffers that only queued commands still need; the queue is in order.
   void RecycleBuffers();
   // Queues a host tensor's upload. A device tensor is used in place if kernels can read it there.
-  std::shared_ptr<ocl::Buffer> Upload(const Tensor& tensor);
+  // A new buffer has at least `least_bytes`.
+  std::shared_ptr<ocl::Buffer> Upload(const Tensor& tensor, int64_t least_bytes = 0);
   // The tensor has its elements after the next wait.
   Tensor Download(const ocl::Buffer& buffer, DType dtype, Extents extents);
   // A device tensor's elements, dense, in a buffer that is kept until the next wait.

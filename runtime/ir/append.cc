@@ -43,8 +43,11 @@ Value MakeAppend(Builder& builder, AppendOp op, Value past, Value added, Value s
     ONNXCL_REQUIRE(past->dtype == added->dtype, "a cache of ", Name(past->dtype),
                    " cannot take entries of ", Name(added->dtype));
     if (past->rank() == added->rank()) shape[op.axis] = past->shape[op.axis];
-    ONNXCL_REQUIRE(past->shape == shape, "a cache of ", FormatShape(past->shape),
-                   " does not fit entries of ", FormatShape(added->shape));
+    // Exporters leave the head size open, so whoever starts a text cannot know it.
+    ONNXCL_REQUIRE(
+        (Same(shape[op.axis], 0) && past->rank() == added->rank()) || past->shape == shape,
+        "a cache of ", FormatShape(past->shape), " does not fit entries of ",
+        FormatShape(added->shape));
   }
   shape[op.axis] = extent;
   const bool can_be_cache = CanBeCache(past, added);

@@ -18,7 +18,7 @@ struct Pass {
   bool is_optional = true;
 };
 
-constexpr std::array<Pass, 11> kPasses = {{
+constexpr std::array<Pass, 12> kPasses = {{
     {"append", AppendInPlace},
     {"expand_append", ExpandAppends, false},
     {"share", ShareDuplicates},
@@ -27,6 +27,7 @@ constexpr std::array<Pass, 11> kPasses = {{
     {"expand_quantization", ExpandQuantization, false},
     {"norm", RecognizeNorms},
     {"attention", RecognizeAttention},
+    {"last_position", NarrowToLastPosition},
     {"merge_matmul", MergeMatMuls},
     {"fold_scale", FoldScales},
     {"fuse", Fuse},

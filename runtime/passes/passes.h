@@ -14,6 +14,7 @@ void FoldQuantization(ir::Graph& graph);
 void ExpandQuantization(ir::Graph& graph);
 void RecognizeNorms(ir::Graph& graph);
 void RecognizeAttention(ir::Graph& graph);
+void NarrowToLastPosition(ir::Graph& graph);
 void MergeMatMuls(ir::Graph& graph);
 void FoldScales(ir::Graph& graph);
 // The passes above expect nodes without prologues and epilogues, Attention and Append aside.

@@ -64,6 +64,11 @@ bool MovesData(Value node) {
   return (node->is_view() && !node->Is<ir::ReinterpretOp>()) || node->Is<ir::ConcatOp>();
 }
 
+bool ShowsCache(Value node) {
+  while (node->is_view()) node = node->inputs[0];
+  return node->Is<ir::AppendOp>();
+}
+
 bool ShowsMuchOfItsSource(Value node) {
   if (node->is_constant || !node->is_view() || !MovesData(node)) return false;
   return node->size().nominal() * kLargestSplit >= node->inputs[0]->size().nominal();
@@ -137,7 +142,10 @@ class HalfPrecision {
         sets_(graph.node_count()) {}
 
   void Apply() {
-    for (Value output : graph_.outputs) sets_.Forbid(output);
+    for (Value output : graph_.outputs) {
+      // The executor widens a cache for whoever reads it.
+      if (!output->Is<ir::AppendOp>()) sets_.Forbid(output);
+    }
     for (Value node : schedule_) Vote(node);
     for (Value node : schedule_) {
       if (sets_.Narrows(node)) node->dtype = DType::kFloat16;
@@ -149,8 +157,11 @@ class HalfPrecision {
 
  private:
   bool MultipliesHalves(Value node) const {
-    // In decoding, narrowing the cache would cost more than the one pass over it.
-    if (node->Is<ir::AttentionOp>() && Same(node->shape[node->rank() - 2], 1)) return false;
+    // In decoding, narrowing a cache that is copied would cost more than the one pass over it.
+    if (node->Is<ir::AttentionOp>() && Same(node->shape[node->rank() - 2], 1) &&
+        !ShowsCache(node->inputs[1])) {
+      return false;
+    }
     const Span<Value> factors = Factors(node);
     return !factors.empty() && !node->is_constant && !kept_.Has(node) &&
            std::ranges::none_of(factors, [&](Value factor) { return is_large_[factor->id]; });
@@ -164,7 +175,7 @@ class HalfPrecision {
     } else {
       for (Value factor : Factors(node)) sets_.Forbid(factor);
       is_activation_[node->id] =
-          !node->Is<ir::ReduceOp>() &&
+          !node->Is<ir::ReduceOp>() && !node->Is<ir::AppendOp>() &&
           std::ranges::any_of(node->inputs, [&](Value x) -> bool { return is_activation_[x->id]; });
     }
     if (is_activation_[node->id]) sets_.Want(node);

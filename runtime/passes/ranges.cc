@@ -116,7 +116,7 @@ bool MayBeLarge(Value node, const std::vector<bool>& is_large) {
   if (const auto* constant = node->As<ir::ConstantOp>()) return HasLargeElement(constant->tensor);
   const Formulas formulas = GetFormulas(*node);
   bool result = std::ranges::any_of(formulas.operands, [&](Value x) { return is_large[x->id]; });
-  if (node->Is<ir::MapOp>() || node->Is<ir::ReduceOp>()) {
+  if (node->Is<ir::MapOp>() || node->Is<ir::ReduceOp>() || node->Is<ir::AppendOp>()) {
     result = FormulaRange(is_large, false).MayBeLarge(formulas.body);
   }
   result |= Accumulates(node) && !DividesResult(formulas.epilogue);

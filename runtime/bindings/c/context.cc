@@ -89,8 +89,18 @@ void Run(onnxcl_context& context, Span<const onnxcl_value*> inputs,
                 " inputs, not ", inputs.size());
   CheckArgument(outputs.size() == info.outputs.size(), "the model gives ", info.outputs.size(),
                 " outputs, not ", outputs.size());
-  std::vector<Datum> data;
-  for (const onnxcl_value* input : inputs) data.push_back(Accept(context, input));
+  ModelState* state = given.state != nullptr ? &given.state->state : nullptr;
+  CheckArgument(state == nullptr || state->model() == context.model,
+                "the state belongs to another model");
+  std::vector<bool> is_state_input(inputs.size());
+  std::vector<bool> is_state_output(outputs.size());
+  for (const StatePair pair : state != nullptr ? state->pairs() : Span<StatePair>()) {
+    is_state_input[pair.input] = is_state_output[pair.output] = true;
+  }
+  std::vector<Datum> data(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] != nullptr || !is_state_input[i]) data[i] = Accept(context, inputs[i]);
+  }
 
   RunReport report;
   RunOptions options;
@@ -99,8 +109,10 @@ void Run(onnxcl_context& context, Span<const onnxcl_value*> inputs,
     options.keep_on_device.assign(given.keep_on_device, given.keep_on_device + outputs.size());
   }
   std::vector<std::unique_ptr<onnxcl_value>> results;
-  for (Datum& result : context.context.Run(data, options)) {
-    results.push_back(MakeResult(context, std::move(result), data));
+  for (Datum& result : state != nullptr ? state->Run(context.context, data, options)
+                                        : context.context.Run(data, options)) {
+    const bool is_state = is_state_output[results.size()];
+    results.push_back(is_state ? nullptr : MakeResult(context, std::move(result), data));
   }
   if (given.report != 0) context.report = ToReport(report, context.model->device()->statistics());
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = results[i].release();

@@ -7,6 +7,7 @@
 
 #include "onnxcl/onnxcl.h"
 #include "runtime/api/model.h"
+#include "runtime/api/model_state.h"
 
 // What the C API's opaque handles hold.
 
@@ -74,6 +75,13 @@ struct onnxcl_model {
   // Worked out when first asked for.
   mutable std::mutex inference_mutex;
   mutable std::optional<onnxcl::c_api::ValueInfoList> inferred_outputs;
+};
+
+struct onnxcl_state {
+  explicit onnxcl_state(const onnxcl::ModelState& original);
+
+  onnxcl::ModelState state;
+  std::vector<onnxcl_state_pair> pairs;
 };
 
 struct onnxcl_context {

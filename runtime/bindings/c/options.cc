@@ -66,6 +66,10 @@ void SetOption(onnxcl_options& options, const std::string& key, const std::strin
     options.external_folder = value;
   } else if (key == "feed_initializer") {
     options.overrides.fed_initializers.push_back(value);
+  } else if (key == "last_position") {
+    options.overrides.last_position_outputs.push_back(value);
+  } else if (key == "top_k") {
+    ParseCount(value, options.overrides.top_k);
   } else if (key == "fix_dim") {
     ParseDim(value, options.overrides.dims_by_name);
   } else if (key == "fix_denotation") {

@@ -15,7 +15,7 @@
 namespace onnxcl::jni {
 namespace {
 
-// The callbacks come first in both, so that they outlive whatever may call them.
+// The callbacks come first in each, so that they outlive whatever may call them.
 struct ModelHandle {
   std::shared_ptr<Callbacks> callbacks;
   Model model;
@@ -24,6 +24,11 @@ struct ModelHandle {
 struct SessionHandle {
   std::shared_ptr<Callbacks> callbacks;
   Context context;
+};
+
+struct StateHandle {
+  std::shared_ptr<Callbacks> callbacks;
+  State state;
 };
 
 using Outputs = std::vector<Value>;
@@ -161,7 +166,35 @@ jlong CreateSession(JNIEnv* /*env*/, jlong handle) {
 
 void Cancel(JNIEnv* /*env*/, jlong session) { FromHandle<SessionHandle>(session).context.Cancel(); }
 
-jlong Run(JNIEnv* env, jlong session, jintArray types, jobjectArray shapes, jobjectArray buffers) {
+jlong CreateState(JNIEnv* env, jlong handle, jobjectArray names) {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  for (jsize i = 0; i + 1 < env->GetArrayLength(names); i += 2) {
+    pairs.emplace_back(WithElement<jbyteArray>(env, names, i, ToString),
+                       WithElement<jbyteArray>(env, names, i + 1, ToString));
+  }
+  const ModelHandle& model = FromHandle<ModelHandle>(handle);
+  return ToHandle(StateHandle{model.callbacks, State(model.model, pairs)});
+}
+
+State& StateOf(jlong handle) { return FromHandle<StateHandle>(handle).state; }
+
+jlong CopyState(JNIEnv* /*env*/, jlong state) { return ToHandle(FromHandle<StateHandle>(state)); }
+
+jlongArray StatePairs(JNIEnv* env, jlong state) {
+  Shape positions;
+  for (const onnxcl_state_pair& pair : StateOf(state).pairs()) {
+    positions.push_back(static_cast<int64_t>(pair.input));
+    positions.push_back(static_cast<int64_t>(pair.output));
+  }
+  return ToLongs(env, positions);
+}
+
+jlong StateLength(JNIEnv* /*env*/, jlong state) { return StateOf(state).length(); }
+void ResetState(JNIEnv* /*env*/, jlong state) { StateOf(state).Reset(); }
+void TruncateState(JNIEnv* /*env*/, jlong state, jlong length) { StateOf(state).Truncate(length); }
+
+jlong Run(JNIEnv* env, jlong session, jlong state, jintArray types, jobjectArray shapes,
+          jobjectArray buffers) {
   const auto direct = [](JNIEnv* thread, jobject buffer) { return DirectBuffer(thread, buffer); };
   std::vector<Value> inputs;
   for (jsize i = 0; i < env->GetArrayLength(types); ++i) {
@@ -171,7 +204,9 @@ jlong Run(JNIEnv* env, jlong session, jintArray types, jobjectArray shapes, jobj
     const Shape shape = WithElement<jlongArray>(env, shapes, i, ToShape);
     inputs.push_back(Value::Wrap(type, shape, buffer.data, buffer.size));
   }
-  Outputs outputs = FromHandle<SessionHandle>(session).context.Run(inputs);
+  RunOptions options;
+  if (state != 0) options.state = &StateOf(state);
+  Outputs outputs = FromHandle<SessionHandle>(session).context.Run(inputs, options);
   for (const Value& output : outputs) {
     if (output.kind() != ONNXCL_VALUE_TENSOR || output.dtype() == ONNXCL_STRING) {
       throw Error(ONNXCL_UNSUPPORTED, "the Java API gives only numeric tensors; use the C API");
@@ -236,7 +271,14 @@ bool RegisterNatives(JNIEnv* env) {
       Method<CreateSession>("createSession", "(J)J"),
       Method<Release<SessionHandle>>("releaseSession", "(J)V"),
       Method<Cancel>("cancel", "(J)V"),
-      Method<Run>("run", "(J[I[[J[Ljava/nio/ByteBuffer;)J"),
+      Method<CreateState>("createState", "(J[[B)J"),
+      Method<CopyState>("copyState", "(J)J"),
+      Method<Release<StateHandle>>("releaseState", "(J)V"),
+      Method<StatePairs>("statePairs", "(J)[J"),
+      Method<StateLength>("stateLength", "(J)J"),
+      Method<ResetState>("resetState", "(J)V"),
+      Method<TruncateState>("truncateState", "(JJ)V"),
+      Method<Run>("run", "(JJ[I[[J[Ljava/nio/ByteBuffer;)J"),
       Method<OutputType>("outputType", "(JI)I"),
       Method<OutputShape>("outputShape", "(JI)[J"),
       Method<ReadOutput>("readOutput", "(JJILjava/nio/ByteBuffer;)V"),

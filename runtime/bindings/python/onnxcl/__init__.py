@@ -44,6 +44,7 @@ from ._onnxruntime.session_options import (
 from ._onnxruntime.values import OrtValue
 from ._run_options import RunOptions
 from ._session import DeviceTensor, RunStatistics
+from ._state import State
 
 __version__: str = _load_library().onnxcl_version().decode()
 
@@ -69,6 +70,7 @@ __all__ = [
     "RunOptions",
     "RunStatistics",
     "SessionOptions",
+    "State",
     "Unsupported",
     "disable_telemetry_events",
     "enable_telemetry_events",

@@ -3,7 +3,8 @@
 import ctypes
 import functools
 import os
-import weakref
+import sys
+from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
@@ -82,7 +83,16 @@ class CRunReport(ctypes.Structure):
 
 
 class CRunOptions(ctypes.Structure):
-    _fields_ = (("struct_size", c_size_t), ("keep_on_device", c_char_p), ("report", c_int32))
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("keep_on_device", c_char_p),
+        ("report", c_int32),
+        ("state", c_void_p),
+    )
+
+
+class CStatePair(ctypes.Structure):
+    _fields_ = (("input", c_size_t), ("output", c_size_t))
 
 
 LogFunction = ctypes.CFUNCTYPE(None, c_void_p, c_int32, c_char_p)
@@ -138,6 +148,15 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "model_overridable": (POINTER(CValueInfo), _PTR, c_size_t),
     "model_metadata": (POINTER(CMetadata), _PTR),
     "model_property": (POINTER(CProperty), _PTR, c_size_t),
+    "state_create": (_STATUS, _PTR, _PTR, _PTR, c_size_t, _PTR),
+    "state_copy": (_STATUS, _PTR, _PTR),
+    "state_release": (None, _PTR),
+    "state_pair_count": (c_size_t, _PTR),
+    "state_get_pair": (POINTER(CStatePair), _PTR, c_size_t),
+    "state_get_value": (_STATUS, _PTR, c_size_t, _PTR),
+    "state_length": (c_int64, _PTR),
+    "state_reset": (_STATUS, _PTR),
+    "state_truncate": (_STATUS, _PTR, c_int64),
     "context_create": (_STATUS, _PTR, _PTR),
     "context_release": (None, _PTR),
     "context_run": (_STATUS, _PTR, _PTR, c_size_t, _PTR, c_size_t, POINTER(CRunOptions)),
@@ -191,16 +210,28 @@ def text(raw: bytes) -> str:
     return raw.decode(errors="replace")
 
 
+@functools.cache
+def _release_function(kind: str) -> Any:
+    return getattr(library(), f"onnxcl_{kind}_release")
+
+
 class Handle:
     """Owns one object of the C API, and passes to ctypes as its pointer."""
 
+    # A decoder makes dozens for each token, which rules out weakref.finalize.
+    __slots__ = ("_as_parameter_", "_release", "borrowed", "pointer")
+
     def __init__(self, kind: str, pointer: int | None) -> None:
+        self._release = _release_function(kind)
+        self.pointer = pointer
         self._as_parameter_ = c_void_p(pointer)
         # Python objects whose memory the C object reads.
         self.borrowed: object = None
-        release = weakref.finalize(self, getattr(library(), f"onnxcl_{kind}_release"), pointer)
+
+    def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
         # At exit a daemon thread may still be using it.
-        release.atexit = False
+        if not is_finalizing():
+            self._release(self.pointer)
 
     @classmethod
     def create(cls, kind: str, function: Any, *arguments: Any) -> "Handle":
@@ -210,5 +241,5 @@ class Handle:
         return cls(kind, result.value)
 
 
-def pointers(handles: list[Handle]) -> "ctypes.Array[c_void_p]":
-    return (c_void_p * len(handles))(*(handle._as_parameter_ for handle in handles))
+def pointers(handles: Sequence[Handle | None]) -> "ctypes.Array[c_void_p]":
+    return (c_void_p * len(handles))(*[handle and handle.pointer for handle in handles])

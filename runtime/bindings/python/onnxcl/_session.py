@@ -17,6 +17,7 @@ from ._interrupt import interruptible
 from ._library import CRunOptions, CValueInfo, Handle, library, pointers, text
 from ._loading import ModelSource, NodeArg, describe, describe_output, load_model
 from ._run_options import terminable
+from ._state import State, create_state
 
 _NONE, _TENSOR, _SEQUENCE = range(3)
 
@@ -103,7 +104,7 @@ def _as_array(value: Any, declared_type: int) -> Array:
     return converted
 
 
-def check_names(role: str, names: Collection[str], known: Sequence[str]) -> None:
+def check_names(role: str, names: Collection[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
             raise InvalidArgument(f"the model has no {role} {name!r}; it has {list(known)}")
@@ -126,6 +127,8 @@ class Session:
         self._outputs = [api.onnxcl_model_output(model, i).contents for i in outputs]
         self._input_names = [text(info.name) for info in self._inputs]
         self._output_names = [text(info.name) for info in self._outputs]
+        self._input_index = {name: i for i, name in enumerate(self._input_names)}
+        self._output_index = {name: i for i, name in enumerate(self._output_names)}
         self._contexts = _Contexts(model, self._device)
 
     @property
@@ -140,6 +143,13 @@ class Session:
         """Ranks and unnamed sizes that the model leaves out are inferred where they can be."""
         return [describe_output(self._model, index) for index in range(len(self._outputs))]
 
+    def new_state(self, pairs: Mapping[str, str] | None = None) -> State:
+        """`pairs` maps inputs to the outputs that replace them; by default, the usual names do."""
+        handle = create_state(self._model, pairs or {})
+        return State(
+            handle, self._input_names, self._output_names, lambda value: self._output(value, True)
+        )
+
     def run(
         self,
         output_names: Sequence[str] | None,
@@ -147,13 +157,16 @@ class Session:
         run_options: object = None,
         *,
         keep_on_device: bool | Collection[str] = False,
+        state: State | None = None,
     ) -> list[Any]:
         """Gives the named outputs, or all of them: arrays, lists of arrays, or None.
 
         Those that `keep_on_device` names, or all if it is True, are DeviceTensors instead.
+        `state` supplies those of its inputs that the feed lacks, and takes its outputs, which are
+        given only by name. A run that fails or is cancelled leaves it as it was.
         """
         with self._contexts.borrow() as context, terminable(run_options, context):
-            return self._run(context, output_names, input_feed, keep_on_device, report=False)
+            return self._run(context, output_names, input_feed, keep_on_device, state, False)
 
     def run_with_statistics(
         self,
@@ -161,9 +174,10 @@ class Session:
         input_feed: Mapping[str, Any],
         *,
         keep_on_device: bool | Collection[str] = False,
+        state: State | None = None,
     ) -> tuple[list[Any], RunStatistics]:
         with self._contexts.borrow() as context:
-            outputs = self._run(context, output_names, input_feed, keep_on_device, report=True)
+            outputs = self._run(context, output_names, input_feed, keep_on_device, state, True)
             report = library().onnxcl_context_report(context).contents
             fields = dataclasses.fields(RunStatistics)
             return outputs, RunStatistics(*(getattr(report, field.name) for field in fields))
@@ -185,20 +199,28 @@ class Session:
         output_names: Sequence[str] | None,
         feeds: Mapping[str, Any],
         keep_on_device: bool | Collection[str],
+        state: State | None,
         report: bool,
     ) -> list[Any]:
-        wanted = output_names or self._output_names
+        if state is not None and state._names[0] is not self._input_names:
+            raise InvalidArgument("the state belongs to another model")
+        supplied, taken = (state._pairs, state._input_of) if state else ({}, {})
+        wanted = output_names or (state._other_outputs if state else self._output_names)
         if isinstance(keep_on_device, bool):
             keep_on_device = wanted if keep_on_device else ()
-        check_names("input", feeds, self._input_names)
-        check_names("output", [*wanted, *keep_on_device], self._output_names)
+        check_names("input", feeds, self._input_index)
+        check_names("output", [*wanted, *keep_on_device], self._output_index)
+        kept = set(keep_on_device)
         inputs = [
-            self._input(name, info, feeds.get(name))
+            None if name in supplied and name not in feeds else self._input(name, info, feeds)
             for name, info in zip(self._input_names, self._inputs, strict=True)
         ]
         # An output that nobody asked for need not be read back.
-        keep = bytes(name in keep_on_device or name not in wanted for name in self._output_names)
-        options = CRunOptions(ctypes.sizeof(CRunOptions), keep, report)
+        read_back = set(wanted) - kept
+        keep = bytes([name not in read_back for name in self._output_names])
+        options = CRunOptions(
+            ctypes.sizeof(CRunOptions), keep, report, state and state._handle.pointer
+        )
         results = (ctypes.c_void_p * len(keep))()
         try:
             with interruptible(context):
@@ -207,12 +229,19 @@ class Session:
                 )
         finally:
             # Ctrl-C may come after a run that succeeded.
-            handles = [Handle("value", pointer) for pointer in results]
-        by_name = dict(zip(self._output_names, handles, strict=True))
-        return [self._output(by_name[name], name in keep_on_device) for name in wanted]
+            handles = [pointer and Handle("value", pointer) for pointer in results[:]]
 
-    def _input(self, name: str, info: CValueInfo, value: Any) -> Handle:
+        def give(name: str) -> Any:
+            if state is None or name not in taken:
+                return self._output(handles[self._output_index[name]], name in kept)
+            tensor = state[taken[name]]
+            return tensor if name in kept else np.asarray(tensor)
+
+        return [give(name) for name in wanted]
+
+    def _input(self, name: str, info: CValueInfo, feeds: Mapping[str, Any]) -> Handle:
         api = library()
+        value = feeds.get(name)
         if value is None:
             if not info.is_optional:
                 raise InvalidArgument(f"input {name!r} is missing from the feed")
@@ -234,6 +263,9 @@ class Session:
 
     def _output(self, value: Handle, keep: bool) -> Any:
         api = library()
+        if api.onnxcl_tensor_on_device(value):
+            tensor = DeviceTensor(value, self._contexts)
+            return tensor if keep else tensor.numpy()
         kind = api.onnxcl_value_kind(value)
         if kind == _NONE:
             return None
@@ -241,9 +273,6 @@ class Session:
             indices = range(api.onnxcl_sequence_length(value))
             items = (Handle.create("value", api.onnxcl_sequence_get, value, i) for i in indices)
             return [self._output(item, keep) for item in items]
-        if api.onnxcl_tensor_on_device(value):
-            tensor = DeviceTensor(value, self._contexts)
-            return tensor if keep else tensor.numpy()
         array = read_array(value)
         # A result that was made on the host may share an input's memory, so it is copied first.
         return self.to_device(array) if keep and array.dtype != object else array

@@ -26,6 +26,7 @@ typedef struct onnxcl_device onnxcl_device;
 typedef struct onnxcl_device_list onnxcl_device_list;
 typedef struct onnxcl_model onnxcl_model;
 typedef struct onnxcl_context onnxcl_context;
+typedef struct onnxcl_state onnxcl_state;
 typedef struct onnxcl_value onnxcl_value;
 
 // Says that the library no longer reads the caller's memory. It may come on any thread, and comes
@@ -82,6 +83,8 @@ ONNXCL_API void onnxcl_options_release(onnxcl_options* options);
 //   cache_dir       for compiled programs; "" keeps none; default: $XDG_CACHE_HOME/onnxcl
 //   tuning_file     results of `onnx-run tune`; default: the device's file in cache_dir
 //   flush_interval  launches between flushes of the queue; default "0": one flush a run
+//   last_position   an output of [batch, positions, classes] that keeps only its last position
+//   top_k           those keep only their k highest values, and gain an output NAME_indices
 // docs/embedding.md lists the rest.
 ONNXCL_API onnxcl_status onnxcl_options_set(onnxcl_options* options, const char* key,
                                             const char* value);
@@ -202,7 +205,8 @@ ONNXCL_API size_t onnxcl_tensor_byte_size(const onnxcl_value* value);
 ONNXCL_API int32_t onnxcl_tensor_on_device(const onnxcl_value* value);
 // Null for strings and device tensors. The outputs of a run are aligned for their type.
 ONNXCL_API const void* onnxcl_tensor_data(const onnxcl_value* value);
-// Null for host tensors. The elements start at offset 0; the buffer may be larger.
+// Null for host tensors. The elements start at offset 0; the buffer may be larger. A cache that
+// grew in place is copied for this, once, and again by each run that it is fed to.
 ONNXCL_API void* onnxcl_tensor_cl_mem(const onnxcl_value* value);
 // Ends in a zero, and may hold others. `length` may be null.
 ONNXCL_API const char* onnxcl_tensor_string(const onnxcl_value* value, size_t index,
@@ -283,6 +287,33 @@ ONNXCL_API onnxcl_status onnxcl_find_unsupported(const void* data, size_t size,
                                                  const onnxcl_options* options,
                                                  onnxcl_unsupported_fn report, void* user_data);
 
+// ---- State: outputs that are the next run's inputs, such as a key-value cache
+
+typedef struct onnxcl_state_pair {
+  size_t input;  // Positions in the model's inputs and outputs.
+  size_t output;
+} onnxcl_state_pair;
+
+// Pairs each of `count` inputs with an output, by name. With a count of 0 they are found by the
+// usual names, which docs/state.md lists. It starts from zeros, and from caches without entries.
+// Calls on one state take turns.
+ONNXCL_API onnxcl_status onnxcl_state_create(const onnxcl_model* model, const char* const* inputs,
+                                             const char* const* outputs, size_t count,
+                                             onnxcl_state** state);
+// Moves no data until the two go different ways.
+ONNXCL_API onnxcl_status onnxcl_state_copy(const onnxcl_state* state, onnxcl_state** copy);
+ONNXCL_API void onnxcl_state_release(onnxcl_state* state);
+ONNXCL_API size_t onnxcl_state_pair_count(const onnxcl_state* state);
+ONNXCL_API const onnxcl_state_pair* onnxcl_state_get_pair(const onnxcl_state* state, size_t index);
+// What the next run takes for a pair, which no run changes; ONNXCL_VALUE_NONE before the first.
+ONNXCL_API onnxcl_status onnxcl_state_get_value(const onnxcl_state* state, size_t index,
+                                                onnxcl_value** value);
+// The entries in the longest cache; 0 if there is none.
+ONNXCL_API int64_t onnxcl_state_length(const onnxcl_state* state);
+ONNXCL_API onnxcl_status onnxcl_state_reset(onnxcl_state* state);
+// Keeps the first `length` entries of each cache. Recurrent state cannot be truncated.
+ONNXCL_API onnxcl_status onnxcl_state_truncate(onnxcl_state* state, int64_t length);
+
 // ---- Running
 
 typedef struct onnxcl_run_report {
@@ -307,6 +338,9 @@ typedef struct onnxcl_run_options {
   const uint8_t* keep_on_device;
   // Whether to fill onnxcl_context_report(), which takes a little time.
   int32_t report;
+  // Null, or a state of this model. It supplies those of its inputs that are null, and takes its
+  // outputs, which come back null. A run that fails or is cancelled leaves it as it was.
+  onnxcl_state* state;
 } onnxcl_run_options;
 
 // A queue and working memory for one run at a time. A model's contexts share its weights.

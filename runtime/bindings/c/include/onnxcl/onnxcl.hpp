@@ -4,6 +4,7 @@
 #ifndef ONNXCL_ONNXCL_HPP_
 #define ONNXCL_ONNXCL_HPP_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -265,11 +266,58 @@ class Model {
   std::shared_ptr<onnxcl_model> handle_;
 };
 
+// Outputs that are the next run's inputs. A copy moves no data until the two go different ways.
+class State {
+ public:
+  // Each pair names an input and an output. Without any, they are found by the usual names.
+  explicit State(const Model& model,
+                 const std::vector<std::pair<std::string, std::string>>& pairs = {})
+      : handle_(Create(model, pairs), onnxcl_state_release) {}
+  State(const State& other)
+      : handle_(detail::Make<onnxcl_state>(onnxcl_state_copy, other.get()), onnxcl_state_release) {}
+  State(State&&) = default;
+  State& operator=(State other) {
+    handle_.swap(other.handle_);
+    return *this;
+  }
+
+  std::vector<onnxcl_state_pair> pairs() const {
+    std::vector<onnxcl_state_pair> all(onnxcl_state_pair_count(get()));
+    for (size_t i = 0; i < all.size(); ++i) all[i] = *onnxcl_state_get_pair(get(), i);
+    return all;
+  }
+  Value value(size_t pair) const {
+    return Value(detail::Make<onnxcl_value>(onnxcl_state_get_value, get(), pair));
+  }
+  int64_t length() const { return onnxcl_state_length(get()); }
+  void Reset() { ThrowIfFailed(onnxcl_state_reset(get())); }
+  void Truncate(int64_t length) { ThrowIfFailed(onnxcl_state_truncate(get(), length)); }
+  onnxcl_state* get() const { return handle_.get(); }
+
+ private:
+  static onnxcl_state* Create(const Model& model,
+                              const std::vector<std::pair<std::string, std::string>>& pairs) {
+    std::vector<const char*> inputs;
+    std::vector<const char*> outputs;
+    for (const auto& [input, output] : pairs) {
+      inputs.push_back(input.c_str());
+      outputs.push_back(output.c_str());
+    }
+    return detail::Make<onnxcl_state>(onnxcl_state_create, model.get(), inputs.data(),
+                                      outputs.data(), pairs.size());
+  }
+
+  std::unique_ptr<onnxcl_state, void (*)(onnxcl_state*)> handle_;
+};
+
 struct RunOptions {
   // Empty, or for each output whether it stays on the device.
   std::vector<uint8_t> keep_on_device;
   // Receives the run's statistics.
   onnxcl_run_report* report = nullptr;
+  // Its inputs are left out of those given, unless all are given to start it from other values.
+  // Its outputs are left out of the results.
+  State* state = nullptr;
 };
 
 // One run at a time. Give each thread a context of its own; they share the model's weights.
@@ -278,6 +326,7 @@ class Context {
   explicit Context(const Model& model)
       : handle_(detail::Make<onnxcl_context>(onnxcl_context_create, model.get()),
                 onnxcl_context_release),
+        input_count_(model.input_count()),
         output_count_(model.output_count()) {}
 
   std::vector<Value> Run(const std::vector<Value>& inputs, const RunOptions& options = {}) {
@@ -289,9 +338,13 @@ class Context {
     run.struct_size = sizeof(run);
     run.keep_on_device = keep.empty() ? nullptr : keep.data();
     run.report = options.report != nullptr ? 1 : 0;
+    run.state = options.state != nullptr ? options.state->get() : nullptr;
+    std::vector<const onnxcl_value*> given = Value::Handles(inputs);
+    if (run.state != nullptr && given.size() != input_count_) MakeRoomFor(*options.state, given);
     std::vector<onnxcl_value*> outputs(output_count_);
-    ThrowIfFailed(onnxcl_context_run(get(), Value::Handles(inputs).data(), inputs.size(),
-                                     outputs.data(), outputs.size(), &run));
+    ThrowIfFailed(onnxcl_context_run(get(), given.data(), given.size(), outputs.data(),
+                                     outputs.size(), &run));
+    outputs.erase(std::remove(outputs.begin(), outputs.end(), nullptr), outputs.end());
     if (options.report != nullptr) *options.report = *onnxcl_context_report(get());
     return std::vector<Value>(outputs.begin(), outputs.end());
   }
@@ -310,7 +363,20 @@ class Context {
   onnxcl_context* get() const { return handle_.get(); }
 
  private:
+  void MakeRoomFor(const State& state, std::vector<const onnxcl_value*>& inputs) const {
+    std::vector<size_t> places;
+    for (const onnxcl_state_pair& pair : state.pairs()) places.push_back(pair.input);
+    std::sort(places.begin(), places.end());
+    if (inputs.size() + places.size() != input_count_ || places.back() >= input_count_) {
+      throw Error(ONNXCL_INVALID_ARGUMENT, "give each of the model's inputs that is not state");
+    }
+    for (const size_t place : places) {
+      inputs.insert(inputs.begin() + static_cast<std::ptrdiff_t>(place), nullptr);
+    }
+  }
+
   std::unique_ptr<onnxcl_context, void (*)(onnxcl_context*)> handle_;
+  size_t input_count_;
   size_t output_count_;
 };
 

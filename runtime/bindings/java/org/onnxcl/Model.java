@@ -5,6 +5,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 
 /**
  * A model on an OpenCL device, which threads may share. Loading takes time, so keep it off the UI
@@ -89,6 +90,26 @@ public final class Model implements AutoCloseable {
     long address = handle.acquire();
     try {
       return new Session(Native.createSession(address), inputs, outputs.size());
+    } finally {
+      handle.release();
+    }
+  }
+
+  /** Finds the inputs and outputs that are state by their usual names. */
+  public State newState() {
+    return newState(Collections.emptyMap());
+  }
+
+  /** Maps the name of each input that is state to that of the output which replaces it. */
+  public State newState(Map<String, String> pairs) {
+    List<byte[]> names = new ArrayList<>();
+    for (Map.Entry<String, String> pair : pairs.entrySet()) {
+      names.add(Native.encode(pair.getKey()));
+      names.add(Native.encode(pair.getValue()));
+    }
+    long address = handle.acquire();
+    try {
+      return new State(Native.createState(address, names.toArray(new byte[0][])), inputs, outputs);
     } finally {
       handle.release();
     }

@@ -56,7 +56,24 @@ final class Native {
 
   static native void cancel(long session);
 
-  static native long run(long session, int[] types, long[][] shapes, ByteBuffer[] buffers);
+  /** The names alternate inputs and outputs. */
+  static native long createState(long model, byte[][] names);
+
+  static native long copyState(long state);
+
+  static native void releaseState(long state);
+
+  /** Alternates the positions of inputs and outputs. */
+  static native long[] statePairs(long state);
+
+  static native long stateLength(long state);
+
+  static native void resetState(long state);
+
+  static native void truncateState(long state, long length);
+
+  /** A state of 0 is none. */
+  static native long run(long session, long state, int[] types, long[][] shapes, ByteBuffer[] buffers);
 
   static native int outputType(long outputs, int index);
 

@@ -87,6 +87,16 @@ public final class Options {
     return set("flush_interval", Integer.toString(launches));
   }
 
+  /** Of this output, [batch, positions, classes], only the last position is computed. */
+  public Options lastPosition(String output) {
+    return set("last_position", output);
+  }
+
+  /** With {@link #lastPosition}: only the k highest values, and an output NAME_indices. */
+  public Options topK(int k) {
+    return set("top_k", Integer.toString(k));
+  }
+
   public Options logger(Logger logger) {
     this.logger = logger;
     return this;

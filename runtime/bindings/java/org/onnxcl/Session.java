@@ -23,22 +23,34 @@ public final class Session implements AutoCloseable {
 
   /** Inputs and outputs are in the model's order. */
   public List<Tensor> run(Tensor... inputs) {
-    return execute(Arrays.asList(inputs), null);
+    return execute(0, Arrays.asList(inputs), outputCount, null);
   }
 
   /** Takes the inputs by name. */
   public List<Tensor> run(Map<String, Tensor> inputs) {
-    List<Tensor> ordered = new ArrayList<>();
-    for (ValueInfo input : declaredInputs) {
-      if (inputs.containsKey(input.getName())) {
-        ordered.add(inputs.get(input.getName()));
-      }
+    return execute(0, inOrder(declaredInputs, inputs), outputCount, null);
+  }
+
+  /**
+   * Takes the inputs and gives the outputs that are not state, in the model's order. Given all the
+   * model's inputs, the state goes on from those. A run that throws leaves the state as it was.
+   */
+  public List<Tensor> run(State state, Tensor... inputs) {
+    long address = state.handle.acquire();
+    try {
+      return execute(address, Arrays.asList(inputs), outputCount - state.getPairs().size(), null);
+    } finally {
+      state.handle.release();
     }
-    if (ordered.size() != declaredInputs.size() || ordered.size() != inputs.size()) {
-      throw new IllegalArgumentException(
-          "The model takes " + declaredInputs + ", not " + inputs.keySet());
+  }
+
+  /** Takes the inputs by name. */
+  public List<Tensor> run(State state, Map<String, Tensor> inputs) {
+    List<ValueInfo> wanted = new ArrayList<>(declaredInputs);
+    if (inputs.size() != wanted.size()) {
+      wanted.removeIf(input -> state.getPairs().containsKey(input.getName()));
     }
-    return execute(ordered, null);
+    return run(state, inOrder(wanted, inputs).toArray(new Tensor[0]));
   }
 
   /** Writes to the caller's tensors, which must have the outputs' types and shapes. */
@@ -47,7 +59,7 @@ public final class Session implements AutoCloseable {
       throw new IllegalArgumentException(
           "The model gives " + outputCount + " outputs, not " + outputs.size());
     }
-    execute(inputs, outputs);
+    execute(0, inputs, outputCount, outputs);
   }
 
   /** From any thread: makes the run in progress, if any, throw with the status CANCELLED. */
@@ -61,12 +73,26 @@ public final class Session implements AutoCloseable {
     handle.close();
   }
 
-  private synchronized List<Tensor> execute(List<Tensor> inputs, List<Tensor> destinations) {
+  private static List<Tensor> inOrder(List<ValueInfo> wanted, Map<String, Tensor> inputs) {
+    List<Tensor> ordered = new ArrayList<>();
+    for (ValueInfo input : wanted) {
+      if (inputs.containsKey(input.getName())) {
+        ordered.add(inputs.get(input.getName()));
+      }
+    }
+    if (ordered.size() != wanted.size() || ordered.size() != inputs.size()) {
+      throw new IllegalArgumentException("The model takes " + wanted + ", not " + inputs.keySet());
+    }
+    return ordered;
+  }
+
+  private synchronized List<Tensor> execute(
+      long state, List<Tensor> inputs, int count, List<Tensor> destinations) {
     long session = handle.acquire();
     try {
-      long outputs = runNative(session, inputs);
+      long outputs = runNative(session, state, inputs);
       try {
-        return read(session, outputs, destinations);
+        return read(session, outputs, count, destinations);
       } finally {
         Native.releaseOutputs(outputs);
       }
@@ -75,7 +101,7 @@ public final class Session implements AutoCloseable {
     }
   }
 
-  private static long runNative(long session, List<Tensor> inputs) {
+  private static long runNative(long session, long state, List<Tensor> inputs) {
     int[] types = new int[inputs.size()];
     long[][] shapes = new long[types.length][];
     ByteBuffer[] buffers = new ByteBuffer[types.length];
@@ -85,12 +111,13 @@ public final class Session implements AutoCloseable {
       shapes[i] = input.getShape();
       buffers[i] = input.getBuffer();
     }
-    return Native.run(session, types, shapes, buffers);
+    return Native.run(session, state, types, shapes, buffers);
   }
 
-  private List<Tensor> read(long session, long outputs, List<Tensor> destinations) {
+  private static List<Tensor> read(
+      long session, long outputs, int count, List<Tensor> destinations) {
     List<Tensor> results = new ArrayList<>();
-    for (int i = 0; i < outputCount; i++) {
+    for (int i = 0; i < count; i++) {
       DataType type = DataType.of(Native.outputType(outputs, i));
       long[] shape = Native.outputShape(outputs, i);
       Tensor result = destinations == null ? Tensor.allocate(type, shape) : destinations.get(i);
