@@ -24,14 +24,10 @@
 #include "include/gemm/byte_quads.cl"
 #define LeftElement LeftQuad
 #define RightElement RightQuad
-#define LEFT_ELEMENT(tile, i) left_quad(&tile[i], 0)
-#define RIGHT_ELEMENT(tile, j) right_quad(tile, 0, j)
 #define ELEMENT_PRODUCT(a, b) plain_dot(a, b)
 #else
 #define LeftElement float
 #define RightElement float
-#define LEFT_ELEMENT(tile, i) tile[i].lanes[0]
-#define RIGHT_ELEMENT(tile, j) tile[0].lanes[j]
 #define ELEMENT_PRODUCT(a, b) ((a) * (b))
 #endif
 
@@ -48,17 +44,13 @@ typedef struct {
   (SUM) arm_matrix_multiply(own.left[i], own.right[j], (INSTRUCTION_SUM)(sum))
 #else
 // The software form reads the other lanes' operands from local memory.
-#define SHARE_OPERANDS(own)              \
-  barrier(CLK_LOCAL_MEM_FENCE);          \
-  share(&own, &shared[get_local_id(0)]); \
+#define SHARE_OPERANDS(own)                                        \
+  barrier(CLK_LOCAL_MEM_FENCE);                                    \
+  EACH(i, M0) shared[get_local_id(0)].left[i] = own.left[i];       \
+  EACH(j, N0 + 1) shared[get_local_id(0)].right[j] = own.right[j]; \
   barrier(CLK_LOCAL_MEM_FENCE)
 #define MATRIX_MULTIPLY(own, i, j, sum) \
   multiply_lanes(shared + get_local_id(0) / 16 * 16, r, c, i, j, sum)
-
-INLINE void share(const Operands* own, __local Operands* to) {
-  EACH(i, M0) to->left[i] = own->left[i];
-  EACH(j, N0 + 1) to->right[j] = own->right[j];
-}
 
 INLINE SUM multiply_lanes(__local const Operands* team, int r, int c, int i, int j, SUM sum) {
   NO_UNROLL for (int p = 0; p < 4; ++p) {
@@ -86,37 +78,53 @@ KERNEL {
   const int first_row = (4 * team_row + r) * M0;
   const int column_block = 4 * team_column + c;
 
-  Left left;
-  Right right;
-  Sums sums[M0];
+  const int read_block = min(column_block, (columns - 1) / N0);
+  const int last_column = last_column_of(ARGUMENTS, read_block);
+  Right right = open_right(ARGUMENTS, batch, read_block);
+  Row own_rows[M0];
+  open_left(ARGUMENTS, own_rows, first_row);
+  SingleSums singles;
   int row_sums[M0];
-  open_left(ARGUMENTS, &left, batch, first_row);
-  open_right(ARGUMENTS, &right, batch, min(column_block, (columns - 1) / N0));
-  clear_sums(sums);
+  CLEAR_SINGLE(singles);
   EACH(i, M0) row_sums[i] = 0;
   NO_UNROLL for (int tap = 0; tap < TAPS; ++tap) {
-    seek_left(ARGUMENTS, &left, tap);
+    Run runs[M0];
+    seek_left(ARGUMENTS, own_rows, batch, first_row, tap, runs);
     NO_UNROLL for (int k = 0; k < channels; k += 4 * K0) {
-      LeftRun left_tile[M0];
-      RightRow right_tile[K0];
-      load_left(ARGUMENTS, &left, k + c * K0, CHANNELS_FROM(k + c * K0), left_tile);
-      load_right(ARGUMENTS, &right, k + r * K0, CHANNELS_FROM(k + r * K0), right_tile);
+      const int left_k = k + c * K0;
+      const int right_k = k + r * K0;
       Operands own;
-      EACH(i, M0) own.left[i] = LEFT_ELEMENT(left_tile, i);
-      EACH(j, N0) own.right[j] = RIGHT_ELEMENT(right_tile, j);
+#if K0 == 4
+      LeftWords left_tile;
+      RightWords right_tile;
+      load_left_words(ARGUMENTS, runs, left_k, CHANNELS_FROM(left_k), left_tile);
+      load_right_words(RIGHT_ARGUMENTS, right, last_column, right_k, CHANNELS_FROM(right_k),
+                       right_tile);
+      EACH(i, M0) own.left[i] = LEFT_QUAD(left_tile[i][0]);
+      EACH(j, N0) own.right[j] = RIGHT_QUAD(right_tile[0][j]);
+#else
+      LeftTile left_tile;
+      RightTile right_tile;
+      load_left(ARGUMENTS, runs, left_k, CHANNELS_FROM(left_k), left_tile);
+      load_right(RIGHT_ARGUMENTS, right, last_column, right_k, CHANNELS_FROM(right_k), right_tile);
+      EACH(i, M0) own.left[i] = left_tile[i][0];
+      EACH(v, VECTORS) SPREAD(WIDTH, own.right, v * WIDTH, right_tile[0][v]);
+#endif
       own.right[N0] = (RightElement)(1);
       SHARE_OPERANDS(own);
       EACH(i, M0) {
-        EACH(j, N0) sums[i].lanes[j] = MATRIX_MULTIPLY(own, i, j, sums[i].lanes[j]);
+        EACH(j, N0) singles[i][j] = MATRIX_MULTIPLY(own, i, j, singles[i][j]);
 #if FLIPS_B
         row_sums[i] = MATRIX_MULTIPLY(own, i, N0, row_sums[i]);
 #endif
       }
     }
-    advance_right_tap(ARGUMENTS, &right);
+    right = advanced_right(ARGUMENTS, right, channels);
   }
 #if FLIPS_B
-  undo_flip(row_sums, sums);
+  undo_flip(row_sums, singles);
 #endif
+  Sums sums;
+  join_sums(singles, sums);
   if (team < teams) store_sums(ARGUMENTS, sums, batch, first_row, column_block * N0);
 }

@@ -8,64 +8,75 @@
 
 #if B_ALONG == ALONG_CHANNELS
 // Each sum stays a vector along the channels until the end.
-typedef union {
-  SUM lanes[K0];
-  SUM_RUN_V vector;
-} Partial;
-#define PARTIALS (M0 * N0)
-#define TO_PARTIAL(run) JOIN(convert_, SUM_RUN_V)(run.vectors[0])
+typedef SUM_RUN_V Partials[M0][N0];
+#define TO_PARTIAL(run) JOIN(convert_, SUM_RUN_V)(run)
 
-INLINE void multiply_step(PARAMETERS, const Left* left, const Right* right, int k, int count,
-                          Partial* partials) {
-  LeftRun left_tile[M0];
-  load_left(ARGUMENTS, left, k, count, left_tile);
+INLINE void multiply_step(PARAMETERS, Run runs[M0], Right right, int last_column, int k, int count,
+                          Partials partials) {
+  LeftTile left_tile;
+  load_left(ARGUMENTS, runs, k, count, left_tile);
   EACH(j, N0) {
-    RightRun run;
-    load_right_run(ARGUMENTS, right, j, k, count, &run);
-    EACH(i, M0) partials[i * N0 + j].vector += TO_PARTIAL(left_tile[i]) * TO_PARTIAL(run);
+    B_VALUE run[K0];
+    load_right_run(ARGUMENTS, right, min((int)j, last_column), k, count, run);
+    const SUM_RUN_V weights = TO_PARTIAL((B_RUN_V)(GATHER(K0, run, 0)));
+    EACH(i, M0) partials[i][j] += TO_PARTIAL((A_VALUE_V)(GATHER(K0, left_tile[i], 0))) * weights;
   }
 }
+
+INLINE void add_lanes(Partials partials, Sums sums) {
+  SingleSums singles;
+  CLEAR_SINGLE(singles);
+  EACH(i, M0) EACH(j, N0) {
+    SUM lanes[K0];
+    const SUM_RUN_V partial = partials[i][j];
+    SPREAD(K0, lanes, 0, partial);
+    EACH(c, K0) singles[i][j] += lanes[c];
+  }
+  join_sums(singles, sums);
+}
 #else
-INLINE void multiply_step(PARAMETERS, const Left* left, const Right* right, int k, int count,
-                          Sums* sums) {
-  LeftRun left_tile[M0];
-  RightRow right_tile[K0];
-  load_left(ARGUMENTS, left, k, count, left_tile);
-  load_right(ARGUMENTS, right, k, count, right_tile);
-  multiply_tiles(left_tile, right_tile, count, sums);
+INLINE void multiply_step(PARAMETERS, Run runs[M0], Right right, int last_column, int k, int count,
+                          Terms terms) {
+  LeftTile left_tile;
+  RightTile right_tile;
+  load_left(ARGUMENTS, runs, k, count, left_tile);
+  load_right(ARGUMENTS, right, last_column, k, count, right_tile);
+  multiply_tiles(left_tile, right_tile, count, terms);
 }
 #endif
 
 KERNEL {
   BIND_ARGUMENTS;
-  const Share share = own_share(ARGUMENTS);
-  Left left;
-  Right right;
-  Sums sums[M0];
-  open_left(ARGUMENTS, &left, share.batch, share.first_row);
-  seek_left(ARGUMENTS, &left, 0);
-  open_right(ARGUMENTS, &right, share.batch, share.column_block);
-  clear_sums(sums);
+  DECLARE_SHARE;
+  Row own_rows[M0];
+  Run runs[M0];
+  open_left(ARGUMENTS, own_rows, first_row);
+  seek_left(ARGUMENTS, own_rows, batch, first_row, 0, runs);
+  const Right right = open_right(ARGUMENTS, batch, column_block);
+  const int last_column = last_column_of(ARGUMENTS, column_block);
+  Sums sums;
 #if B_ALONG == ALONG_CHANNELS
-  Partial partials[PARTIALS];
-  EACH(i, PARTIALS) partials[i].vector = 0;
+  Partials partials;
+  CLEAR_SINGLE(partials);
 #else
-  Sums* const partials = sums;
+  Terms partials;
+  CLEAR(partials);
 #endif
 
-  int k = share.slice * K0;
+  int k = slice * K0;
   // Several loads in flight hide the memory's latency.
   UNROLL_BY(4) for (; k + K0 <= channels; k += SLICES * K0) {
-    multiply_step(ARGUMENTS, &left, &right, k, K0, partials);
+    multiply_step(ARGUMENTS, runs, right, last_column, k, K0, partials);
   }
 #if HAS_TAIL
-  if (k < channels) multiply_step(ARGUMENTS, &left, &right, k, channels - k, partials);
+  if (k < channels) multiply_step(ARGUMENTS, runs, right, last_column, k, channels - k, partials);
 #endif
 #if B_ALONG == ALONG_CHANNELS
-  EACH(i, M0) EACH(j, N0) EACH(c, K0) sums[i].lanes[j] += partials[i * N0 + j].lanes[c];
+  add_lanes(partials, sums);
+#else
+  CLEAR(sums);
+  settle(partials, sums);
 #endif
-  ADD_SLICES(share, sums);
-  if (share.stores) {
-    store_sums(ARGUMENTS, sums, share.batch, share.first_row, share.column_block * N0);
-  }
+  ADD_SLICES(slice, sums);
+  if (stores) store_sums(ARGUMENTS, sums, batch, first_row, column_block * N0);
 }

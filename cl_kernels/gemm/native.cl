@@ -11,33 +11,29 @@
 //    for each tap, for each step            +---+---+---+
 //                                    band 1 | 9 |...
 //
-// Defines:   HAS_TAIL, DOT (0, or as in include/gemm/integer_dot.cl)
+// Defines:   UNROLLED_STEPS, STRETCH_TAPS (whole taps that fit one half sum, at least 1),
+//            DOT (0, or as in include/gemm/integer_dot.cl)
 // Arguments: items, band_blocks/, column_blocks/, bands/
 // Also:      those of include/gemm/right.cl
 
 #include "include/gemm/right.cl"
+
 #if DOT
 #include "include/gemm/integer_dot.cl"
-#endif
-
-#if K0 == 1
-#define STEP_LOOP UNROLL_BY(4)
+#define MULTIPLY_STEP(count)                                                   \
+  LeftWords left_tile;                                                         \
+  RightWords right_tile;                                                       \
+  load_left_words(ARGUMENTS, runs, 0, count, left_tile);                       \
+  load_right_words(RIGHT_ARGUMENTS, right, last_column, 0, count, right_tile); \
+  multiply_quads(left_tile, right_tile, singles, row_sums)
 #else
-#define STEP_LOOP NO_UNROLL
+#define MULTIPLY_STEP(count)                                             \
+  LeftTile left_tile;                                                    \
+  RightTile right_tile;                                                  \
+  load_left(ARGUMENTS, runs, 0, count, left_tile);                       \
+  load_right(RIGHT_ARGUMENTS, right, last_column, 0, count, right_tile); \
+  multiply_tiles(left_tile, right_tile, count, terms)
 #endif
-
-INLINE void multiply_step(RIGHT_PARAMETERS, const Left* left, const Right* right, int k, int count,
-                          Sums* sums, int* row_sums) {
-  LeftRun left_tile[M0];
-  RightRow right_tile[K0];
-  load_left(ARGUMENTS, left, k, count, left_tile);
-  load_right(RIGHT_ARGUMENTS, right, k, count, right_tile);
-#if DOT
-  multiply_quads(left_tile, right_tile, sums, row_sums);
-#else
-  multiply_tiles(left_tile, right_tile, count, sums);
-#endif
-}
 
 KERNEL {
   BIND_ARGUMENTS;
@@ -50,29 +46,46 @@ KERNEL {
   const int first_row = (band * band_blocks + block_in_band) * M0;
   if (first_row >= rows) return;
 
-  Left left;
-  Right right;
-  Sums sums[M0];
+  Row own_rows[M0];
+  open_left(ARGUMENTS, own_rows, first_row);
+  Right right = open_right(ARGUMENTS, batch, column_block);
+  const int last_column = last_column_of(ARGUMENTS, column_block);
+  Sums sums;
+#if DOT
+  SingleSums singles;
   int row_sums[M0];
-  open_left(ARGUMENTS, &left, batch, first_row);
-  open_right(ARGUMENTS, &right, batch, column_block);
-  clear_sums(sums);
+  CLEAR_SINGLE(singles);
   EACH(i, M0) row_sums[i] = 0;
-  NO_UNROLL for (int tap = 0; tap < TAPS; ++tap) {
-    seek_left(ARGUMENTS, &left, tap);
-    const int steps = channels / K0;
-    STEP_LOOP for (int step = 0; step < steps; ++step) {
-      multiply_step(RIGHT_ARGUMENTS, &left, &right, step * K0, K0, sums, row_sums);
+#else
+  Terms terms;
+  CLEAR(sums);
+  CLEAR(terms);
+#endif
+  const int steps = (uint)channels / K0;
+  NO_UNROLL for (uint tap = 0; tap < TAPS; ++tap) {
+    Run runs[M0];
+    seek_left(ARGUMENTS, own_rows, batch, first_row, tap, runs);
+    FOR_STEPS(UNROLL_BY(UNROLLED_STEPS), steps, terms, sums) {
+      MULTIPLY_STEP(K0);
+      advance_left(ARGUMENTS, runs);
+      right = advanced_right(ARGUMENTS, right, K0);
     }
 #if HAS_TAIL
-    if (channels % K0 > 0) {
-      multiply_step(RIGHT_ARGUMENTS, &left, &right, steps * K0, channels % K0, sums, row_sums);
+    const int tail = (uint)channels % K0;
+    if (tail > 0) {
+      MULTIPLY_STEP(tail);
+      right = advanced_right(ARGUMENTS, right, tail);
     }
 #endif
-    advance_right_tap(ARGUMENTS, &right);
+#if SETTLES_STRETCHES
+    if (tap % STRETCH_TAPS == STRETCH_TAPS - 1) settle(terms, sums);
+#endif
   }
 #if DOT
-  if (FLIPS_B) undo_flip(row_sums, sums);
+  if (FLIPS_B) undo_flip(row_sums, singles);
+  join_sums(singles, sums);
+#else
+  if (!SETTLES_STRETCHES || TAPS % STRETCH_TAPS != 0) settle(terms, sums);
 #endif
   store_sums(ARGUMENTS, sums, batch, first_row, column_block * N0);
 }

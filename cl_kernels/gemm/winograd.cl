@@ -1,22 +1,29 @@
-// The transforms of Winograd's F(4x4, 3x3) convolution. A work-item turns one IN x IN tile of WIDTH
-// channels into an OUT x OUT tile, by columns and then by rows.
+// The transforms of Winograd's F(4x4, 3x3) and F(2x2, 3x3) convolutions. A work-item turns one IN x
+// IN tile of WIDTH channels into an OUT x OUT tile, by columns and then by rows.
 //
 //   weights 3 x 3 --STAGE_WEIGHTS--> 6 x 6 --+
 //                                            +--> 36 products --> 6 x 6 --STAGE_OUTPUT--> 4 x 4
 //   input   6 x 6 --STAGE_INPUT----> 6 x 6 --+    over channels
-//   Input tiles start 4 apart, and so overlap by 2.
+//   Input tiles start 4 apart, and so overlap by 2. With a TILE of 2, read 4 for 6 and 2 for 4.
 //
-// Defines:   T, WIDTH, STAGE
+// Defines:   T, WIDTH, STAGE, TILE
 // Arguments: items, channels, height, width, pad_h, pad_w, channel_vectors/, tile_rows/,
 //            tile_columns/
 // Hooks:     load and store, of (plane, h, w, channel) in an image and of (point, tile, channel)
 //            when transformed
 
+#include "include/private_arrays.cl"
+
 #define STAGE_WEIGHTS 0
 #define STAGE_INPUT 1
 #define STAGE_OUTPUT 2
 
-// The interpolation points are 0, +-P, +-Q and infinity. These round less than 1 and 2 do.
+#define SIDE (TILE + 2)
+#define IN (STAGE == STAGE_WEIGHTS ? 3 : SIDE)
+#define OUT (STAGE == STAGE_OUTPUT ? TILE : SIDE)
+
+// For a TILE of 4 the interpolation points are 0, +-P, +-Q and infinity. These round less than 1
+// and 2 do.
 #define P 0.625f
 #define Q 1.5f
 #define P2 (P * P)
@@ -27,9 +34,23 @@ INLINE void butterfly(T_V* pair, T_V even, T_V odd) {
   pair[1] = even - odd;
 }
 
+// For a TILE of 2 they are 0, +-1 and infinity, which round little enough for halves.
+#if TILE == 2
+INLINE void transform(const T_V* x, T_V* y) {
 #if STAGE == STAGE_WEIGHTS
-#define IN 3
-#define OUT 6
+  y[0] = x[0];
+  butterfly(y + 1, (x[0] + x[2]) * 0.5f, x[1] * 0.5f);
+  y[3] = x[2];
+#elif STAGE == STAGE_INPUT
+  y[0] = x[0] - x[2];
+  butterfly(y + 1, x[2], x[1]);
+  y[3] = x[3] - x[1];
+#else
+  y[0] = x[0] + x[1] + x[2];
+  y[1] = x[1] - x[2] + x[3];
+#endif
+}
+#elif STAGE == STAGE_WEIGHTS
 INLINE void transform(const T_V* x, T_V* y) {
   const float p_scale = 1 / (2 * P2 * (P2 - Q2));
   const float q_scale = 1 / (2 * Q2 * (Q2 - P2));
@@ -39,8 +60,6 @@ INLINE void transform(const T_V* x, T_V* y) {
   y[5] = x[2];
 }
 #elif STAGE == STAGE_INPUT
-#define IN 6
-#define OUT 6
 INLINE void transform(const T_V* x, T_V* y) {
   y[0] = P2 * Q2 * x[0] + (x[4] - (P2 + Q2) * x[2]);
   butterfly(y + 1, x[4] - Q2 * x[2], P * (x[3] - Q2 * x[1]));
@@ -48,17 +67,15 @@ INLINE void transform(const T_V* x, T_V* y) {
   y[5] = P2 * Q2 * x[1] + (x[5] - (P2 + Q2) * x[3]);
 }
 #else
-#define IN 6
-#define OUT 4
 INLINE void transform(const T_V* x, T_V* y) {
-  T_V p[2];
-  T_V q[2];
-  butterfly(p, x[1], x[2]);
-  butterfly(q, x[3], x[4]);
-  y[0] = x[0] + p[0] + q[0];
-  y[1] = P * p[1] + Q * q[1];
-  y[2] = P2 * p[0] + Q2 * q[0];
-  y[3] = P2 * P * p[1] + (Q2 * Q * q[1] + x[5]);
+  const T_V p_sum = x[1] + x[2];
+  const T_V p_difference = x[1] - x[2];
+  const T_V q_sum = x[3] + x[4];
+  const T_V q_difference = x[3] - x[4];
+  y[0] = x[0] + p_sum + q_sum;
+  y[1] = P * p_difference + Q * q_difference;
+  y[2] = P2 * p_sum + Q2 * q_sum;
+  y[3] = P2 * P * p_difference + (Q2 * Q * q_difference + x[5]);
 }
 #endif
 
@@ -72,37 +89,41 @@ KERNEL {
   TAKE_DIGIT(tile_row, plane, tile_rows);
   const int channel = vector * WIDTH;
   const int count = channels - channel;
-  const int top = tile_row * 4 - pad_h;
-  const int left = tile_column * 4 - pad_w;
+  const int top = tile_row * TILE - pad_h;
+  const int left = tile_column * TILE - pad_w;
 
   T_V halfway[IN][OUT];
-  UNROLL for (int j = 0; j < IN; ++j) {
+  EACH(j, IN) {
     T_V column[IN];
-    UNROLL for (int i = 0; i < IN; ++i) {
+    T_V result[OUT];
+    EACH(i, IN) {
 #if STAGE == STAGE_OUTPUT
-      column[i] = load(i * 6 + j, tile, channel, count, 0);
+      column[i] = load(i * SIDE + j, tile, channel, count, 0);
 #else
       // Loading always, from a safe place, lets a tile's loads be in flight together.
-      const int h = clamp(top + i, 0, height - 1);
-      const int w = clamp(left + j, 0, width - 1);
-      const T_V x = load(plane, h, w, channel, count, 0);
-      column[i] = h == top + i && w == left + j ? x : (T_V)0;
+      const int h = top + (int)i;
+      const int w = left + (int)j;
+      const int safe_h = clamp(h, 0, height - 1);
+      const int safe_w = clamp(w, 0, width - 1);
+      const T_V x = load(plane, safe_h, safe_w, channel, count, 0);
+      column[i] = safe_h == h && safe_w == w ? x : (T_V)0;
 #endif
     }
-    transform(column, halfway[j]);
+    transform(column, result);
+    EACH(i, OUT) halfway[j][i] = result[i];
   }
-  UNROLL for (int i = 0; i < OUT; ++i) {
+  EACH(i, OUT) {
     T_V row[IN];
     T_V result[OUT];
-    UNROLL for (int j = 0; j < IN; ++j) row[j] = halfway[j][i];
+    EACH(j, IN) row[j] = halfway[j][i];
     transform(row, result);
-    UNROLL for (int j = 0; j < OUT; ++j) {
+    EACH(j, OUT) {
 #if STAGE == STAGE_OUTPUT
-      if (top + i < height && left + j < width) {
-        store(plane, top + i, left + j, channel, result[j], count);
-      }
+      const int h = top + (int)i;
+      const int w = left + (int)j;
+      if (h < height && w < width) store(plane, h, w, channel, result[j], count);
 #else
-      store(i * 6 + j, tile, channel, result[j], count);
+      store(i * SIDE + j, tile, channel, result[j], count);
 #endif
     }
   }

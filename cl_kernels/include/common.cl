@@ -13,7 +13,8 @@
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #endif
 
-#define INLINE static inline __attribute__((always_inline))
+#include "intrinsics/inline.cl"
+
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLL _Pragma("unroll")
 #define UNROLL_BY(count) PRAGMA(unroll count)

@@ -21,6 +21,7 @@ struct Types {
 constexpr Types kF32 = {"f32", kFloat32, kFloat32};
 constexpr Types kTf32 = {"tf32", kFloat32, kFloat32, Precision::kTf32};
 constexpr Types kF16 = {"f16", kFloat16, kFloat16};
+constexpr Types kHalfMath = {"half_math", kFloat16, kFloat16, Precision::kFp16Fast};
 constexpr Types kBytes[] = {{"u8s8", kUInt8, kInt8},
                             {"s8s8", kInt8, kInt8},
                             {"u8u8", kUInt8, kUInt8},
@@ -39,6 +40,8 @@ enum Trait : unsigned {
   // Runs in every type and setting, and with every candidate.
   kCentral = 1U << 6,
   kFloatOnly = 1U << 7,
+  // The quick test also runs it with half arithmetic.
+  kQuickInHalf = 1U << 8,
 };
 
 struct Geometry {
@@ -75,7 +78,7 @@ std::vector<Geometry> Geometries() {
       {"matmul_vector", {1, 301}, {301, 67}, kFused},
       {"matmul_column", {67, 3}, {3, 1}},
       {"matmul_symbolic", {35, 48}, {48, 40}, kSymbolicExtent | kFused},
-      {"conv2d", {2, 48, 9, 8}, {40, 48, 3, 3}, kCentral | kFused, same},
+      {"conv2d", {2, 48, 9, 8}, {40, 48, 3, 3}, kCentral | kFused | kQuickInHalf, same},
       {"conv2d_stem", {1, 3, 21, 19}, {18, 3, 7, 7}, kPlain, Sliding(twos, {}, {3, 3}, {3, 3})},
       {"conv2d_pointwise", {2, 32, 7, 9}, {24, 32, 1, 1}, kFused, Sliding(twos, {}, {}, {})},
       {"conv2d_groups",
@@ -105,7 +108,11 @@ std::vector<Geometry> Geometries() {
        {5, 6, 2, 3, 3},
        kFloatOnly | kFused,
        Sliding({2, 1, 1}, {2, 1, 1}, {1, 0, 2}, {2, 1, 0})},
-      {"depthwise", {2, 32, 9, 11}, {32, 1, 3, 3}, kFused, Sliding({}, {}, ones, ones, 32)},
+      {"depthwise",
+       {2, 32, 9, 11},
+       {32, 1, 3, 3},
+       kFused | kQuickInHalf,
+       Sliding({}, {}, ones, ones, 32)},
       {"depthwise_odd",
        {1, 13, 12, 9},
        {13, 1, 5, 3},
@@ -116,6 +123,11 @@ std::vector<Geometry> Geometries() {
        {64, 1, 2, 7},
        kFused | kFloatOnly,
        Sliding({}, {}, {1, 3}, {0, 3}, 64)},
+      {"depthwise_long",
+       {1, 12, 9, 8},
+       {12, 1, 7, 7},
+       kFloatOnly,
+       Sliding({}, {}, {3, 3}, {3, 3}, 12)},
       {"depthwise_multiplier", {1, 5, 7, 7}, {10, 1, 3, 3}, kPlain, Sliding({}, {}, ones, ones, 5)},
       {"transposed_conv", {1, 9, 5, 6}, {9, 7, 3, 3}, kFloatOnly, Transposed(same)},
       {"transposed_conv_strided",
@@ -212,6 +224,7 @@ std::vector<Problem> GemmProblems() {
       problems.push_back(MakeProblem(geometry, all[i], i != quick && !geometry.Has(kCentral)));
     }
     problems.push_back(MakeProblem(geometry, kTf32, !geometry.Has(kCentral) || geometry.conv));
+    problems.push_back(MakeProblem(geometry, kHalfMath, !geometry.Has(kQuickInHalf)));
   }
   const Geometry small = {"matmul_small", {13, 21}, {21, 11}, kVariableB};
   for (const Types& types : kBytes) problems.push_back(MakeProblem(small, types, true));
@@ -219,9 +232,9 @@ std::vector<Problem> GemmProblems() {
   problems.push_back(MakeProblem(small, {"i64", kInt64, kInt64}, true));
   problems.push_back(MakeProblem(small, {"bf16", kBFloat16, kBFloat16}, true));
   for (const Geometry& geometry : SimulatorGeometries()) {
-    for (const Types& types : {kF32, kF16, kBytes[0]}) {
+    for (const Types& types : {kF32, kF16, kHalfMath, kBytes[0]}) {
       problems.push_back(MakeProblem(geometry, types, true));
-      problems.back().tries_settings = geometry.conv && types.a == kFloat32;
+      problems.back().tries_settings = geometry.conv.has_value();
     }
   }
   problems.push_back(BlockQuantized(kFloat32, kUInt4, 1));

@@ -196,6 +196,47 @@ void AddRecurrent(Problems& to) {
   Add(to, "rnn", {kFloat32}, layer(Cell::kRnn), 0);
 }
 
+void AddGroupedProducts(Problems& to) {
+  const auto product = [](int64_t rows, int64_t depth, ir::GroupedMatMulOp op) {
+    return [=](Sketch& s, DType t) {
+      Value a = s.RandomInput(t, {rows, depth});
+      std::vector<int64_t> groups(rows);
+      for (int64_t row = 0; row < rows; ++row) groups[row] = (row / 5 + 2) % 3;
+      Value chosen = s.GivenInput(Tensor::FromInts(kInt32, {rows}, groups));
+      if (op.block == 0) return s.GroupedMatMul(op, a, s.RandomConstant(t, {3, 37, depth}), chosen);
+      const Shape blocks = {3, 37, CeilDiv(depth, op.block)};
+      Value codes = s.RandomConstant(kUInt8, {3, 37, depth * op.bits / 8});
+      const std::vector<Value> parameters = {s.RandomConstant(t, blocks),
+                                             s.RandomConstant(kUInt4, blocks)};
+      return s.GroupedMatMul(op, a, codes, chosen, parameters);
+    };
+  };
+  Add(to, "grouped_4_bits", {kFloat32, kFloat16}, product(2, 1088, {32, 4}));
+  Add(to, "grouped", {kFloat16, kFloat32}, product(19, 72, {}));
+  Add(to, "grouped_odd", {kFloat32}, product(7, 27, {}), 0);
+  Add(to, "grouped_2_bits", {kFloat32}, product(19, 64, {16, 2}), 0);
+  Add(to, "grouped_8_bits", {kFloat32}, product(19, 64, {64, 8}), 0);
+  Add(to, "grouped_4_bits_odd", {kFloat32}, product(3, 22, {22, 4}), 0);
+}
+
+void AddLinearAttention(Problems& to) {
+  const auto layer = [](bool delta, int64_t query_heads, int64_t depth, int64_t retentions) {
+    return [=](Sketch& s, DType t) {
+      const auto small = [&](const Shape& shape) {
+        return s.Map(t, Read(s.RandomInput(t, shape)) * 0.125);
+      };
+      return s.LinearAttention(
+          {delta, 0.5F},
+          {s.RandomInput(t, {2, 5, query_heads, depth}), small({2, 5, 1, depth}),
+           s.RandomInput(t, {2, 5, 2, 19}), s.RandomInput(t, {2, 2, depth, 19}),
+           s.RandomInput(t, {2, 5, 2, retentions}), s.RandomInput(t, {2, 5, 2})},
+          2);
+    };
+  };
+  Add(to, "linear_attention_delta", {kFloat32, kFloat16}, layer(true, 4, 72, 1));
+  Add(to, "linear_attention", {kFloat32}, layer(false, 1, 6, 6), 0);
+}
+
 void AddMovements(Problems& to) {
   const std::vector<DType> widths = {kUInt8, kFloat16, kFloat32, kInt64, kUInt4, kBool};
   const auto tile = [](Sketch& s, DType t) {
@@ -227,6 +268,12 @@ void AddMovements(Problems& to) {
     const ir::Expr x = Read(s.RandomInput(t, {3, s.Symbol(131)}));
     return s.Map(t, ir::Tanh(x) * Read(s.RandomInput(t, {3, 1})) + ir::Exp(x));
   });
+  const auto hard_swish = [](Sketch& s) {
+    const ir::Expr x = Read(s.RandomInput(kFloat16, {3, s.Symbol(131)}));
+    const ir::Expr gate = Read(s.RandomInput(kFloat16, {3, 1}));
+    return s.Map(kFloat16, x * ir::Clamp(gate * 0.75 + 0.5, 0, 1));
+  };
+  to.push_back({"map/half_math", hard_swish, Precision::kFp16Fast});
 }
 
 }  // namespace
@@ -234,7 +281,7 @@ void AddMovements(Problems& to) {
 std::vector<Problem> PrimitiveProblems() {
   Problems problems;
   for (const auto add : {AddAttention, AddPools, AddReductions, AddNormalizations, AddOrderings,
-                         AddRecurrent, AddMovements}) {
+                         AddRecurrent, AddGroupedProducts, AddLinearAttention, AddMovements}) {
     add(problems);
   }
   return problems;

@@ -21,14 +21,13 @@ def blocks(parameters):
 @pytest.mark.parametrize(
     ("dtype", "channels", "columns", "image", "expected", "in_image"),
     [
-        (float32, 20, 3, (7, 5), (1, 2, 16), 1),
-        (float32, 6, 9, (7, 5), (4, 4, 4), 0),
-        (float32, 4, 5, (127, 126), (5, 4, 4), 1),
-        (float16, 16, 3, (7, 5), (1, 3, 16), 1),
+        (float32, 32, 3, (7, 5), (1, 2, 16), 0),
+        (float32, 6, 9, (7, 5), (4, 4, 4), 1),
+        (float16, 16, 3, (7, 5), (1, 3, 16), 0),
         (float16, 24, 4, (7, 5), (1, 4, 8), 1),
         (float16, 5, 2, (7, 5), (1, 2, 4), 0),
-        (float16, 3, 5, (127, 126), (8, 4, 3), 0),
-        (float16, 12, 9, (7, 5), (5, 4, 8), 1),
+        (float16, 3, 5, (127, 126), (4, 4, 3), 1),
+        (float16, 10, 9, (7, 5), (4, 4, 8), 1),
     ],
 )
 def test_g77_picks_each_row_of_the_convolution_table(
@@ -39,17 +38,14 @@ def test_g77_picks_each_row_of_the_convolution_table(
     assert plan["indirect_conv_float"]["image"] == in_image
 
 
-def test_the_float32_rows_divide_the_pixels_by_the_strides_again(runner):
-    plan = runner.plan(conv(float32, 4, 5, (254, 252), strides=[2, 2]), "--target", "Mali-G77")
-    assert blocks(plan["indirect_conv_float"]) == (4, 4, 4)
+def test_weights_that_make_no_whole_pixels_stay_in_a_buffer(runner):
+    flags = ("--target", "Mali-G77", "--variant", "indirect_conv_float:n0=2,image=1")
+    assert runner.plan(conv(float32, 4, 8, (2, 2)), *flags)["indirect_conv_float"]["image"] == 0
 
 
-def test_weights_past_the_image_limits_stay_in_a_buffer(runner):
-    case = conv(float32, 4, 7300, (2, 2))
-    for flags in [], ["--variant", "indirect_conv_float:image=1"]:
-        assert (
-            runner.plan(case, "--target", "Mali-G77", *flags)["indirect_conv_float"]["image"] == 0
-        )
+def test_an_image_grows_wider_rather_than_too_tall(runner):
+    plan = runner.check(dense(float32, 5, 2052, 2048), "--target", "Adreno-740")
+    assert plan["native_float"]["image"] == 1
 
 
 @pytest.mark.parametrize("transposed", ["", "a", "b", "ab"])
@@ -62,7 +58,7 @@ def test_g710_needs_no_copy_for_any_entry_of_the_matmul_table(
     runner, transposed, dtype, constant, runs
 ):
     # Large enough that a transposed constant stays a view.
-    case = dense(dtype, 13, 110, 364, transposed=transposed, constant=constant)
+    case = dense(dtype, 13, 110, 368, transposed=transposed, constant=constant)
     plan = (runner.check if runs else runner.plan)(case, "--target", "Mali-G710")
     variant = "native_quantized" if dtype == int8 else "native_float"
     assert list(plan) == [variant]
@@ -71,7 +67,7 @@ def test_g710_needs_no_copy_for_any_entry_of_the_matmul_table(
 
 def test_g710_tells_which_operand_is_transposed(runner):
     def depth(transposed):
-        case = dense(int8, 13, 110, 364, transposed=transposed, constant=False)
+        case = dense(int8, 13, 110, 368, transposed=transposed, constant=False)
         return runner.plan(case, "--target", "Mali-G710")["native_quantized"]["k0"]
 
     # Steps are deepest where the channels of both operands are neighbours in memory.
@@ -90,9 +86,10 @@ def test_transposed_operands_are_read_in_place(runner, dtype, transposed):
     [
         (dense(float32, 13, 19, 20), "arm_mmul_float", (1, 4, 1)),
         (dense(uint8, 13, 19, 32, int8), "arm_mmul_quantized", (4, 16, 4)),
-        (conv(float16, 8, 5, (3, 4, 5)), "arm_mmul_float", (1, 4, 1)),
-        pytest.param(conv(uint8, 16, 5, (7, 5)), "arm_mmul_quantized", (4, 4, 4), marks=full),
-        pytest.param(dense(float32, 13, 19, 21), "native_float", (1, 4, 1), marks=full),
+        (conv(float16, 8, 5, (4, 4, 5)), "arm_mmul_float", (4, 4, 1)),
+        (conv(float32, 8, 5, (7, 7)), "indirect_conv_float", (4, 4, 4)),
+        pytest.param(conv(uint8, 16, 5, (9, 8)), "arm_mmul_quantized", (4, 4, 4), marks=full),
+        pytest.param(dense(float32, 13, 19, 21), "native_float", (4, 4, 16), marks=full),
     ],
 )
 def test_g715_picks_the_matrix_unit_where_the_channels_suit_it(runner, case, variant, expected):
@@ -116,6 +113,7 @@ def test_the_matrix_units_software_form_multiplies_one_block(runner):
         ("Mali-G77", uint8, int8, 2),
         pytest.param("Mali-G77", int8, uint8, 2, marks=full),
         ("Adreno-740", int8, int8, 3),
+        ("Panfrost-G610", uint8, int8, 1),
     ],
 )
 def test_8_bit_convolution_uses_the_targets_dot_product(runner, target, a, b, dot):
@@ -128,7 +126,7 @@ def test_8_bit_convolution_uses_the_targets_dot_product(runner, target, a, b, do
     [
         (float32, 5, "direct_conv_float", (1, 4, 8)),
         pytest.param(float32, 17, "direct_conv_float", (2, 4, 8), marks=full),
-        (int8, 17, "direct_conv_quantized", (4, 4, 8)),
+        (int8, 17, "direct_conv_quantized", (3, 4, 8)),
     ],
 )
 def test_conv3d_is_direct(runner, dtype, columns, variant, expected):
@@ -168,7 +166,7 @@ def test_few_rows_use_the_matrix_vector_kernel(runner, target, case):
     ("target", "case"),
     [
         ("CPU", block_quantized(TensorProto.INT4, 7, 19, 70, 32)),
-        ("H100", block_quantized(TensorProto.UINT4, 1, 32, 256, 32)),
+        ("Adreno-740", block_quantized(TensorProto.UINT4, 21, 32, 256, 32)),
         ("Mali-G77", block_quantized(TensorProto.INT8, 3, 19, 70, 6)),
     ],
 )
@@ -184,12 +182,13 @@ def test_block_quantized_weights_can_be_expanded_in_each_run(runner):
     ]
 
 
-@pytest.mark.parametrize(("rows", "variant"), [(1, "block_packed"), (64, "block_expanded")])
+@pytest.mark.parametrize(("rows", "variant"), [(1, "few_rows"), (64, "tiled_fma")])
 def test_4_bit_weights_keep_their_size_on_the_device(runner, rows, variant):
     case = block_quantized(TensorProto.UINT4, rows, 256, 512, 64)
     report = runner.report("inspect", case, "--plan", "--target", "H100")
     assert report["plan"][0]["variant"] == variant
     assert report["weight_bytes"] < 0.6 * 256 * 512
+    assert report["arena_bytes"] < 2 * 256 * 512
 
 
 @pytest.mark.parametrize(
@@ -226,6 +225,10 @@ def test_an_unknown_target_lists_the_known_ones(runner):
         ("native_float:m0=7,n0=3,k0=3", dense(float16, 9, 8, 10, transposed="a", constant=False)),
         ("native_float:m0=8,n0=1,k0=2", dense(float32, 9, 5, 7, transposed="a", constant=False)),
         ("native_float:n0=16,k0=16,image=1", dense(float32, 5, 19, 21)),
+        ("native_float:n0=24,k0=3,image=1", dense(float16, 5, 50, 23)),
+        ("native_quantized:dot=0,n0=8,image=1", dense(uint8, 5, 19, 21, int8)),
+        ("native_quantized:dot=2,n0=8,k0=8,image=1", dense(uint8, 5, 19, 21, int8)),
+        ("arm_mmul_quantized:image=1", conv(int8, 5, 9, (4, 5))),
         ("native_quantized:dot=4,n0=3,k0=8", dense(uint8, 5, 7, 21, int8, constant=False)),
         ("direct_conv_quantized:dot=3,n0=8", conv(uint8, 5, 9, (4, 5), weight_type=int8)),
         ("indirect_conv_float:n0=24", conv(float32, 3, 29, (4, 5), strides=[2, 1])),

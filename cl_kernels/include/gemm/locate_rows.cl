@@ -14,22 +14,14 @@
 // As DENSE, with the strides of three axes of rows as arguments.
 #define STRIDED 3
 
-typedef struct {
-  int offset;
-  // DIRECT: a bit for each position along each axis of the window that lies inside the input.
-  uint inside;
-} Row;
+// Each is an offset and, with DIRECT, a bit for each position along each axis of the window: those
+// of a row lie inside the input, and a tap needs its own to. Mesa 25 miscompiles structs here.
+typedef int2 Row;
+typedef int2 Tap;
+#define OFFSET x
+#define BITS y
 
-// By member: Mesa 25.0 miscompiles a loop that assigns whole structs to an array inside a struct.
-INLINE void set_row(Row* to, Row row) {
-  to->offset = row.offset;
-  to->inside = row.inside;
-}
-
-typedef struct {
-  int offset;
-  uint needs;
-} Tap;
+INLINE void set_row(Row* to, Row row) { *to = row; }
 
 #if ROWS_FROM == DIRECT
 #if WINDOW_IS_FIXED
@@ -57,15 +49,15 @@ INLINE Row locate_row(PARAMETERS, int m) {
   TAKE_DIGIT(oh, m, out_h);
   const int w = ow * stride_w - pad_w;
   const int h = oh * stride_h - pad_h;
-  Row row = {h * a_h + w * a_w, inside_bits(w, SIZE_W, dilation_w, in_w) |
-                                    inside_bits(h, SIZE_H, dilation_h, in_h) << SIZE_W};
+  Row row = (Row)(h * a_h + w * a_w, inside_bits(w, SIZE_W, dilation_w, in_w) |
+                                         inside_bits(h, SIZE_H, dilation_h, in_h) << SIZE_W);
 #if HAS_DEPTH
   TAKE_DIGIT(od, m, out_d);
   const int d = od * stride_d - pad_d;
-  row.offset += d * a_d;
-  row.inside |= inside_bits(d, SIZE_D, dilation_d, in_d) << (SIZE_W + SIZE_H);
+  row.OFFSET += d * a_d;
+  row.BITS |= inside_bits(d, SIZE_D, dilation_d, in_d) << (SIZE_W + SIZE_H);
 #endif
-  row.offset += m * a_image;
+  row.OFFSET += m * a_image;
   return row;
 }
 
@@ -76,11 +68,11 @@ INLINE Tap locate_tap(PARAMETERS, uint index) {
 #else
   const int h = index;
 #endif
-  Tap tap = {h * (dilation_h * a_h) + w * (dilation_w * a_w), 1u << w | 1u << (SIZE_W + h)};
+  Tap tap = (Tap)(h * (dilation_h * a_h) + w * (dilation_w * a_w), 1u << w | 1u << (SIZE_W + h));
 #if HAS_DEPTH
   const int d = index;
-  tap.offset += d * (dilation_d * a_d);
-  tap.needs |= 1u << (SIZE_W + SIZE_H + d);
+  tap.OFFSET += d * (dilation_d * a_d);
+  tap.BITS |= 1u << (SIZE_W + SIZE_H + d);
 #endif
   return tap;
 }
@@ -93,23 +85,19 @@ INLINE Row locate_row(PARAMETERS, int m) {
   TAKE_DIGIT(h, m, out_h);
   m = m * a_image + h * a_h + w * a_w;
 #endif
-  const Row row = {m, 0};
-  return row;
+  return (Row)(m, 0);
 }
 
-INLINE Tap locate_tap(PARAMETERS, uint index) {
-  const Tap tap = {index * rows, 0};
-  return tap;
-}
+INLINE Tap locate_tap(PARAMETERS, uint index) { return (Tap)(index * rows, 0); }
 #endif
 
 // Where a run starts in `a`. False if it lies in the padding, and `offset` is then not to be used.
 INLINE bool locate_run(PARAMETERS, Row row, Tap tap, int* offset) {
 #if ROWS_FROM == INDIRECT
-  *offset = table[tap.offset + row.offset];
+  *offset = table[tap.OFFSET + row.OFFSET];
   return *offset >= 0;
 #else
-  *offset = row.offset + tap.offset;
-  return (row.inside & tap.needs) == tap.needs;
+  *offset = row.OFFSET + tap.OFFSET;
+  return (row.BITS & tap.BITS) == tap.BITS;
 #endif
 }

@@ -16,7 +16,7 @@ constexpr const char* VariantName(bool quantized) {
 template <bool quantized>
 std::optional<Choice> Complete(const EmitContext& context, const Gemm& gemm, const Choice& given) {
   if (quantized ? !IsQuantized(gemm) : !IsSingleOrHalf(gemm)) return std::nullopt;
-  const Blocks table = DefaultsForArmMatrix(context, gemm);
+  const auto [table, image] = DefaultsForArmMatrix(context, gemm);
   const bool packed = gemm.b.is_constant || !AllowsRightInPlace(gemm);
   std::optional<Choice> choice = Overridden({VariantName(quantized),
                                              {{"m0", table.m0},
@@ -24,6 +24,7 @@ std::optional<Choice> Complete(const EmitContext& context, const Gemm& gemm, con
                                               {"k0", table.k0},
                                               {"group", context.GroupSize(kGroupSize)},
                                               {"packed", packed ? 1 : 0},
+                                              {"image", image ? 1 : 0},
                                               {"indirect", PrefersIndirect(gemm) ? 1 : 0}}},
                                             given);
   if (!choice) return std::nullopt;
@@ -36,6 +37,7 @@ std::optional<Choice> Complete(const EmitContext& context, const Gemm& gemm, con
       (c["packed"] != 0 || AllowsRightInPlace(gemm)) &&
       (c["indirect"] != 0 || AllowsDirectRows(gemm)) && support != Support::kBroken &&
       (support == Support::kHardware || shared_bytes <= context.target.limits.local_memory_bytes);
+  if (c["packed"] == 0 || !AllowsImage(context, gemm, c["n0"])) choice->parameters["image"] = 0;
   if (!gemm.window) choice->parameters.erase("indirect");
   return legal ? choice : std::nullopt;
 }
@@ -43,7 +45,8 @@ std::optional<Choice> Complete(const EmitContext& context, const Gemm& gemm, con
 template <bool quantized>
 std::vector<Choice> Candidates(const EmitContext& context, const Gemm& /*gemm*/) {
   if (!TargetHas(context, kFeature)) return {};
-  std::vector<Choice> choices = {{VariantName(quantized)}};
+  std::vector<Choice> choices = {{VariantName(quantized), {{"image", 0}}},
+                                 {VariantName(quantized), {{"image", 1}}}};
   for (const int m0 : {1, 2, 4}) {
     for (const int n0 : {4, 8, 16}) {
       choices.push_back({VariantName(quantized), {{"m0", m0}, {"n0", n0}}});
@@ -57,8 +60,9 @@ void Emit(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
   const bool quantized = IsQuantized(gemm);
   Kernel kernel = RegisterKernel(context, "gemm/arm_mmul", gemm, blocks,
                                  gemm.window && choice["indirect"] != 0);
-  const RightLayout packed = quantized ? RightLayout::kRuns : RightLayout::kPanels;
-  AddRight(context, kernel, gemm, blocks, choice["packed"] != 0 ? packed : RightLayout::kInPlace);
+  const RightLayout packed = quantized ? RightLayout::kQuads : RightLayout::kPanels;
+  AddRight(context, kernel, gemm, blocks, choice["packed"] != 0 ? packed : RightLayout::kInPlace,
+           choice["image"] != 0);
   // The instruction has no form for mixed signs.
   DefineSigns(kernel, gemm, gemm.a.dtype != gemm.b.dtype);
   kernel.Define("INSTRUCTION_SUM", gemm.a.dtype == DType::kUInt8 ? "uint" : "SUM");

@@ -17,12 +17,16 @@ Blocks Fitted(Blocks blocks, const Gemm& gemm) {
   const int m0 = gemm.window || LeftIsTransposed(gemm)
                      ? Fit(blocks.m0, gemm.rows())
                      : static_cast<int>(std::min<int64_t>(blocks.m0, SizeOrLarge(gemm.rows())));
-  return {std::max(m0, 1), Fit(blocks.n0, gemm.columns()), Fit(blocks.k0, gemm.channels())};
+  // A shorter step costs less than a tail, which is read element by element.
+  int k0 = Fit(blocks.k0, gemm.channels());
+  while (k0 > 4 && gemm.channels().IsMultipleOf(4) && !gemm.channels().IsMultipleOf(k0)) k0 /= 2;
+  return {std::max(m0, 1), Fit(blocks.n0, gemm.columns()), k0};
 }
 
 BlockProblem ProblemOf(const Gemm& gemm) {
   BlockProblem problem{.dtype = gemm.a.dtype,
                        .multiplies_halves = gemm.numerics.is_half(),
+                       .settles_halves = SettlesHalves(gemm.numerics),
                        .rows = SizeOrLarge(gemm.rows()),
                        .columns = SizeOrLarge(gemm.columns()),
                        .channels = gemm.channels(),
@@ -36,6 +40,19 @@ BlockProblem ProblemOf(const Gemm& gemm) {
   return problem;
 }
 
+// Without a view of the buffer, an image would be a second copy of the weights.
+bool PrefersImage(const EmitContext& context, const Gemm& gemm, int n0) {
+  return context.target.limits.image_pitch_alignment > 0 && AllowsImage(context, gemm, n0);
+}
+
+// Arm's library has two sets of rules for the matrix unit. Its convolutions and dense layers use it
+// only above this many rows, but its MatMul always does.
+constexpr int64_t kFewMatrixUnitRows = 64;
+
+bool IsConvolution(const EmitContext& context) {
+  return context.node != nullptr && context.node->Is<ir::ConvOp>();
+}
+
 }  // namespace
 
 NativeDefaults DefaultsForNative(const EmitContext& context, const Gemm& gemm) {
@@ -44,18 +61,21 @@ NativeDefaults DefaultsForNative(const EmitContext& context, const Gemm& gemm) {
                              ? context.policy().gemm.blocks(ProblemOf(gemm), limits)
                              : BlockRule();
   const auto fitted = [&](Blocks blocks) { return rule.shrinks ? Fitted(blocks, gemm) : blocks; };
-  if (rule.in_image && limits.image_pitch_alignment > 0 && gemm.channels().IsMultipleOf(4) &&
-      AllowsImage(context, gemm, fitted(*rule.in_image).k0)) {
+  if (rule.in_image && PrefersImage(context, gemm, fitted(*rule.in_image).n0)) {
     return {fitted(*rule.in_image), true};
   }
   return {fitted(rule.in_buffer)};
 }
 
-Blocks DefaultsForArmMatrix(const EmitContext& context, const Gemm& gemm) {
-  const GemmPolicy& policy = context.policy().gemm;
-  const Blocks table = IsQuantized(gemm) ? policy.matrix_unit_bytes : policy.matrix_unit_floats;
-  const Blocks fitted = Fitted(table, gemm);
-  return {fitted.m0, fitted.n0, table.k0};
+// Tuned by Arm on Mali-G715. The instructions fix k0.
+NativeDefaults DefaultsForArmMatrix(const EmitContext& context, const Gemm& gemm) {
+  const bool is_layer = (IsConvolution(context) || gemm.b.is_constant) &&
+                        SizeOrLarge(gemm.rows()) > kFewMatrixUnitRows;
+  const int k0 = IsQuantized(gemm) ? 4 : 1;
+  const Blocks matmul = IsQuantized(gemm) ? Blocks{4, 16, k0} : Blocks{1, 4, k0};
+  const Blocks fitted = Fitted(is_layer ? Blocks{4, 4, k0} : matmul, gemm);
+  return {{fitted.m0, fitted.n0, k0},
+          is_layer && !IsQuantized(gemm) && PrefersImage(context, gemm, fitted.n0)};
 }
 
 bool PrefersIndirect(const Gemm& gemm) {
@@ -65,6 +85,7 @@ bool PrefersIndirect(const Gemm& gemm) {
 bool PrefersArmMatrix(const EmitContext& context, const Gemm& gemm) {
   return (IsSingleOrHalf(gemm) || IsQuantized(gemm)) &&
          gemm.channels().IsMultipleOf(IsQuantized(gemm) ? 16 : 4) &&
+         (!IsConvolution(context) || SizeOrLarge(gemm.rows()) > kFewMatrixUnitRows) &&
          TargetHas(context, "arm_matrix_multiply");
 }
 

@@ -11,7 +11,7 @@ struct NativeDefaults {
 };
 
 NativeDefaults DefaultsForNative(const EmitContext& context, const Gemm& gemm);
-Blocks DefaultsForArmMatrix(const EmitContext& context, const Gemm& gemm);
+NativeDefaults DefaultsForArmMatrix(const EmitContext& context, const Gemm& gemm);
 // Whether a convolution should find its rows in an offset table.
 bool PrefersIndirect(const Gemm& gemm);
 bool PrefersArmMatrix(const EmitContext& context, const Gemm& gemm);

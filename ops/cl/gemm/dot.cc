@@ -34,19 +34,23 @@ int PreferredDot(const EmitContext& context, const Gemm& gemm) {
   return kPlain;
 }
 
-bool FlipsRight(int dot, DType a, DType b) {
-  return (dot == kArm && IsSignedInteger(a) != IsSignedInteger(b)) ||
+bool FlipsRight(int dot, DType a, DType b, bool mixes_signs) {
+  const bool wants_one_sign = dot == kArm || (dot == kKhronos && !mixes_signs);
+  return (wants_one_sign && IsSignedInteger(a) != IsSignedInteger(b)) ||
          (dot == kQualcomm && IsSignedInteger(b));
 }
 
-void DefineDot(const EmitContext& context, Kernel& kernel, DType a, DType b, int dot) {
+void DefineDot(const EmitContext& context, Kernel& kernel, DType a, DType b, int dot,
+               bool mixes_signs) {
   kernel.Define("DOT", dot);
   kernel.Define("A_SIGNED", IsSignedInteger(a) ? 1 : 0);
   kernel.Define("B_SIGNED", IsSignedInteger(b) ? 1 : 0);
-  kernel.Define("FLIPS_B", FlipsRight(dot, a, b) ? 1 : 0);
+  kernel.Define("FLIPS_B", FlipsRight(dot, a, b, mixes_signs) ? 1 : 0);
   const bool in_hardware =
       dot != kPlain && SupportOf(context, kDotFeatures[dot]) == Support::kHardware;
   kernel.Define("IN_HARDWARE", in_hardware ? 1 : 0);
+  // Compilers declare these built-ins only from that version on.
+  if (in_hardware && dot == kKhronos) kernel.Define("USES_OPENCL_C_2", 1);
 }
 
 }  // namespace onnxcl::ops

@@ -14,9 +14,11 @@ bool AllowsDot(const EmitContext& context, const Gemm& gemm, int dot);
 // Those that the target has, without kPlain.
 std::vector<int> TargetDots(const EmitContext& context, const Gemm& gemm);
 int PreferredDot(const EmitContext& context, const Gemm& gemm);
-// Whether the instruction lacks these signs, so that b must be given the other.
-bool FlipsRight(int dot, DType a, DType b);
+// Whether the instruction lacks these signs, so that b must be given the other. See
+// GemmPolicy::dots_mix_signs.
+bool FlipsRight(int dot, DType a, DType b, bool mixes_signs = true);
 // Adds all that include/add_dot.cl needs.
-void DefineDot(const EmitContext& context, Kernel& kernel, DType a, DType b, int dot);
+void DefineDot(const EmitContext& context, Kernel& kernel, DType a, DType b, int dot,
+               bool mixes_signs = true);
 
 }  // namespace onnxcl::ops

@@ -55,6 +55,7 @@ Choice Preferred(const EmitContext& context, const Gemm& gemm) {
 
 std::string Key(const Gemm& gemm) {
   std::string details = absl::StrCat("constant=", gemm.b.is_constant ? 1 : 0);
+  if (gemm.numerics.is_half()) details += ",half=1";
   if (gemm.window) {
     absl::StrAppend(&details, ",strides=", FormatExtents(gemm.window->strides),
                     ",dilations=", FormatExtents(gemm.window->dilations));

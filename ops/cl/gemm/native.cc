@@ -56,19 +56,14 @@ std::optional<Choice> CompleteNative(const EmitContext& context, const Gemm& gem
     return given.parameters.contains(parameter) ? given[parameter] : otherwise;
   };
   const bool k0_is_quads = given_or("k0", 4) % 4 == 0;
+  defaults.parameters["image"] = image ? 1 : 0;
   if (IsInteger(gemm.a.dtype)) {
     defaults.parameters["dot"] = k0_is_quads ? PreferredDot(context, gemm) : kPlain;
-  } else {
-    defaults.parameters["image"] = image ? 1 : 0;
-  }
-  const char* needs_quads = IsInteger(gemm.a.dtype) ? "dot" : "image";
-  if (given_or(needs_quads, defaults[needs_quads]) != 0) {
-    defaults.parameters["k0"] = std::max(blocks.k0, 4);
+    if (given_or("dot", defaults["dot"]) != 0) defaults.parameters["k0"] = std::max(blocks.k0, 4);
   }
   std::optional<Choice> choice = Overridden(defaults, given);
   if (!choice || !IsLegal(context, gemm, *choice)) return std::nullopt;
-  if (choice->parameters.contains("image") &&
-      ((*choice)["packed"] == 0 || !AllowsImage(context, gemm, (*choice)["k0"]))) {
+  if ((*choice)["packed"] == 0 || !AllowsImage(context, gemm, (*choice)["n0"])) {
     choice->parameters["image"] = 0;
   }
   return choice;
@@ -110,16 +105,25 @@ Dim BandBlocks(const EmitContext& context, const Gemm& gemm, int m0) {
 }
 
 void EmitNative(const EmitContext& context, const Gemm& gemm, const Choice& choice, bool indirect) {
-  const Blocks blocks = BlocksOf(choice);
-  const bool integer = IsInteger(gemm.a.dtype);
-  const int dot = integer ? choice["dot"] : kPlain;
-  RightLayout layout = dot == kPlain ? RightLayout::kPanels : RightLayout::kRuns;
-  if (!integer && choice["image"] != 0) layout = RightLayout::kImage;
-  if (choice["packed"] == 0) layout = RightLayout::kInPlace;
+  // Of 32 bits each. More of them for every row would leave no registers for the sums.
+  constexpr int kMostWideChannels = 4;
+  // Steps of one channel are short enough to repay unrolling.
+  constexpr int kUnrolledChannels = 4;
+  const int dot = IsInteger(gemm.a.dtype) ? choice["dot"] : kPlain;
+  Blocks blocks = BlocksOf(choice);
+  if (dot == kPlain && !gemm.numerics.is_half()) blocks.k0 = std::min(blocks.k0, kMostWideChannels);
+  const RightLayout packed = dot == kPlain ? RightLayout::kPanels : RightLayout::kQuads;
 
   Kernel kernel = RegisterKernel(context, "gemm/native", gemm, blocks, indirect);
-  AddRight(context, kernel, gemm, blocks, layout);
-  DefineDot(context, kernel, gemm.a.dtype, gemm.b.dtype, dot);
+  DefineArithmetic(kernel, gemm, blocks, gemm.numerics);
+  AddRight(context, kernel, gemm, blocks, choice["packed"] != 0 ? packed : RightLayout::kInPlace,
+           choice["image"] != 0);
+  const int64_t stretch_taps =
+      ir::kLongestHalfSum / std::max<int64_t>(SizeOrLarge(gemm.channels()), 1);
+  kernel.Define("STRETCH_TAPS",
+                SettlesHalves(gemm.numerics) ? std::max<int64_t>(stretch_taps, 1) : 1);
+  kernel.Define("UNROLLED_STEPS", blocks.k0 == 1 ? kUnrolledChannels : choice["k0"] / blocks.k0);
+  DefineDot(context, kernel, gemm.a.dtype, gemm.b.dtype, dot, context.policy().gemm.dots_mix_signs);
   const Dim band_blocks = BandBlocks(context, gemm, blocks.m0);
   const Dim bands = CeilDiv(CeilDiv(gemm.rows(), blocks.m0), band_blocks);
   const Dim column_blocks = CeilDiv(gemm.columns(), blocks.n0);

@@ -29,40 +29,83 @@ Operand DistinctRight(const Gemm& gemm) {
   return b;
 }
 
-// The last panel repeats the last column.
-Operand Panels(const EmitContext& context, const Gemm& gemm, int n0) {
+// [batch..., columns / n0, taps..., channels, n0], or with the channels in quads.
+Shape PanelShape(const Gemm& gemm, int n0, bool in_quads) {
+  Shape shape = DistinctRight(gemm).shape;
+  shape.back() = n0;
+  shape.insert(shape.begin() + gemm.batch_rank, CeilDiv(gemm.columns(), n0));
+  if (!in_quads) return shape;
+  shape.end()[-2] = CeilDiv(gemm.channels(), 4);
+  shape.emplace_back(4);
+  return shape;
+}
+
+// The last panel repeats the last column, and the last quad ends in zeros.
+Formula PanelElement(const Gemm& gemm, int n0, bool in_quads) {
   const Operand b = DistinctRight(gemm);
   const int batch_rank = gemm.batch_rank;
-  const Dim panel_count = CeilDiv(gemm.columns(), n0);
-  Shape shape = b.shape;
-  shape.back() = n0;
-  shape.insert(shape.begin() + batch_rank, panel_count);
-  Formula formula;
-  if (gemm.columns().IsMultipleOf(n0)) {
+  if (gemm.columns().IsMultipleOf(n0) && (!in_quads || gemm.channels().IsMultipleOf(4))) {
+    Operand split = planner::SplitAxis(b, b.rank() - 1, gemm.columns() / n0);
     Axes order = AxisRange(0, b.rank() + 1);
     std::rotate(order.begin() + batch_rank, order.end() - 2, order.end() - 1);
-    formula =
-        Formula::Of(planner::Transposed(planner::SplitAxis(b, b.rank() - 1, panel_count), order));
-  } else {
-    std::vector<ir::Expr> at = ir::Coordinates(b.rank() + 1);
-    at.back() = at[batch_rank] * n0 + at.back();
-    at.erase(at.begin() + batch_rank);
-    formula.expr = formula.Fetch(b, std::move(at));
+    split = planner::Transposed(split, order);
+    if (!in_quads) return Formula::Of(split);
+    order = AxisRange(0, b.rank() + 2);
+    std::swap(order.end()[-2], order.back());
+    return Formula::Of(
+        planner::Transposed(planner::SplitAxis(split, b.rank() - 1, gemm.channels() / 4), order));
   }
-  const Operand panels = Materialize(context, formula, b.dtype, shape);
-  std::copy_n(gemm.b.shape.begin(), batch_rank, shape.begin());
-  return planner::Broadcasted(panels, shape);
+  std::vector<ir::Expr> at = ir::Coordinates(b.rank() + 1);
+  at.back() = at[batch_rank] * n0 + at.back();
+  at.erase(at.begin() + batch_rank);
+  ir::Expr& channel = at.end()[-2];
+  if (in_quads) channel = channel * 4 + ir::Coordinate(b.rank() + 1);
+  Formula formula;
+  formula.expr = formula.Fetch(b, at);
+  if (in_quads) formula.expr = ir::Select(channel < ir::Size(gemm.channels()), formula.expr, 0);
+  return formula;
 }
 
-Dim ImagePitch(const EmitContext& context, const Gemm& gemm) {
-  return RoundUp(gemm.channels(),
-                 4 * std::max<int64_t>(context.target.limits.image_pitch_alignment, 1));
+// Pixels wrapped into rows, so that only the last row has padding.
+struct WrappedImage {
+  int64_t width;
+  int64_t height;
+};
+
+WrappedImage Wrap(const EmitContext& context, int64_t pixels) {
+  // A power of two, which holds a usual step whole.
+  constexpr int64_t kNarrowest = 64;
+  const ocl::DeviceInfo& limits = context.target.limits;
+  int64_t width = std::max(kNarrowest, limits.image_pitch_alignment);
+  while (width <= limits.max_image_width && pixels > width * limits.max_image_height) width *= 2;
+  return {width, (pixels + width - 1) / width};
 }
 
-Dim ImageHeight(const Gemm& gemm) {
-  Shape shape = DistinctRight(gemm).shape;
-  shape.erase(shape.end() - 2);
-  return Product(shape);
+// Fills the start of a new storage with the panels, and adds that storage as an image.
+Operand PanelsInImage(const EmitContext& context, Kernel& kernel, const Gemm& gemm, Blocks blocks,
+                      bool in_quads) {
+  const Shape shape = PanelShape(gemm, blocks.n0, in_quads);
+  const int64_t per_pixel = in_quads ? 16 : 4;
+  const auto [width, height] = Wrap(context, Product(shape).hint() / per_pixel);
+  Operand panels = context.plan.Temporary(gemm.b.dtype, {width * height * per_pixel}, true);
+  panels.shape = shape;
+  panels.strides = planner::DenseStrides(shape, AxisRange(0, panels.rank()));
+  EmitMap(context, PanelElement(gemm, blocks.n0, in_quads), panels, "pack");
+
+  Operand pixels = panels;
+  if (in_quads) {
+    pixels.dtype = DType::kUInt32;
+    pixels.shape.back() = 1;
+  }
+  kernel.Image("b_image", pixels, width, height);
+  kernel.Int("b_row_bits", std::countr_zero(static_cast<uint64_t>(width)));
+  kernel.Define("READ_PIXEL", IsFloat(pixels.dtype)           ? "READ_FLOATS"
+                              : IsSignedInteger(pixels.dtype) ? "read_imagei"
+                                                              : "read_imageui");
+  const int64_t step_pixels = int64_t{blocks.k0} * blocks.n0 / per_pixel;
+  kernel.Define("STEPS_STAY_IN_ROW",
+                width % step_pixels == 0 && gemm.channels().IsMultipleOf(blocks.k0) ? 1 : 0);
+  return panels;
 }
 
 Operand ColumnsFirst(const Gemm& gemm) {
@@ -79,37 +122,50 @@ Operand Runs(const EmitContext& context, const Gemm& gemm, Dim pitch) {
 }
 
 void AddRightAlongChannels(const EmitContext& context, Kernel& kernel, const Gemm& gemm,
-                           Blocks blocks, RightLayout layout) {
+                           Blocks blocks, bool in_place) {
   const int width = WidthOf(blocks.k0);
-  const Dim pitch =
-      layout == RightLayout::kImage ? ImagePitch(context, gemm) : RoundUp(gemm.channels(), width);
   const Operand b =
-      layout == RightLayout::kInPlace ? ColumnsFirst(gemm) : Runs(context, gemm, pitch);
+      in_place ? ColumnsFirst(gemm) : Runs(context, gemm, RoundUp(gemm.channels(), width));
   AddRightOperand(kernel, b, gemm.batch_rank);
   kernel.Define("B_ALONG", "ALONG_CHANNELS");
   kernel.Define("B_STORED_V", StorageType(b.dtype, width));
   kernel.Define("B_ALIGNED", IsAlignedAlong(b, b.rank() - 1, width) ? 1 : 0);
   kernel.Define("B_RAGGED", gemm.columns().IsMultipleOf(blocks.n0) ? 0 : 1);
   kernel.Int("b_pitch", b.strides[gemm.batch_rank]);
-  kernel.Int("b_tap", pitch);
-  if (layout == RightLayout::kImage) {
-    kernel.Image("b_image", b, pitch.hint() / 4, ImageHeight(gemm).hint());
-  }
 }
 
-void AddRightAlongColumns(const EmitContext& context, Kernel& kernel, const Gemm& gemm,
-                          Blocks blocks, bool in_place) {
-  const int width = WidthOf(blocks.n0);
-  const Operand b = in_place ? gemm.b : Panels(context, gemm, blocks.n0);
+void AddRightAlongColumns(Kernel& kernel, const Gemm& gemm, int n0) {
+  const Operand& b = gemm.b;
   AddRightOperand(kernel, b, gemm.batch_rank);
   kernel.Define("B_ALONG", "ALONG_COLUMNS");
+  kernel.Define("B_STORED_V", StorageType(b.dtype, WidthOf(n0)));
+  kernel.Define("B_ALIGNED", IsAlignedAlong(b, b.rank() - 1, WidthOf(n0)) ? 1 : 0);
+  kernel.Define("B_RAGGED", gemm.columns().IsMultipleOf(n0) ? 0 : 1);
+  kernel.Define("B_STEP", "b_step");
+  kernel.Int("b_step", b.strides[b.rank() - 2]);
+  kernel.Int("b_pitch", n0);
+}
+
+void AddPanels(const EmitContext& context, Kernel& kernel, const Gemm& gemm, Blocks blocks,
+               bool in_quads, bool in_image) {
+  const int width = WidthOf(blocks.n0);
+  Shape shape = PanelShape(gemm, blocks.n0, in_quads);
+  const Operand distinct =
+      in_image ? PanelsInImage(context, kernel, gemm, blocks, in_quads)
+               : Materialize(context, PanelElement(gemm, blocks.n0, in_quads), gemm.b.dtype, shape);
+  std::copy_n(gemm.b.shape.begin(), gemm.batch_rank, shape.begin());
+  const Operand b = planner::Broadcasted(distinct, shape);
+  if (in_image) {
+    kernel.Offset("b_batch", b, AxisRange(0, gemm.batch_rank));
+  } else {
+    AddRightOperand(kernel, b, gemm.batch_rank);
+  }
+  kernel.Define("B_ALONG", in_quads ? "ALONG_QUADS" : "ALONG_COLUMNS");
   kernel.Define("B_STORED_V", StorageType(b.dtype, width));
-  kernel.Define("B_ALIGNED", IsAlignedAlong(b, b.rank() - 1, width) ? 1 : 0);
-  kernel.Define("B_RAGGED", in_place && !gemm.columns().IsMultipleOf(blocks.n0) ? 1 : 0);
-  kernel.Define("B_STEP", in_place ? "b_step" : "N0");
-  if (in_place) kernel.Int("b_step", b.strides[b.rank() - 2]);
-  kernel.Int("b_pitch", in_place ? blocks.n0 : b.strides[gemm.batch_rank]);
-  kernel.Int("b_tap", gemm.channels() * blocks.n0);
+  kernel.Define("B_ALIGNED", 1);
+  kernel.Define("B_RAGGED", 0);
+  kernel.Define("B_STEP", "N0");
+  kernel.Int("b_pitch", b.strides[gemm.batch_rank]);
 }
 
 // Whether a dense `a` is stored transposed, so that one vector holds a channel of m0 rows.
@@ -161,17 +217,37 @@ bool AllowsRightInPlace(const Gemm& gemm) {
   return !gemm.window && (IsContiguous(b, b.rank() - 2) || IsContiguous(b, b.rank() - 1));
 }
 
-bool AllowsImage(const EmitContext& context, const Gemm& gemm, int k0) {
+bool AllowsImage(const EmitContext& context, const Gemm& gemm, int n0) {
   const ocl::DeviceInfo& limits = context.target.limits;
-  const Dim pitch = ImagePitch(context, gemm);
-  const Dim height = ImageHeight(gemm);
-  return limits.images && IsSingleOrHalf(gemm) && IsOneOf(k0, {4, 8, 16}) && gemm.b.is_constant &&
-         IsStatic(Shape{pitch, height}) && pitch > 0 && pitch / 4 <= limits.max_image_width &&
-         height <= limits.max_image_height;
+  const Dim elements = Product(PanelShape(gemm, n0, false));
+  if (!limits.images || (!IsSingleOrHalf(gemm) && !IsQuantized(gemm)) || n0 % 4 != 0 ||
+      !gemm.b.is_constant || !elements.is_constant() || elements.hint() == 0) {
+    return false;
+  }
+  // Quads need fewer pixels than this.
+  const int64_t width = Wrap(context, elements.hint() / 4).width;
+  return width <= limits.max_image_width && std::has_single_bit(static_cast<uint64_t>(width));
+}
+
+bool SettlesHalves(const ir::Numerics& numerics) {
+  return numerics.is_half() && numerics.accumulator != DType::kFloat16;
+}
+
+void DefineArithmetic(Kernel& kernel, const Gemm& gemm, Blocks blocks,
+                      const ir::Numerics& numerics) {
+  const int width = WidthOf(blocks.n0);
+  const int run_width = WidthOf(blocks.k0);
+  kernel.DefineType("TERM", gemm.sum_type(), width, numerics);
+  kernel.DefineType("A_VALUE", ComputeType(gemm.a.dtype), run_width, numerics);
+  kernel.DefineType("B_VALUE", ComputeType(gemm.b.dtype), width, numerics);
+  kernel.DefineType("B_RUN", ComputeType(gemm.b.dtype), run_width, numerics);
+  kernel.Define("MULTIPLIES_HALVES", numerics.is_half() ? 1 : 0);
+  kernel.Define("SETTLES_STRETCHES", SettlesHalves(numerics) ? 1 : 0);
+  kernel.Define("LONGEST_HALF_SUM", ir::kLongestHalfSum);
 }
 
 Kernel RegisterKernel(const EmitContext& context, const char* name, const Gemm& gemm, Blocks blocks,
-                      bool indirect, bool aligns_steps) {
+                      bool indirect) {
   Operand a = gemm.a;
   const int last = a.rank() - 1;
   // Every tap reads the input again, so one copy costs less than strided reads.
@@ -191,9 +267,9 @@ Kernel RegisterKernel(const EmitContext& context, const char* name, const Gemm& 
   kernel.Define("WIDTH", WidthOf(blocks.n0));
   kernel.Define("RUN_WIDTH", run_width);
   kernel.Define("IS_HALF", a.dtype == DType::kFloat16 ? 1 : 0);
-  kernel.DefineType("A_VALUE", ComputeType(a.dtype), run_width);
+  DefineArithmetic(kernel, gemm, blocks, {});
   kernel.Define("A_STORED_V", StorageType(a.dtype, run_width));
-  kernel.Define("A_ALIGNED", aligns_steps && IsAlignedAlong(a, last, run_width) ? 1 : 0);
+  kernel.Define("A_ALIGNED", IsAlignedAlong(a, last, run_width) ? 1 : 0);
   kernel.Define("HAS_TAIL", gemm.channels().IsMultipleOf(blocks.k0) ? 0 : 1);
   kernel.Define("UNROLLS_STORES", context.policy().driver.unrolls_stores ? 1 : 0);
   kernel.Int("channels", gemm.channels());
@@ -210,16 +286,23 @@ Kernel RegisterKernel(const EmitContext& context, const char* name, const Gemm& 
 }
 
 void AddRight(const EmitContext& context, Kernel& kernel, const Gemm& gemm, Blocks blocks,
-              RightLayout layout) {
-  const DType value = ComputeType(gemm.b.dtype);
-  kernel.DefineType("B_VALUE", value, WidthOf(blocks.n0));
-  kernel.DefineType("B_RUN", value, WidthOf(blocks.k0));
-  kernel.Define("B_IN_IMAGE", layout == RightLayout::kImage ? 1 : 0);
+              RightLayout layout, bool in_image) {
+  kernel.Define("B_IN_IMAGE", in_image ? 1 : 0);
+  const bool in_pairs = layout == RightLayout::kPanels && gemm.b.dtype == DType::kFloat16 &&
+                        blocks.n0 == 4 && blocks.k0 % 2 == 0 && gemm.channels().IsMultipleOf(2);
+  kernel.Define("B_IN_PAIRS", in_pairs ? 1 : 0);
+  if (IsQuantized(gemm) && blocks.k0 % 4 == 0) {
+    kernel.Define("QUADS", blocks.k0 / 4);
+    kernel.DefineType("RUN_WORDS", DType::kUInt32, blocks.k0 / 4);
+    kernel.DefineType("ROW_WORDS", DType::kUInt32, WidthOf(blocks.n0));
+  }
   const bool in_place = layout == RightLayout::kInPlace;
-  if (in_place ? RightRunsAlongChannels(gemm) : layout != RightLayout::kPanels) {
-    AddRightAlongChannels(context, kernel, gemm, blocks, layout);
+  if (layout == RightLayout::kRuns || (in_place && RightRunsAlongChannels(gemm))) {
+    AddRightAlongChannels(context, kernel, gemm, blocks, in_place);
+  } else if (in_place) {
+    AddRightAlongColumns(kernel, gemm, blocks.n0);
   } else {
-    AddRightAlongColumns(context, kernel, gemm, blocks, in_place);
+    AddPanels(context, kernel, gemm, blocks, layout == RightLayout::kQuads, in_image);
   }
 }
 

@@ -17,8 +17,8 @@ enum class RightLayout {
   kPanels,
   // [batch..., columns, taps..., channels]
   kRuns,
-  // kRuns, seen as an image.
-  kImage,
+  // [batch..., columns / n0, taps..., channels / 4, n0, 4], of bytes.
+  kQuads,
 };
 
 // How an optional instruction would run.
@@ -37,16 +37,21 @@ bool LeftIsTransposed(const Gemm& gemm);
 // Whether b's neighbours in memory are channels, or else columns.
 bool RightRunsAlongChannels(const Gemm& gemm);
 bool AllowsRightInPlace(const Gemm& gemm);
-// Whether b can be an image that is read `k0` channels at a time.
-bool AllowsImage(const EmitContext& context, const Gemm& gemm, int k0);
+// Whether b's panels or quads of `n0` columns can be read as an image.
+bool AllowsImage(const EmitContext& context, const Gemm& gemm, int n0);
+// Whether half sums have to be added into floats as they go.
+bool SettlesHalves(const ir::Numerics& numerics);
 
-// A GemmKernel with all that include/gemm/left.cl needs. Without `aligns_steps`, a step may start
-// at any channel.
+// A GemmKernel with all that include/gemm/left.cl needs.
 Kernel RegisterKernel(const EmitContext& context, const char* name, const Gemm& gemm, Blocks blocks,
-                      bool indirect, bool aligns_steps = true);
+                      bool indirect);
+// Lets a RegisterKernel, which starts out with plain arithmetic, follow `numerics`. Its template
+// must then settle its terms as include/gemm/sums.cl describes. Call it before AddRight.
+void DefineArithmetic(Kernel& kernel, const Gemm& gemm, Blocks blocks,
+                      const ir::Numerics& numerics);
 // Adds all that include/gemm/right.cl needs.
 void AddRight(const EmitContext& context, Kernel& kernel, const Gemm& gemm, Blocks blocks,
-              RightLayout layout);
+              RightLayout layout, bool in_image = false);
 // Adds all that include/gemm/byte_quads.cl needs.
 void DefineSigns(Kernel& kernel, const Gemm& gemm, bool flips_b);
 // Whether the choice's "group" and "slices" suit include/gemm/slices.cl on the target.

@@ -22,7 +22,7 @@ std::optional<Choice> Complete(const EmitContext& context, const Gemm& gemm, con
       Overridden({kName,
                   {{"m0", 4},
                    {"n0", 4},
-                   {"k0", gemm.a.dtype == DType::kFloat32 ? 4 : 8},
+                   {"k0", IsQuantized(gemm) || gemm.numerics.is_half() ? 8 : 4},
                    {"v0", Stack(2, gemm.rows(), 4)},
                    {"h0", Stack(context.policy().gemm.reshaped_column_stack, gemm.columns(), 4)},
                    {"lhs_interleave", 0},
@@ -64,7 +64,7 @@ void Emit(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
 
   Kernel kernel = RegisterKernel(context, "gemm/reshaped", reshaped, blocks, false);
   AddRightOperand(kernel, b, batch_rank);
-  kernel.DefineType("B_VALUE", ComputeType(b.dtype));
+  DefineArithmetic(kernel, gemm, blocks, gemm.numerics);
   kernel.Define("V0", left.stack);
   kernel.Define("H0", right.stack);
   kernel.Define("LHS_INTERLEAVE", left.interleave ? 1 : 0);

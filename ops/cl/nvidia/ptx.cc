@@ -14,6 +14,9 @@ bool UsesPtx(const PlanOptions& options, const Target& target) {
 bool UsesPtx(const EmitContext& context) { return UsesPtx(context.options, context.target); }
 
 void EnablePtx(const PlanOptions& options, const Target& target, CodeEnvironment& code) {
+  if (const char* folder = target.policy.driver.intrinsics_folder) {
+    code.intrinsics_folders.emplace_back(folder);
+  }
   if (!UsesPtx(options, target)) return;
   code.intrinsics_folders.emplace_back("nvidia");
   code.register_limit_option = "-cl-nv-maxrregcount=";

@@ -10,7 +10,8 @@ constexpr Profile kProfiles[] = {
     {"Adreno-640", 2, 1024, 32, 16384, 64, "cl_khr_fp16 cl_khr_subgroups"},
     {"Adreno-740", 6, 1024, 32, 16384, 64,
      "cl_khr_fp16 cl_khr_subgroups cl_khr_subgroup_shuffle cl_qcom_dot_product8"},
-    {"Freedreno-740", 6, 1024, 32, 16384, 64, "cl_khr_fp16 cl_khr_integer_dot_product"},
+    {"Freedreno-740", 6, 1024, 32, 16384, 64, "cl_khr_fp16 cl_khr_integer_dot_product", 0,
+     kRusticl},
 };
 
 // Mesa calls them FD740 and the like, and its older releases give "freedreno" as the vendor.
@@ -21,8 +22,9 @@ bool Recognizes(const ocl::DeviceInfo& /*device*/, const std::string& text) {
 }
 
 // Only images are read through the first-level cache, which makes a wider block affordable.
-BlockRule BlocksFor(const BlockProblem& /*problem*/, const ocl::DeviceInfo& /*limits*/) {
-  return {.in_buffer = {4, 4, 4}, .in_image = Blocks{4, 8, 4}};
+BlockRule BlocksFor(const BlockProblem& problem, const ocl::DeviceInfo& /*limits*/) {
+  const int k0 = IsInteger(problem.dtype) ? 16 : 4;
+  return {.in_buffer = {4, 4, k0}, .in_image = Blocks{4, 8, k0}};
 }
 
 TargetPolicy Policy(const ocl::DeviceInfo& /*limits*/) {

@@ -45,10 +45,8 @@ GemmPolicy Products() {
   gemm.band_cache_bytes = 192 << 10;
   gemm.reshaped = Use::kNever;
   gemm.tiled = Use::kNever;
-  gemm.prefers_winograd = true;
   gemm.winograd_takes_halves = false;
   gemm.winograd_lanes = 8;
-  gemm.winograd_flops_per_move = 32;
   gemm.tap_folding = TapFolding::kByOverlap;
   return gemm;
 }

@@ -8,6 +8,9 @@
 // What a family's file defines. The table of families is in target.cc.
 namespace onnxcl::ops {
 
+// The platform of Mesa's drivers.
+inline constexpr char kRusticl[] = "rusticl";
+
 // What a GPU that is not present would report: a name for --target.
 struct Profile {
   const char* name;
@@ -19,6 +22,7 @@ struct Profile {
   int64_t image_pitch_alignment;
   const char* extensions = "";
   int nvidia_capability = 0;
+  const char* platform = "";
 };
 
 // Decides what a profile does not state, such as whether memory is shared with the host.

@@ -40,7 +40,7 @@ constexpr Profile kProfiles[] = {
     {"Mali-G615", 6, 1024, 32, 65536, 64, kArmMatrix},
     {"Mali-G715", 11, 1024, 32, 65536, 64, kArmMatrix},
     {"Mali-G720", 12, 1024, 32, 65536, 64, kArmMatrix},
-    {"Panfrost-G610", 4, 256, 32, 16384, 0, "cl_khr_fp16 cl_khr_integer_dot_product"},
+    {"Panfrost-G610", 4, 256, 32, 16384, 0, "cl_khr_fp16 cl_khr_integer_dot_product", 0, kRusticl},
 };
 
 constexpr int64_t kAny = std::numeric_limits<int64_t>::max();
@@ -132,10 +132,7 @@ BlockRule Conv3dBlocks(const BlockProblem& problem) {
   return {{problem.columns <= 16 ? 1 : wide, 4, 8}};
 }
 
-BlockRule MatMulBlocks(const BlockProblem& problem, const ocl::DeviceInfo& limits) {
-  if (limits.HasExtension("cl_arm_matrix_multiply")) {
-    return {IsInteger(problem.dtype) ? kMatrixUnitBytes : kMatrixUnitFloats};
-  }
+BlockRule MatMulBlocks(const BlockProblem& problem) {
   const MatMulRow& row =
       kG710MatMul[problem.left_is_transposed ? 1 : 0][problem.right_is_transposed ? 1 : 0];
   if (IsInteger(problem.dtype)) return {row.quantized};
@@ -143,14 +140,40 @@ BlockRule MatMulBlocks(const BlockProblem& problem, const ocl::DeviceInfo& limit
   return {row.single, row.single_image};
 }
 
-BlockRule BlocksFor(const BlockProblem& problem, const ocl::DeviceInfo& limits) {
-  if (problem.extents.empty()) return MatMulBlocks(problem, limits);
-  return problem.extents.size() >= 3 ? Conv3dBlocks(problem) : ConvBlocks(problem);
+// Arm sized its blocks for kernels that sum halves in half and keep no pointer for each row. Ours
+// give up rows until they fit the 64 registers, of which the weights and counters need the rest.
+Blocks WithinRegisters(Blocks blocks, const BlockProblem& problem) {
+  constexpr int kRowRegisters = 40;
+  const int n0 = blocks.n0;
+  // A pointer, and in Conv3D a position too.
+  int each_row = problem.extents.size() >= 3 ? 4 : 2;
+  if (IsInteger(problem.dtype)) {
+    each_row += n0 + 1 + blocks.k0 / 4;
+  } else if (problem.multiplies_halves) {
+    blocks.k0 = std::min(blocks.k0, 8);
+    each_row += (n0 + blocks.k0) / 2 + (problem.settles_halves ? n0 + 1 : 0);
+  } else {
+    // Floats are loaded four channels at a time, whatever k0 is.
+    each_row += n0 + 4;
+  }
+  blocks.m0 = std::min(blocks.m0, kRowRegisters / each_row);
+  return blocks;
+}
+
+BlockRule BlocksFor(const BlockProblem& problem, const ocl::DeviceInfo& /*limits*/) {
+  const size_t axes = problem.extents.size();
+  BlockRule rule = axes == 0   ? MatMulBlocks(problem)
+                   : axes >= 3 ? Conv3dBlocks(problem)
+                               : ConvBlocks(problem);
+  rule.in_buffer = WithinRegisters(rule.in_buffer, problem);
+  if (rule.in_image) rule.in_image = WithinRegisters(*rule.in_image, problem);
+  return rule;
 }
 
 TargetPolicy Policy(const ocl::DeviceInfo& limits) {
   TargetPolicy policy;
   policy.gemm.blocks = BlocksFor;
+  policy.gemm.dots_mix_signs = false;
   const Generation generation = GenerationOf(limits.name);
   if (generation == Generation::kValhallOrLater) return policy;
   // These have small caches, so a pass that lays out the left operand pays.

@@ -4,7 +4,7 @@ namespace onnxcl::ops {
 
 std::vector<Parameters> GpuBlockCandidates() {
   std::vector<Parameters> candidates;
-  for (const int m0 : {1, 2, 4, 6, 8}) {
+  for (const int m0 : {1, 2, 3, 4, 5, 6, 8}) {
     for (const int n0 : {4, 8}) candidates.push_back({{"m0", m0}, {"n0", n0}});
   }
   for (const int k0 : {4, 8, 16}) candidates.push_back({{"k0", k0}});
@@ -24,7 +24,8 @@ TargetPolicy DesktopGpuPolicy() {
   policy.fused_windows = Use::kIfTuned;
   policy.gemm.reshaped = Use::kNever;
   policy.gemm.tiled = Use::kByDefault;
-  policy.gemm.prefers_winograd = true;
+  policy.gemm.winograd_lanes = 2;
+  policy.gemm.winograd_flops_per_move = 64;
   policy.gemm.joined_group_channels = 32;
   policy.few_rows = {.group_size = 128,
                      .most_slices = 32,

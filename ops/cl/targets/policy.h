@@ -23,16 +23,14 @@ struct Blocks {
   int k0;
 };
 
-// Tuned by Arm on Mali-G715, for the native and the matrix-unit variants alike.
-inline constexpr Blocks kMatrixUnitFloats = {1, 4, 1};
-inline constexpr Blocks kMatrixUnitBytes = {4, 16, 4};
-
 // What a table of blocks is looked up by. Sizes that vary between runs count as large.
 struct BlockProblem {
   // Of the left operand: float32, float16 or an 8-bit integer.
   DType dtype;
   // Halves stay halves in registers, where they take half the room.
   bool multiplies_halves;
+  // Their sums then need floats beside them.
+  bool settles_halves;
   int64_t rows;
   int64_t columns;
   Dim channels;
@@ -72,11 +70,10 @@ struct GemmPolicy {
   // What the tuner tries instead.
   std::vector<Parameters> block_candidates = GpuBlockCandidates();
   int group_size = 64;
-  // For the arm_mmul variants, whose instructions fix k0.
-  Blocks matrix_unit_floats = kMatrixUnitFloats;
-  Blocks matrix_unit_bytes = kMatrixUnitBytes;
   // If false, a transposed right operand is packed rather than turned for every block of rows.
   bool transposes_in_registers = true;
+  // If false, the Khronos dot product is quick only for operands of one sign.
+  bool dots_mix_signs = true;
   // If above 0, rows are taken in bands that stay in a cache of this size.
   int64_t band_cache_bytes = 0;
 
@@ -91,13 +88,12 @@ struct GemmPolicy {
   // build a kernel than it takes to run thousands of times.
   bool small_tiles_share_programs = false;
 
-  // The tuner always tries it.
-  bool prefers_winograd = false;
+  // The tuner tries Winograd in any case.
   bool winograd_takes_halves = true;
   // The most channels in a transform's vectors; a tile of wider ones would not fit in registers.
-  int winograd_lanes = 2;
+  int winograd_lanes = 1;
   // The time to move one transformed element, in floating-point operations.
-  double winograd_flops_per_move = 64;
+  double winograd_flops_per_move = 32;
 
   TapFolding tap_folding = TapFolding::kNone;
   // Narrow groups of a convolution are joined up to this many channels, to fill a tile.
@@ -149,6 +145,8 @@ struct DriverQuirks {
   // If false, loops over a block's results stay loops, which build sooner but index private memory.
   bool unrolls_stores = true;
   bool builds_ptx = false;
+  // A folder of cl_kernels whose files replace their namesakes in intrinsics/.
+  const char* intrinsics_folder = nullptr;
 };
 
 struct TargetPolicy {

@@ -13,8 +13,9 @@ bool Recognizes(const ocl::DeviceInfo& /*device*/, const std::string& text) {
 }
 
 // As on Adreno, the texture cache is the quickest way to memory.
-BlockRule BlocksFor(const BlockProblem& /*problem*/, const ocl::DeviceInfo& /*limits*/) {
-  return {.in_buffer = {4, 4, 4}, .in_image = Blocks{4, 8, 4}};
+BlockRule BlocksFor(const BlockProblem& problem, const ocl::DeviceInfo& /*limits*/) {
+  const int k0 = IsInteger(problem.dtype) ? 16 : 4;
+  return {.in_buffer = {4, 4, k0}, .in_image = Blocks{4, 8, k0}};
 }
 
 TargetPolicy Policy(const ocl::DeviceInfo& /*limits*/) {

@@ -37,7 +37,10 @@ std::vector<Family> Families() { return {ONNXCL_FAMILIES(ONNXCL_CALL)}; }
 Target Recognized(const ocl::DeviceInfo& device) {
   const std::string text = absl::AsciiStrToLower(device.name + " " + device.vendor);
   for (const Family& family : Families()) {
-    if (family.recognizes(device, text)) return {family.name, family.policy(device), device};
+    if (!family.recognizes(device, text)) continue;
+    Target target{family.name, family.policy(device), device};
+    if (device.platform == kRusticl) target.policy.driver.intrinsics_folder = "mesa";
+    return target;
   }
   Fail(ErrorKind::kInternal, "no family recognises ", device.name);
 }
@@ -94,6 +97,7 @@ ocl::DeviceInfo DescribeTarget(const std::string& name) {
   return {.type = is_cpu ? ocl::DeviceType::kCpu : ocl::DeviceType::kGpu,
           .name = profile.name,
           .vendor = family.name,
+          .platform = profile.platform,
           .extensions = profile.extensions,
           .compute_units = profile.compute_units,
           .max_work_group_size = group,
