@@ -14,6 +14,8 @@ using enum TileForm;
 constexpr int kSplits[] = {1, 2, 3, 4, 6, 8, 12, 16};
 // Splitting only serves to fill the device, which this many groups for each compute unit do.
 constexpr int64_t kMostSplitGroups = 4;
+// By one work-group, from block-quantized weights; measured on an H200.
+constexpr int64_t kChunksExpandedInNanosecond = 5;
 
 int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -23,7 +25,8 @@ struct Sizes {
       : batches(gemm.batches().hint()),
         rows(gemm.rows().hint()),
         columns(gemm.columns().hint()),
-        chunks(gemm.taps() * DivideUp(gemm.channels().hint() * Bits(gemm.a.dtype), 128)) {}
+        chunks(gemm.taps() * DivideUp(gemm.channels().hint() * Bits(gemm.a.dtype), 128)),
+        expands(IsFloat(gemm.a.dtype) && !IsFloat(gemm.b.dtype)) {}
 
   int64_t Tiles(const Tile& tile) const {
     return batches * DivideUp(rows, tile.m) * DivideUp(columns, tile.n);
@@ -33,6 +36,8 @@ struct Sizes {
   int64_t rows;
   int64_t columns;
   int64_t chunks;
+  // The weights are block-quantized.
+  bool expands;
 };
 
 bool HasForm(TileForm form, const EmitContext& context, const Gemm& gemm) {
@@ -48,14 +53,18 @@ bool MaySplit(const EmitContext& context) {
   return context.policy().driver.groups_are_coherent || HasDeviceWideFences(context);
 }
 
-// In nanoseconds, without the launch itself. tools/tile_costs/fit.py has the same formula.
+// In nanoseconds, without the launch itself. tools/tile_costs/fit.py has the same formula, for
+// plain weights.
 int64_t EstimatedTime(const Tile& tile, int splits, const Sizes& sizes,
                       const EmitContext& context) {
   const int64_t steps = DivideUp(DivideUp(sizes.chunks, tile.chunks), splits);
   const int64_t groups = DivideUp(sizes.Tiles(tile) * splits, context.target.limits.compute_units);
+  const int64_t overhead =
+      tile.cost.overhead +
+      (sizes.expands ? steps * tile.n * tile.chunks / kChunksExpandedInNanosecond : 0);
   const auto wave = [&](int64_t together) {
-    return std::max(together * (steps * tile.cost.busy_step + tile.cost.overhead),
-                    steps * tile.cost.lone_step + tile.cost.overhead);
+    return std::max(together * (steps * tile.cost.busy_step + overhead),
+                    steps * tile.cost.lone_step + overhead);
   };
   const int64_t full_waves = (groups - 1) / tile.resident;
   const SplitCost& split = context.policy().gemm.tile_table.split_cost;
