@@ -27,6 +27,8 @@ struct ModelOptions {
   Precision precision = Precision::kFp32;
   // ONNX nodes that stay in float32 when the precision is narrower.
   std::vector<std::string> fp32_nodes;
+  // Measured: a product's result fits float16 even if an operand looks as if it might not.
+  bool products_fit_half = false;
   // Plans for this GPU's tables and limits instead of the device's own.
   std::string target;
   // Empty: the device's file in the cache folder, if there is one.

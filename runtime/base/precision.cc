@@ -47,6 +47,7 @@ void CheckHeader(absl::string_view line) {
 
 struct Contents {
   std::optional<Precision> precision;
+  bool products_fit_half = false;
   std::vector<std::string> nodes;
 };
 
@@ -57,10 +58,12 @@ void ParseLine(absl::string_view line, Contents& contents) {
   const std::string value(absl::StripAsciiWhitespace(words.second));
   if (words.first == "precision") {
     contents.precision = ParsePrecision(value);
+  } else if (line == "products-fit-half") {
+    contents.products_fit_half = true;
   } else if (words.first == "fp32" && !value.empty()) {
     contents.nodes.push_back(value);
   } else {
-    Fail(ErrorKind::kInvalidInput, "expected 'precision NAME' or 'fp32 NODE'");
+    Fail(ErrorKind::kInvalidInput, "expected 'precision NAME', 'fp32 NODE' or 'products-fit-half'");
   }
 }
 
@@ -82,7 +85,7 @@ Contents Parse(absl::string_view text) {
 // A name that a line cannot hold becomes a pattern, with '?' for each character in the way.
 std::string OnOneLine(const std::string& node) {
   if (absl::StripAsciiWhitespace(node) == node && node.find('\n') == std::string::npos) return node;
-  std::string pattern = absl::StrReplaceAll(node, {{"\\", "\\\\"}, {"*", "\\*"}, {"[", "\\["}});
+  std::string pattern = LiteralPattern(node);
   for (char& c : pattern) {
     if (absl::ascii_isspace(c)) c = '?';
   }
@@ -118,6 +121,7 @@ void ApplyPrecisionFile(const std::string& path, ModelOptions& options) {
     if (!text) Fail(ErrorKind::kInvalidInput, "it cannot be read");
     const Contents contents = Parse(*text);
     options.precision = *contents.precision;
+    options.products_fit_half |= contents.products_fit_half;
     options.fp32_nodes.insert(options.fp32_nodes.end(), contents.nodes.begin(),
                               contents.nodes.end());
   } catch (const Error& error) {
@@ -130,6 +134,10 @@ bool IsPrecisionFile(const std::string& path) {
   return text && absl::StartsWith(WithoutByteOrderMark(*text), kMagic);
 }
 
+std::string LiteralPattern(const std::string& text) {
+  return absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}});
+}
+
 std::string FormatPrecisionFile(const ModelOptions& options,
                                 const std::vector<std::string>& comments) {
   std::string text = absl::StrCat(kMagic, kVersion, "\n");
@@ -137,6 +145,7 @@ std::string FormatPrecisionFile(const ModelOptions& options,
     absl::StrAppend(&text, "# ", absl::StrReplaceAll(comment, {{"\n", " "}}), "\n");
   }
   absl::StrAppend(&text, "precision ", Name(options.precision), "\n");
+  if (options.products_fit_half) text += "products-fit-half\n";
   for (const std::string& node : options.fp32_nodes) {
     absl::StrAppend(&text, "fp32 ", OnOneLine(node), "\n");
   }

@@ -20,6 +20,8 @@ Precision ParsePrecision(const std::string& name);
 void ApplyPrecisionFile(const std::string& path, ModelOptions& options);
 // Whether the file begins as a precision file of any version does.
 bool IsPrecisionFile(const std::string& path);
+// The shell pattern that matches just this text.
+std::string LiteralPattern(const std::string& text);
 std::string FormatPrecisionFile(const ModelOptions& options,
                                 const std::vector<std::string>& comments);
 

@@ -132,11 +132,11 @@ class StorageSets {
 
 class HalfPrecision {
  public:
-  HalfPrecision(ir::Graph& graph, const KeptNodes& kept)
+  HalfPrecision(ir::Graph& graph, const KeptNodes& kept, bool products_fit)
       : graph_(graph),
         kept_(kept),
         schedule_(graph.Schedule()),
-        is_large_(FindLargeValues(graph, schedule_)),
+        is_large_(FindLargeValues(graph, schedule_, products_fit)),
         is_sensitive_(FindSensitiveValues(graph, schedule_)),
         is_activation_(graph.node_count()),
         sets_(graph.node_count()) {}
@@ -229,7 +229,8 @@ void ApplyPrecision(ir::Graph& graph, const ModelOptions& options) {
   for (Value node : schedule) node->keeps_exact_zeros = has_exact_sums[node->id];
   if (options.precision == Precision::kFp32) return;
   const KeptNodes kept(graph, options);
-  if (StoresHalves(options.precision)) HalfPrecision(graph, kept).Apply();
+  if (StoresHalves(options.precision))
+    HalfPrecision(graph, kept, options.products_fit_half).Apply();
   for (Value node : graph.Schedule()) {
     if (node->is_constant || kept.Has(node)) continue;
     if (options.precision == Precision::kFp16Fast) node->numerics = FastNumerics(node);

@@ -112,12 +112,15 @@ bool DividesResult(const Expr& epilogue) {
   });
 }
 
-bool MayBeLarge(Value node, const std::vector<bool>& is_large) {
+bool MayBeLarge(Value node, const std::vector<bool>& is_large, bool products_fit) {
   if (const auto* constant = node->As<ir::ConstantOp>()) return HasLargeElement(constant->tensor);
   const Formulas formulas = GetFormulas(*node);
   bool result = std::ranges::any_of(formulas.operands, [&](Value x) { return is_large[x->id]; });
   if (node->Is<ir::MapOp>() || node->Is<ir::ReduceOp>() || node->Is<ir::AppendOp>()) {
     result = FormulaRange(is_large, false).MayBeLarge(formulas.body);
+  }
+  if (node->Is<ir::ConvOp>() || node->Is<ir::MatMulOp>() || node->Is<ir::AttentionOp>()) {
+    result &= !products_fit;
   }
   result |= Accumulates(node) && !DividesResult(formulas.epilogue);
   if (formulas.epilogue.empty()) return result;
@@ -174,9 +177,9 @@ bool SuitsHalfArithmetic(const Expr& formula) {
   return IsCheap(Measure(formula));
 }
 
-std::vector<bool> FindLargeValues(const ir::Graph& graph, Span<Value> schedule) {
+std::vector<bool> FindLargeValues(const ir::Graph& graph, Span<Value> schedule, bool products_fit) {
   std::vector<bool> is_large(graph.node_count());
-  for (Value node : schedule) is_large[node->id] = MayBeLarge(node, is_large);
+  for (Value node : schedule) is_large[node->id] = MayBeLarge(node, is_large, products_fit);
   return is_large;
 }
 

@@ -8,7 +8,9 @@
 namespace onnxcl::passes {
 
 // Those likely to exceed its range: sums, squares, exponentials, masks and converted integers.
-std::vector<bool> FindLargeValues(const ir::Graph& graph, Span<ir::Value> schedule);
+// A product inherits that from its operands, unless `products_fit`.
+std::vector<bool> FindLargeValues(const ir::Graph& graph, Span<ir::Value> schedule,
+                                  bool products_fit);
 
 // Whether a formula is a few additions, multiplications and clamps of halves, none of which can
 // overflow unless its value comes close to that too.

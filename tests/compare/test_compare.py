@@ -1,6 +1,5 @@
 """onnx-run compare, against the real onnxruntime."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -16,15 +15,6 @@ THREE_LAYERS = """(float[4,16] x) => (float[4,16] y) {
     [last] y = MatMul(b, w3)
 }"""
 W1, W2, W3 = np.random.default_rng(0).normal(0, 0.25, (3, 16, 16)).astype(np.float32)
-
-
-@pytest.fixture
-def compare(onnx_run):
-    def run(*arguments, status=0):
-        env = {"ONNXCL_PYTHON": sys.executable}
-        return json.loads(onnx_run("compare", *arguments, "--json", status=status, env=env).stdout)
-
-    return run
 
 
 @pytest.fixture
@@ -76,6 +66,7 @@ def test_names_an_overflow_and_passes_once_it_is_pinned(compare, tmp_path):
     model = save_model(tmp_path / "m.onnx", THREE_LAYERS, w1=W1 * 1e3, w2=W2 * 1e3, w3=W3 / 1e3)
     result = compare(model, "--precision", "fp16", "--layers", status=1)
     assert result["first_divergence"]["kind"] == "overflows" and named(result) == ["middle"]
+    assert result["verdict"]["cause"] == "overflow" and "--fix" in result["verdict"]["next_step"]
     assert "first" not in result["overflowing_nodes"]
     pins = [word for name in result["overflowing_nodes"] for word in ("--fp32-node", name)]
     assert compare(model, "--precision", "fp16", *pins)["passed"]
@@ -123,7 +114,7 @@ def test_a_copied_program_finds_python_or_says_how_to_get_it(build_dir, model, t
 def test_the_evaluator_sides_with_us_where_onnxruntime_saturates(compare, shared):
     result = compare(shared / "cases/matmul_integer_saturation", status=None)
     # Only some CPUs take the instruction that saturates.
-    assert result["passed"] or result["arbitration"]["supports"] == "onnxcl"
+    assert result["passed"] or result["verdict"]["cause"] == "reference_fault"
 
 
 @pytest.mark.full

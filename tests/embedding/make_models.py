@@ -10,6 +10,11 @@ from onnx import numpy_helper, parser
 HEADER = '<ir_version: 10, opset_import: ["": 21]>'
 GRAPHS = {
     "add": "g (float[rows, 4] x) => (float[rows, 4] y) { y = Add(x, w) }",
+    "squares": """
+        g (float[4, 4] x) => (float[4, 4] y) {
+          [first] a = MatMul(x, x)
+          [second] y = MatMul(a, a)
+        }""",
     "identity": "g (int32[n] x) => (int32[n] y) { y = Identity(x) }",
     "described": """
         g (float[rows, 4] x, float[4] w) => (float[] y) { y = Mul(x, w) }""",

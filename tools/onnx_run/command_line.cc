@@ -84,6 +84,8 @@ void AddModelOptions(CLI::App& app, ModelOptions& to) {
       ->group("Compilation")
       ->take_all()
       ->allow_extra_args(false);
+  section.Flag("--products-fit-half", to.products_fit_half,
+               "Store products as halves even where an operand may be large");
   section.Value("--target", "NAME", to.target, "Plan for this GPU, such as Mali-G77");
   section.Value("--tuning-file", "FILE", to.tuning_file, "Instead of the one in the cache");
   section.Repeated("--variant", "NAME[:k=v,...]", to.forced_variants,

@@ -37,7 +37,19 @@ public final class JavaApiChecks {
     cancelsARunWhoseSessionIsClosed();
     reportsBadInput();
     takesLimits();
+    readsAPrecisionFile();
     System.out.println("passed");
+  }
+
+  private static void readsAPrecisionFile() throws IOException {
+    float[] values = new float[16];
+    Arrays.fill(values, 256.0625f); // Rounds to 256 in float16, and its square overflows.
+    Path path = scratch.resolve("squares.precision");
+    Files.writeString(path, "onnxcl precision 1\nprecision fp16\nfp32 sec*\n");
+    try (Model model = Model.load(file("squares.onnx"), options().precisionFile(path.toFile()));
+        Session session = model.newSession()) {
+      check(session.run(Tensor.of(values, 4, 4)).get(0).toFloatArray()[0] == 0x1p38f);
+    }
   }
 
   private static void describesAndLogs() {

@@ -43,9 +43,10 @@ class Diagnostician {
     if (overflow && (!is_located || result_.layers[result_.suspects[0].layer].overflows)) {
       return {Cause::kOverflow, overflow};
     }
-    if (is_located) return Classify(result_.suspects[0].layer);
+    if (is_located) return Classify();
     if (result_.edits.free_draws > 0) return {Cause::kRandomDraws};
     if (result_.is_narrow() || result_.layers_explain_outputs) {
+      RankAllLayers(analysis_);
       return {RoundingCause(Cause::kAmplifiesRounding)};
     }
     ArbitrateOutput();
@@ -64,49 +65,81 @@ class Diagnostician {
     return result_.reference_is_another_model ? Cause::kModelsDiffer : Cause::kOurFault;
   }
 
-  Diagnosis Classify(size_t index) {
-    const LayerComparison& layer = result_.layers[index];
-    if (result_.edits.free_draws > 0 && std::ranges::any_of(layer.nodes, Draws)) {
-      return {Cause::kRandomDraws, index};
+  // Of the first suspect, unless another one is a fault, or is the branch that makes it matter.
+  Diagnosis Classify() {
+    const size_t first = result_.suspects[0].layer;
+    if (result_.edits.free_draws > 0 && std::ranges::any_of(result_.layers[first].nodes, Draws)) {
+      return {Cause::kRandomDraws, first};
     }
-    // Noise that is all of one layer may decide a branch in the next.
-    std::vector<size_t> examined = {index};
-    for (size_t i = index + 1; i < result_.layers.size(); ++i) {
-      const LayerComparison& reader = result_.layers[i];
-      if (reader.drifts && std::ranges::count(reader.sources, index) > 0) examined.push_back(i);
-    }
-    std::vector<Question> questions = QuestionsAbout(examined);
-    const std::vector<Answer> answers = reference_.Examine(questions, result_.precision);
-    const Answer& own = answers.front();
-    if (IsExplainedByBranch(own))
-      return {RoundingCause(Cause::kBranchesOnNoise), index, own.branch};
-
-    const bool is_rounding =
-        !layer.diverges || own.rounding >= kLeastRounding || (!own.examined && result_.is_narrow());
-    if (!is_rounding) {
+    const std::vector<size_t> examined = LayersToExamine();
+    const std::vector<Answer> answers =
+        reference_.Examine(QuestionsAbout(examined), result_.precision);
+    for (size_t i = 0; i < examined.size(); ++i) {
+      const LayerComparison& layer = result_.layers[examined[i]];
+      // A layer that cannot be examined is presumed wrong only if it leads in float32.
+      const bool is_rounding = answers[i].examined ? IsExplainedByBranch(answers[i]) ||
+                                                         answers[i].rounding >= kLeastRounding
+                                                   : i > 0 || result_.is_narrow();
+      if (!layer.diverges || is_rounding || (i > 0 && !Matters(examined[i]))) continue;
+      if (i > 0) PutFirst(examined[i], RunReplacing(analysis_, {examined[i]}));
       Arbitrate(layer.name, reference_.Ours(layer.name), reference_.Layer(layer.name),
                 [&](const Difference& gap) { return IsWithin(gap, layer, result_.layer_bound); });
-      return {SideAtFault(), index};
+      return {SideAtFault(), examined[i]};
     }
-    for (size_t i = 1; i < examined.size(); ++i) {
-      if (IsExplainedByBranch(answers[i]) &&
-          Cures(RunReplacing(analysis_, {examined[i]}), result_.substitution->none)) {
-        return {RoundingCause(Cause::kBranchesOnNoise), index, answers[i].branch};
+    for (size_t i = 0; i < examined.size(); ++i) {
+      if (!IsExplainedByBranch(answers[i])) continue;
+      if (i > 0) {
+        const Score alone = RunReplacing(analysis_, {examined[i]});
+        if (!Cures(alone, result_.substitution->none)) continue;
+        PutFirst(examined[i], alone);
+      }
+      return {RoundingCause(Cause::kBranchesOnNoise), examined[i], answers[i].branch};
+    }
+    return {RoundingCause(Cause::kAmplifiesRounding), first};
+  }
+
+  bool Matters(size_t layer) const {
+    const auto suspect = std::ranges::find(result_.suspects, layer, &Suspect::layer);
+    return suspect != result_.suspects.end() && suspect->effect > result_.layer_bound;
+  }
+
+  // The first suspect, the others that matter, and its readers: noise that is all of one layer may
+  // decide a branch in the next.
+  std::vector<size_t> LayersToExamine() const {
+    const size_t first = result_.suspects[0].layer;
+    std::vector<size_t> examined = {first};
+    for (const Suspect& suspect : result_.suspects) {
+      if (suspect.layer != first && Matters(suspect.layer)) examined.push_back(suspect.layer);
+    }
+    for (size_t i = first + 1; i < result_.layers.size(); ++i) {
+      const LayerComparison& reader = result_.layers[i];
+      if (reader.drifts && !Matters(i) && std::ranges::count(reader.sources, first) > 0) {
+        examined.push_back(i);
       }
     }
-    return {RoundingCause(Cause::kAmplifiesRounding), index};
+    return examined;
+  }
+
+  // `alone` is the run with only that layer replaced.
+  void PutFirst(size_t layer, const Score& alone) {
+    std::vector<Suspect>& suspects = result_.suspects;
+    const auto found = std::ranges::find(suspects, layer, &Suspect::layer);
+    if (found == suspects.end()) {
+      suspects.insert(suspects.begin(), {layer});
+    } else {
+      std::rotate(suspects.begin(), found, found + 1);
+    }
+    result_.substitution->first_suspect = alone.rel_l2;
   }
 
   // A layer that is wrong in isolation is examined so. The others are examined as they come out
-  // once the suspects before the first are replaced, with the errors that their inputs then have.
+  // once the suspects before them all are replaced, with the errors that their inputs then have.
   std::vector<Question> QuestionsAbout(const std::vector<size_t>& examined) {
     std::set<size_t> replaced;
     for (const Suspect& suspect : result_.suspects) {
-      if (suspect.layer < examined.front()) replaced.insert(suspect.layer);
+      if (suspect.layer < std::ranges::min(examined)) replaced.insert(suspect.layer);
     }
-    const auto in_isolation = [&](size_t index) {
-      return index == examined.front() && result_.layers[index].diverges;
-    };
+    const auto in_isolation = [&](size_t index) { return result_.layers[index].diverges; };
     std::set<size_t> watched;
     for (const size_t index : examined) {
       if (in_isolation(index)) continue;

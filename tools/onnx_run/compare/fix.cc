@@ -24,6 +24,8 @@ constexpr double kTargetExcess = 0.8;
 constexpr double kUsableRange = 0.5;
 // The rest of a node's worth is that it makes the file shorter.
 constexpr double kWorthOfMultiplyAdds = 0.6;
+// Of the multiply-adds, what a shorter file may cost.
+constexpr double kShareForPatterns = 0.03;
 constexpr int kTimingRuns = 3;
 
 // For each candidate, whether it stays in float32.
@@ -37,28 +39,39 @@ class PrecisionSearch {
         sets_(sets),
         reference_(reference),
         comparison_(comparison),
-        seconds_(seconds) {}
+        seconds_(seconds),
+        base_(session.options()) {}
 
   // Empty if float32 fails too.
   std::optional<ModelOptions> Run(PrecisionFix& fix) {
-    const Trial plain = Try({}, Extra::kTime);
+    const Trial plain = Try(base_, Extra::kTime);
+    // The pass guesses ranges from the ops alone, so one Exp can keep all that follows in float32.
+    if (!plain.passed && StoresHalves(base_.precision)) {
+      base_.products_fit_half = true;
+      results_.clear();
+      Try(base_);
+    }
     // A run that goes astray may not reach all nodes, so repeat until none is narrow.
     Trial wide = plain;
     for (size_t known = 0; known < candidates_.size();) {
       known = candidates_.size();
-      wide = Try(Kept(known, true), Extra::kTimeAndRanges);
+      wide = Try(OptionsFor(Kept(known, true)), Extra::kTimeAndRanges);
     }
+    is_shrinking_ = true;
+    ModelOptions options = base_;
+    Trial found = plain;
+    if (!plain.passed && wide.passed) {
+      options = Shorten(Shrink(wide.excess < kTargetExcess ? kTargetExcess : 1, fix));
+      found = Try(options, Extra::kTime);
+    }
+    fix.succeeded = found.passed;
     fix.narrow_ms = plain.milliseconds;
     fix.fp32_ms = wide.milliseconds;
-    fix.succeeded = plain.passed || wide.passed;
-    Kept kept;
-    if (!plain.passed && wide.passed) kept = Shrink(wide.excess, fix);
-    const Trial found = kept.empty() ? plain : Try(kept, Extra::kTime);
     fix.fixed_ms = found.milliseconds;
     fix.narrow_share_of_multiply_adds = found.narrow_share;
     fix.trials = trials_;
     if (!fix.succeeded) return std::nullopt;
-    return OptionsFor(kept);
+    return options;
   }
 
  private:
@@ -71,7 +84,7 @@ class PrecisionSearch {
   };
 
   ModelOptions OptionsFor(const Kept& kept) const {
-    ModelOptions options = session_.options();
+    ModelOptions options = base_;
     std::set<std::string> listed(options.fp32_nodes.begin(), options.fp32_nodes.end());
     for (size_t i = 0; i < kept.size(); ++i) {
       for (const std::string& name : candidates_[i].names) {
@@ -81,8 +94,7 @@ class PrecisionSearch {
     return options;
   }
 
-  Trial Try(const Kept& kept, Extra extra = Extra::kNone) {
-    const ModelOptions options = OptionsFor(kept);
+  Trial Try(const ModelOptions& options, Extra extra = Extra::kNone) {
     const auto known = results_.find(options.fp32_nodes);
     if (known != results_.end() && extra == Extra::kNone) return known->second;
     Log(LogLevel::kProgress, absl::StrCat("trial ", ++trials_, ": ", options.fp32_nodes.size(),
@@ -98,7 +110,8 @@ class PrecisionSearch {
       trial = {.passed = false, .excess = std::numeric_limits<double>::infinity()};
     }
     if (!is_shrinking_) AddCandidates(narrowing);
-    if (trial.excess <= kTargetExcess) {
+    if (trial.excess <= kTargetExcess && trial.narrow_share >= best_share_) {
+      best_share_ = trial.narrow_share;
       best_ = absl::StrFormat("; %d are enough, with %.0f%% of the multiply-adds narrow",
                               options.fp32_nodes.size(), 100 * trial.narrow_share);
     }
@@ -154,8 +167,7 @@ class PrecisionSearch {
   }
 
   // What would overflow needs no trial. The others are searched.
-  Kept Shrink(double wide_excess, PrecisionFix& fix) {
-    is_shrinking_ = true;
+  Kept Shrink(double target, PrecisionFix& fix) {
     const auto is_large = [&](const std::string& name) { return large_tensors_.contains(name); };
     std::vector<size_t> open;
     double multiply_adds = 0;
@@ -171,8 +183,9 @@ class PrecisionSearch {
     };
     const Stopwatch stopwatch;
     ReleaseProblem problem = {
-        .error = [&](const auto& released) { return Try(keeping_all_but(released)).excess; },
-        .target = wide_excess < kTargetExcess ? kTargetExcess : 1,
+        .error =
+            [&](const auto& released) { return Try(OptionsFor(keeping_all_but(released))).excess; },
+        .target = target,
         .has_time =
             [&] {
               fix.ran_out_of_time = stopwatch.Milliseconds() >= seconds_ * 1000;
@@ -192,11 +205,26 @@ class PrecisionSearch {
     return keeping_all_but(problem.error(fewer) <= problem.target ? fewer : released);
   }
 
+  // Patterns keep a few more nodes, which is worth a file that can be read.
+  ModelOptions Shorten(const Kept& kept) {
+    const ModelOptions listed = OptionsFor(kept);
+    ModelOptions shorter = base_;
+    for (std::string& name : NamesOrScopes(candidates_, kept)) {
+      shorter.fp32_nodes.push_back(std::move(name));
+    }
+    const Trial before = Try(listed);
+    const Trial after = Try(shorter);
+    const bool is_as_good = after.excess <= std::max(before.excess, kTargetExcess) &&
+                            after.narrow_share >= before.narrow_share - kShareForPatterns;
+    return is_as_good ? shorter : listed;
+  }
+
   const Session& session_;
   const std::vector<Inputs>& sets_;
   const Reference& reference_;
   const Comparison& comparison_;
   double seconds_;
+  ModelOptions base_;
 
   std::vector<NarrowedNode> candidates_;
   // Both by the names of nodes.
@@ -207,6 +235,7 @@ class PrecisionSearch {
   int trials_ = 0;
   // For the progress line.
   std::string best_;
+  double best_share_ = 0;
 };
 
 }  // namespace

@@ -1,8 +1,11 @@
 #include "tools/onnx_run/compare/narrowed_nodes.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "absl/strings/match.h"
+#include "runtime/base/precision.h"
 #include "tools/onnx_run/compare/reference.h"
 #include "tools/onnx_run/launches.h"
 
@@ -43,7 +46,58 @@ std::vector<std::string> NamesToKeep(Value node, bool is_product) {
   return {(*product)->name, origins.back()->name};
 }
 
+// "/a/b/" gives "/", "/a/" and "/a/b/".
+std::vector<std::string> ScopesOf(const std::string& name) {
+  std::vector<std::string> scopes;
+  for (size_t end = name.find('/'); end != std::string::npos; end = name.find('/', end + 1)) {
+    scopes.push_back(name.substr(0, end + 1));
+  }
+  return scopes;
+}
+
 }  // namespace
+
+std::vector<std::string> NamesOrScopes(const std::vector<NarrowedNode>& nodes,
+                                       const std::vector<bool>& kept) {
+  constexpr int kLeastNames = 4;
+  constexpr double kMostLostShare = 0.01;
+  struct Tally {
+    int kept = 0;
+    int released = 0;
+    double released_multiply_adds = 0;
+  };
+  std::map<std::string, Tally> tallies;
+  double multiply_adds = 0;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    multiply_adds += nodes[i].multiply_adds;
+    for (const std::string& name : nodes[i].names) {
+      for (const std::string& scope : ScopesOf(name)) {
+        Tally& tally = tallies[scope];
+        ++(kept[i] ? tally.kept : tally.released);
+        if (!kept[i] && name == nodes[i].names.front()) {
+          tally.released_multiply_adds += nodes[i].multiply_adds;
+        }
+      }
+    }
+  }
+  const auto is_mostly_kept = [&](const std::string& scope) {
+    const Tally& tally = tallies[scope];
+    return tally.kept >= std::max(kLeastNames, tally.released) &&
+           tally.released_multiply_adds <= kMostLostShare * multiply_adds;
+  };
+  std::vector<std::string> lines;
+  std::set<std::string> seen;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (!kept[i]) continue;
+    for (const std::string& name : nodes[i].names) {
+      const std::vector<std::string> scopes = ScopesOf(name);
+      const auto widest = std::ranges::find_if(scopes, is_mostly_kept);
+      const std::string line = widest == scopes.end() ? name : LiteralPattern(*widest) + "*";
+      if (seen.insert(line).second) lines.push_back(line);
+    }
+  }
+  return lines;
+}
 
 void Narrowing::See(std::string_view stage, ir::Graph& graph) {
   const std::vector<Value> schedule = graph.Schedule();

@@ -17,6 +17,11 @@ struct NarrowedNode {
   double multiply_adds = 0;
 };
 
+// The names of the kept nodes, with one pattern such as "/encoder/*" for a scope that is mostly
+// kept.
+std::vector<std::string> NamesOrScopes(const std::vector<NarrowedNode>& nodes,
+                                       const std::vector<bool>& kept);
+
 // Learns what the precision pass does, as RunOptions::see_ir.
 class Narrowing {
  public:

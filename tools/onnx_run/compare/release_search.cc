@@ -16,8 +16,10 @@ namespace {
 // A stretch may use this many times its share of the room for error, and at least this much.
 constexpr double kGenerosity = 2;
 constexpr double kLeastShare = 0.02;
-// With so many failures in a row, the error is spread evenly and halving finds nothing.
-constexpr int kMostFruitlessTrials = 24;
+// If this many halvings win less than this share of what is left, the error is spread evenly and
+// more will find nothing.
+constexpr size_t kPatience = 12;
+constexpr double kLeastProgress = 0.15;
 constexpr int kLastTrials = 4;
 
 class Search {
@@ -32,7 +34,7 @@ class Search {
   std::vector<bool> Run() && {
     if (released_.empty()) return released_;
     Try(Make(0, released_.size()));
-    while (fruitless_ < kMostFruitlessTrials) {
+    while (MakesProgress()) {
       const auto worth = [](const Stretch& x) { return x.end - x.begin > 1 ? x.gain : 0; };
       const auto next = std::ranges::max_element(refused_, {}, worth);
       if (next == refused_.end() || worth(*next) == 0 || !problem_.has_time()) break;
@@ -57,6 +59,13 @@ class Search {
     return std::pow(problem_.error(released), 2);
   }
 
+  bool MakesProgress() {
+    history_.push_back(0);
+    for (const Stretch& stretch : refused_) history_.back() += stretch.gain;
+    if (history_.size() <= kPatience) return true;
+    return history_.back() < (1 - kLeastProgress) * history_[history_.size() - 1 - kPatience];
+  }
+
   Stretch Make(size_t begin, size_t end) const {
     const double* gains = problem_.gains.data();
     return {begin, end, std::accumulate(gains + begin, gains + end, 0.0)};
@@ -78,12 +87,10 @@ class Search {
     stretch.cost = squared - spent_;
     if (stretch.cost > Allowance(stretch)) {
       refused_.push_back(stretch);
-      ++fruitless_;
       return std::nullopt;
     }
     released_ = std::move(released);
     spent_ = squared;
-    fruitless_ = 0;
     return stretch.cost;
   }
 
@@ -130,7 +137,8 @@ class Search {
   double spent_;
   double room_;
   std::vector<Stretch> refused_;
-  int fruitless_ = 0;
+  // The gain that was still refused before each halving.
+  std::vector<double> history_;
 };
 
 }  // namespace

@@ -144,7 +144,7 @@ struct Comparison {
   std::vector<LayerComparison> layers;
   // With every layer replaced; false if the error arises where no layer shows it.
   bool layers_explain_outputs = true;
-  // The greatest effect first.
+  // The one that is blamed, and then the greatest effect first.
   std::vector<Suspect> suspects;
   std::optional<Substitution> substitution;
   std::optional<Arbitration> arbitration;

@@ -21,6 +21,7 @@ constexpr double kFlippedElements = 4;
 FolderSettings SettingsToSave(const Comparison& comparison, const ModelOptions& options) {
   FolderSettings settings = {.flags = {"--precision", Name(options.precision)}};
   if (options.precision == Precision::kFp32) settings.flags.clear();
+  if (options.products_fit_half) settings.flags.emplace_back("--products-fit-half");
   for (const std::string& node : options.fp32_nodes) {
     settings.flags.insert(settings.flags.end(), {"--fp32-node", node});
   }

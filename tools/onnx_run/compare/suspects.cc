@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <queue>
 
 #include "tools/onnx_run/console.h"
@@ -12,7 +13,7 @@ namespace {
 
 // A layer that is right in isolation is still a suspect if error grows this many times in it.
 constexpr double kJump = 10;
-constexpr int kMostRuns = 16;
+constexpr int kMostRuns = 20;
 constexpr size_t kTracedSuspects = 3;
 // Stands for a NaN or another shape, so that errors can be subtracted.
 constexpr double kHopeless = 1e3;
@@ -28,19 +29,13 @@ bool Jumps(const LayerComparison& layer, const std::vector<LayerComparison>& lay
 // suspect's own effect, as those before it are right by then. Halving finds the largest losses.
 class Ranking {
  public:
-  explicit Ranking(const Analysis& analysis) : analysis_(analysis), result_(analysis.comparison) {
-    for (size_t i = 0; i < result_.layers.size(); ++i) {
-      const LayerComparison& layer = result_.layers[i];
-      // Quantized layers jump by design, whenever a step lands the other way.
-      const bool jumps = !analysis.reference.is_quantized() && Jumps(layer, result_.layers);
-      if (layer.diverges || jumps) layers_.push_back(i);
-    }
-  }
+  Ranking(const Analysis& analysis, std::vector<size_t> layers)
+      : analysis_(analysis), result_(analysis.comparison), layers_(std::move(layers)) {}
 
-  void Run() {
-    if (layers_.empty()) return;
-    const Score all = ReplaceAll();
+  void Rank() {
+    ReplaceAll();
     TraceEffects();
+    result_.suspects.clear();
     for (size_t i = 0; i < layers_.size(); ++i) {
       result_.suspects.push_back({layers_[i]});
       if (scores_.contains(i) && scores_.contains(i + 1)) {
@@ -48,6 +43,10 @@ class Ranking {
       }
     }
     std::ranges::stable_sort(result_.suspects, std::ranges::greater(), &Suspect::effect);
+  }
+
+  void Confirm() {
+    const Score all = With(layers_.size());
     const size_t first = result_.suspects.front().layer;
     const Score alone = first == layers_.front() ? With(1) : RunReplacing(analysis_, {first});
     const double before = With(0).rel_l2;
@@ -66,14 +65,14 @@ class Ranking {
   };
 
   // Replacing a layer also wipes out the error that it merely passes on, which is not its own.
-  Score ReplaceAll() {
+  void ReplaceAll() {
     const std::set<size_t> all(layers_.begin(), layers_.end());
     const auto watch = [&](size_t index, const Tensor&, const Difference& carried) {
       const LayerComparison& layer = result_.layers[index];
       const bool makes_it = Jumps(layer, result_.layers) || layer.isolated.rel_l2 >= carried.rel_l2;
       own_shares_[index] = makes_it ? 1 : layer.isolated.rel_l2 / carried.rel_l2;
     };
-    return scores_[layers_.size()] = RunReplacing(analysis_, all, all, watch);
+    scores_[layers_.size()] = RunReplacing(analysis_, all, all, watch);
   }
 
   // With the first `count` suspects replaced.
@@ -149,6 +148,28 @@ bool Cures(const Score& after, double rel_l2_before) {
   return after.passed || after.rel_l2 * 2 < rel_l2_before;
 }
 
-void RankSuspects(const Analysis& analysis) { Ranking(analysis).Run(); }
+void RankSuspects(const Analysis& analysis) {
+  const std::vector<LayerComparison>& layers = analysis.comparison.layers;
+  std::vector<size_t> suspects;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    // Quantized layers jump by design, whenever a step lands the other way.
+    const bool jumps = !analysis.reference.is_quantized() && Jumps(layers[i], layers);
+    if (layers[i].diverges || jumps) suspects.push_back(i);
+  }
+  if (suspects.empty()) return;
+  Ranking ranking(analysis, std::move(suspects));
+  ranking.Rank();
+  ranking.Confirm();
+}
+
+void RankAllLayers(const Analysis& analysis) {
+  Comparison& comparison = analysis.comparison;
+  if (comparison.layers.empty()) return;
+  std::vector<size_t> all(comparison.layers.size());
+  std::iota(all.begin(), all.end(), 0);
+  Ranking(analysis, std::move(all)).Rank();
+  std::erase_if(comparison.suspects, [](const Suspect& suspect) { return !(suspect.effect > 0); });
+  comparison.substitution.reset();
+}
 
 }  // namespace onnxcl::cli

@@ -20,5 +20,7 @@ bool Cures(const Score& after, double rel_l2_before);
 
 // Fills in the comparison's suspects and substitution, from its layers.
 void RankSuspects(const Analysis& analysis);
+// Where no layer stands out by its error: makes suspects of those that reach the outputs most.
+void RankAllLayers(const Analysis& analysis);
 
 }  // namespace onnxcl::cli

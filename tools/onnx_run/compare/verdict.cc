@@ -34,8 +34,12 @@ std::string TimeOrFailure(std::optional<double> milliseconds) {
 Verdict FixVerdict(const Comparison& comparison) {
   const PrecisionFix& fix = *comparison.fix;
   const char* precision = Name(comparison.precision);
+  const bool has_patterns =
+      std::ranges::any_of(fix.nodes, [](const std::string& x) { return x.ends_with('*'); });
+  const std::string kept = has_patterns ? StrCat("the nodes of ", Count(fix.nodes.size(), "line"))
+                                        : Count(fix.nodes.size(), "node");
   return {
-      StrCat(precision, " meets the bound with ", Count(fix.nodes.size(), "node"), " in float32"),
+      StrCat(precision, " meets the bound with ", kept, " in float32"),
       absl::StrFormat("Relative L2 is %s, and %.0f%% of the multiply-adds stay narrow. A run "
                       "takes %s, against %s in plain %s and %s in float32.",
                       FormatNumber(WorstRelL2(comparison)),
@@ -80,10 +84,12 @@ std::string RoundingReason(const Comparison& comparison) {
     return StrCat(FormatLayer(layer.nodes), " turns rounding into a relative L2 of ",
                   FormatNumber((layer.diverges ? layer.isolated : layer.accumulated).rel_l2), ".");
   }
-  const std::optional<size_t> first = comparison.FirstLayer(&LayerComparison::drifts);
-  if (!first) return "No single layer is to blame: small errors add up.";
-  return StrCat("No single layer is to blame: small errors add up, and pass the bound at ",
-                FormatLayer(comparison.layers[*first].nodes), ".");
+  std::string reason = "No layer is wrong by itself: their rounding adds up.";
+  if (comparison.suspects.empty()) return reason;
+  const Suspect& first = comparison.suspects.front();
+  return StrCat(reason, " That of ", FormatLayer(comparison.layers[first.layer].nodes),
+                " alone moves the outputs by ", FormatNumber(first.effect.value_or(0)), ", of ",
+                FormatNumber(WorstRelL2(comparison)), " in all.");
 }
 
 std::string DifferenceReason(const Comparison& comparison) {
@@ -215,7 +221,7 @@ std::vector<std::string> Findings(const Comparison& comparison) {
   std::vector<std::string> findings;
   if (comparison.fix) findings.push_back(FixFinding(*comparison.fix));
   AddOutputFindings(comparison, findings);
-  if (!comparison.suspects.empty()) findings.push_back(SubstitutionFinding(comparison));
+  if (comparison.substitution) findings.push_back(SubstitutionFinding(comparison));
   if (comparison.arbitration) findings.push_back(ArbitrationFinding(*comparison.arbitration));
   if (comparison.passed() && !comparison.layers.empty()) {
     const auto past = std::ranges::count(comparison.layers, true, &LayerComparison::diverges);

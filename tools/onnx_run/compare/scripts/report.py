@@ -145,11 +145,12 @@ def layer_sections(result: Json) -> list[str]:
     if result["verdict"]["cause"] == "overflow":
         title = "Layers that overflow"
         listed = [index for index, layer in enumerate(layers) if layer["overflows"]]
+    blamed = listed[0] if listed else None
     if not listed:
         title = "Layers with the largest isolated error"
         listed = sorted(range(len(layers)), key=lambda i: -layers[i]["isolated"]["rel_l2"])
     return [
-        error_chart(layers, result["layer_bound"], result["verdict"]["layer"]),
+        error_chart(layers, result["layer_bound"], blamed),
         '<p class="quiet"><small>Relative L2: <b class="accumulated">accumulated</b> in the real '
         'run, and <b class="isolated">isolated</b>, with each layer fed the inputs of the '
         "reference. The dashed line is the bound.</small></p>",
