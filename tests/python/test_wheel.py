@@ -17,7 +17,8 @@ assert (importlib.resources.files("onnxcl") / "THIRD_PARTY_NOTICES.txt").is_file
 print(onnxcl.InferenceSession("model.onnx").run(None, {"x": [-1, 2]})[0].tolist())
 """
 UNCHANGED = """
-import onnxruntime
+import importlib.metadata, onnxruntime
+assert importlib.metadata.version("onnxruntime") == onnxruntime.__version__
 session = onnxruntime.InferenceSession("model.onnx", providers=["CPUExecutionProvider"])
 print(session.get_providers()[0], session.run(None, {"x": [-1, 2]})[0].tolist())
 """

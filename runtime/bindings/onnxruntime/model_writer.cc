@@ -197,7 +197,7 @@ WrittenModel WriteModel(Ort::ConstGraph graph, const Nodes& nodes, const Values&
   pb::GraphProto& proto = *model.mutable_graph();
   std::set<std::string> defined;
   for (size_t position = 0; position < nodes.size(); ++position) {
-    const Ort::ConstNode node = nodes[position];
+    const Ort::ConstNode& node = nodes[position];
     for (const Ort::ConstValueInfo& value : ReadsOf(node)) {
       const std::string name = value.GetName();
       if (!defined.insert(name).second) continue;

@@ -6,7 +6,7 @@ from .._devices import list_devices, logger
 from .._errors import Unsupported
 from .._library import library, text
 
-# The release whose interface this follows. The stand-in's dist-info folder repeats it.
+# The release whose interface this follows. The stand-in's egg-info file repeats it.
 ONNXRUNTIME_VERSION = "1.32.0"
 
 
