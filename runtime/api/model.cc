@@ -71,6 +71,9 @@ std::shared_ptr<Model> Model::Load(const ModelSource& source, std::shared_ptr<oc
                                    const ModelOptions& options) {
   auto program = interpreter::ModelProgram::Load(source, options.limits, reference::Evaluate);
   RefuseUnsupported(program->info());
+  for (const std::string& warning : program->info().warnings) {
+    if (device != nullptr) device->Log(LogLevel::kWarning, warning);
+  }
   ModelOptions matched = options;
   matched.fp32_nodes = program->MatchNodes(options.fp32_nodes);
   compiler::Compiler compiler(device.get(), std::move(matched));

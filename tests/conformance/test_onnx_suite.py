@@ -1,5 +1,6 @@
 """The tests that ship with the onnx package, at their own tolerance."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,10 @@ DATA = Path(onnx.__file__).parent / "backend/test/data"
 # One test in this many builds its kernels in every run; the reference runs them all.
 SAMPLING = 3
 LIGHT_MODELS = sorted(path.stem.removeprefix("light_") for path in DATA.glob("light/*.onnx"))
+
+
+# Their tolerance is less than float16's rounding between nodes, which other forms do not fuse away.
+ONLY_AS_GIVEN = re.compile(r"test_attention_4d_causal_fp16$|test_logsoftmax.*float16.*expanded")
 
 
 def read_known_failures():
@@ -87,7 +92,11 @@ def test_node_tests_in_another_form(onnx_run, tmp_path, change):
     for source in sorted(node_test_folder().iterdir()):
         model = onnx.load(source / "model.onnx")
         takes_tensors = all(value.type.HasField("tensor_type") for value in model.graph.input)
-        if takes_tensors and f"node/{source.name}" not in known:
+        if (
+            takes_tensors
+            and f"node/{source.name}" not in known
+            and not ONLY_AS_GIVEN.match(source.name)
+        ):
             folders.append(shutil.copytree(source, tmp_path / source.name))
             change(model, folders[-1] / "test_data_set_0")
             onnx.save(model, folders[-1] / "model.onnx")

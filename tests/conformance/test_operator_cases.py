@@ -90,6 +90,8 @@ def check(onnx_run, tmp_path, cases, device):
     assert not problems, "\n".join(problems)
 
 
+# Random bytes make infinite scales for DequantizePacked.
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("family", FAMILIES)
 def test_lowering(onnx_run, tmp_path, family):
     check(onnx_run, tmp_path, FAMILIES[family], "reference")

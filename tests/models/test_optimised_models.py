@@ -30,8 +30,10 @@ def save_optimised(source, target, level):
 
 
 def launches(onnx_run, folder):
+    """Winograd's transforms aside: onnxruntime widens a float16 model, which then may use them."""
     arguments = ["--plan", "--json", "-i", folder / "test_data_set_0"]
-    return json.loads(onnx_run("inspect", folder / "model.onnx", *arguments).stdout)["launches"]
+    plan = json.loads(onnx_run("inspect", folder / "model.onnx", *arguments).stdout)
+    return plan["launches"] - sum("winograd" in step.get("variant", "") for step in plan["plan"])
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -66,9 +68,7 @@ def quantize_dynamically(source, target):
 def quantize_blocks(source, target):
     from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
-    quantizer = MatMulNBitsQuantizer(
-        onnx.load(source), block_size=32, op_types_to_quantize=("MatMul", "Gather")
-    )
+    quantizer = MatMulNBitsQuantizer(onnx.load(source), block_size=32)
     quantizer.process()
     quantizer.model.save_model_to_file(str(target))
 

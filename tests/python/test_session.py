@@ -226,3 +226,14 @@ def test_bits_do_not_depend_on_earlier_sizes(onnxcl, tmp_path):
     alone = {size: run([size])[size] for size in sizes}
     for order in [(8, 8), (64, 64)], sizes, sizes[::-1], sorted(sizes):
         assert [size for size, bits in run(order).items() if bits != alone[size]] == []
+
+
+@pytest.mark.parametrize("labels", ["int64s = [7, 3]", 'strings = ["b", "a"]'])
+def test_zip_map_gives_dictionaries(onnxcl, labels):
+    model = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["" : 21, "ai.onnx.ml" : 1]> model (float[n, 2] x) => (y) {'
+        f"z = Neg(x) y = ai.onnx.ml.ZipMap<classlabels_{labels}>(z) }}"
+    ).SerializeToString()
+    ours, theirs = onnxcl.InferenceSession(model), onnxruntime.InferenceSession(model)
+    assert ours.run(None, {"x": X[:, :2]}) == theirs.run(None, {"x": X[:, :2]})
+    assert ours.get_outputs()[0].type == theirs.get_outputs()[0].type

@@ -79,6 +79,16 @@ onnxcl_status onnxcl_model_infer_output(const onnxcl_model* model, size_t index,
   });
 }
 
+onnxcl_status onnxcl_model_output_keys(const onnxcl_model* model, size_t index,
+                                       onnxcl_value** keys) {
+  return onnxcl::c_api::Create(keys, [&] {
+    const auto& outputs = onnxcl::c_api::NotNull(model, "model")->model->info().outputs;
+    onnxcl::c_api::CheckArgument(index < outputs.size(), "the model has no output ", index);
+    const std::optional<onnxcl::Tensor>& own = outputs[index].map_keys;
+    return new onnxcl_value{.datum = own ? onnxcl::Datum(*own) : onnxcl::Datum()};
+  });
+}
+
 size_t onnxcl_model_overridable_count(const onnxcl_model* model) {
   return model != nullptr ? model->overridable.size() : 0;
 }

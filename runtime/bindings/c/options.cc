@@ -74,6 +74,8 @@ void SetOption(onnxcl_options& options, const std::string& key, const std::strin
     ParseDim(value, options.overrides.dims_by_name);
   } else if (key == "fix_denotation") {
     ParseDim(value, options.overrides.dims_by_denotation);
+  } else if (key == "allow_newer_opsets") {
+    model.limits.allow_newer_opsets = ParseFlag(value);
   } else if (key == "max_nesting") {
     ParseCount(value, model.limits.max_nesting);
   } else if (key == "max_rank") {

@@ -42,6 +42,8 @@ _EXTRA_TYPES = {
     24: "float8_e8m0fnu",
     25: "uint2",
     26: "int2",
+    27: "float6_e2m3fn",
+    28: "float6_e3m2fn",
 }
 _TYPE_NUMBERS = {name: number for number, name in (_NUMPY_TYPES | _EXTRA_TYPES).items()}
 # ONNX packs these into shared bytes; in an array each has a byte of its own.

@@ -144,6 +144,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "model_input": (POINTER(CValueInfo), _PTR, c_size_t),
     "model_output": (POINTER(CValueInfo), _PTR, c_size_t),
     "model_infer_output": (_STATUS, _PTR, c_size_t, _PTR),
+    "model_output_keys": (_STATUS, _PTR, c_size_t, _PTR),
     "model_overridable_count": (c_size_t, _PTR),
     "model_overridable": (POINTER(CValueInfo), _PTR, c_size_t),
     "model_metadata": (POINTER(CMetadata), _PTR),
@@ -242,4 +243,4 @@ class Handle:
 
 
 def pointers(handles: Sequence[Handle | None]) -> "ctypes.Array[c_void_p]":
-    return (c_void_p * len(handles))(*[handle and handle.pointer for handle in handles])
+    return (c_void_p * len(handles))(*[handle.pointer if handle else None for handle in handles])

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ._arrays import Array, wrap_array
+from ._arrays import Array, read_array, wrap_array
 from ._devices import make_options
 from ._errors import InvalidModel, NoSuchFile
 from ._library import CValueInfo, ExternalFunction, Handle, library, text
@@ -108,7 +108,18 @@ def describe(info: CValueInfo) -> NodeArg:
     return NodeArg(text(info.name), kind, shape)
 
 
+def map_keys(model: Handle, index: int) -> list[int] | list[str]:
+    """The keys of an output that is a sequence of maps. Other outputs have none."""
+    api = library()
+    keys = Handle.create("value", api.onnxcl_model_output_keys, model, index)
+    return list(read_array(keys).tolist()) if api.onnxcl_value_kind(keys) else []
+
+
 def describe_output(model: Handle, index: int) -> NodeArg:
+    if keys := map_keys(model, index):
+        name = text(library().onnxcl_model_output(model, index).contents.name)
+        key_type = "string" if isinstance(keys[0], str) else "int64"
+        return NodeArg(name, f"seq(map({key_type},tensor(float)))", [])
     info = ctypes.POINTER(CValueInfo)()
     library().onnxcl_model_infer_output(model, index, ctypes.byref(info))
     return describe(info.contents)

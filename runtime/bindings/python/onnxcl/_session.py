@@ -15,7 +15,7 @@ from ._devices import DeviceInfo, describe_device, open_device
 from ._errors import InvalidArgument
 from ._interrupt import interruptible
 from ._library import CRunOptions, CValueInfo, Handle, library, pointers, text
-from ._loading import ModelSource, NodeArg, describe, describe_output, load_model
+from ._loading import ModelSource, NodeArg, describe, describe_output, load_model, map_keys
 from ._run_options import terminable
 from ._state import State, create_state
 
@@ -129,6 +129,7 @@ class Session:
         self._output_names = [text(info.name) for info in self._outputs]
         self._input_index = {name: i for i, name in enumerate(self._input_names)}
         self._output_index = {name: i for i, name in enumerate(self._output_names)}
+        self._map_keys = {name: map_keys(model, i) for i, name in enumerate(self._output_names)}
         self._contexts = _Contexts(model, self._device)
 
     @property
@@ -229,7 +230,7 @@ class Session:
                 )
         finally:
             # Ctrl-C may come after a run that succeeded.
-            handles = [pointer and Handle("value", pointer) for pointer in results[:]]
+            handles = {i: Handle("value", value) for i, value in enumerate(results[:]) if value}
 
         def give(name: str) -> Any:
             if state is None or name not in taken:
@@ -237,7 +238,14 @@ class Session:
             tensor = state[taken[name]]
             return tensor if name in kept else np.asarray(tensor)
 
-        return [give(name) for name in wanted]
+        return [self._as_declared(name, give(name)) for name in wanted]
+
+    def _as_declared(self, name: str, value: Any) -> Any:
+        """The matrix that stands for a ZipMap's output becomes its list of dictionaries."""
+        keys = self._map_keys[name]
+        if not keys or isinstance(value, DeviceTensor):
+            return value
+        return [dict(zip(keys, row, strict=True)) for row in value.reshape(-1, len(keys)).tolist()]
 
     def _input(self, name: str, info: CValueInfo, feeds: Mapping[str, Any]) -> Handle:
         api = library()

@@ -163,7 +163,9 @@ enum {
   ONNXCL_FLOAT4E2M1 = 23,
   ONNXCL_FLOAT8E8M0 = 24,
   ONNXCL_UINT2 = 25,
-  ONNXCL_INT2 = 26
+  ONNXCL_INT2 = 26,
+  ONNXCL_FLOAT6E2M3 = 27,  // The 6-bit floats take a byte each.
+  ONNXCL_FLOAT6E3M2 = 28
 };
 // "float32", ...; null for a number that is not a type.
 ONNXCL_API const char* onnxcl_dtype_name(onnxcl_dtype dtype);
@@ -270,6 +272,10 @@ ONNXCL_API const onnxcl_value_info* onnxcl_model_output(const onnxcl_model* mode
 // An output, with what can be worked out of the rank and sizes that the model leaves out.
 ONNXCL_API onnxcl_status onnxcl_model_infer_output(const onnxcl_model* model, size_t index,
                                                    const onnxcl_value_info** info);
+// An output of ZipMap is a matrix with a row for each map. This gives the int64s or strings that
+// name its columns, and for any other output a value of ONNXCL_VALUE_NONE.
+ONNXCL_API onnxcl_status onnxcl_model_output_keys(const onnxcl_model* model, size_t index,
+                                                  onnxcl_value** keys);
 // The inputs whose initializers are only defaults. The option feed_initializer makes one an input.
 ONNXCL_API size_t onnxcl_model_overridable_count(const onnxcl_model* model);
 ONNXCL_API const onnxcl_value_info* onnxcl_model_overridable(const onnxcl_model* model,

@@ -26,7 +26,9 @@ public enum DataType {
   FLOAT4E2M1(23, 4),
   FLOAT8E8M0(24, 8),
   UINT2(25, 2),
-  INT2(26, 2);
+  INT2(26, 2),
+  FLOAT6E2M3(27, 8),
+  FLOAT6E3M2(28, 8);
 
   final int number;
   final int bits;
