@@ -69,6 +69,7 @@ void EmitSite(const EmitContext& context, const Site& site) {
     return EmitMap(context, {map->expr, site.inputs}, site.output);
   if (node.Is<ir::ConvOp>()) return EmitConv(context, site);
   if (node.Is<ir::MatMulOp>()) return EmitMatMul(context, site);
+  if (node.Is<ir::GroupedMatMulOp>()) return EmitGroupedMatMul(context, site);
   if (node.Is<ir::PoolOp>()) return EmitPool(context, site);
   if (node.Is<ir::ReduceOp>()) return EmitReduce(context, site);
   if (node.Is<ir::SoftmaxOp>() || node.Is<ir::NormOp>()) return EmitNormalization(context, site);
@@ -78,6 +79,7 @@ void EmitSite(const EmitContext& context, const Site& site) {
   if (node.Is<ir::AppendOp>()) return EmitAppend(context, site);
   if (node.Is<ir::ScatterOp>()) return EmitScatter(context, site);
   if (node.Is<ir::RecurrentOp>()) return EmitRecurrent(context, site);
+  if (node.Is<ir::LinearAttentionOp>()) return EmitLinearAttention(context, site);
   Fail(ErrorKind::kInternal, "no operator for ", ir::Name(node.op));
 }
 
