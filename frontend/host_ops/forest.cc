@@ -175,7 +175,9 @@ std::any ReadTreeClassifier(const SourceNode& node) {
         if (vote.weight < 0) forest.gives_probability = false;
       }
     }
-    if (forest.base_values.size() == 2) forest.base_values = {forest.base_values[1]};
+    if (forest.base_values.size() == 2) {
+      forest.base_values = {forest.base_values[classes[0] == 0 ? 0 : 1]};
+    }
   }
   return Checked(std::move(forest), node);
 }

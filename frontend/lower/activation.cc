@@ -149,6 +149,7 @@ struct Fusable {
 // `x` through the fused activation, which reads its parameters as if it were a node of its own.
 Expr ApplyFused(const SourceNode& node, const Expr& x) {
   static const std::vector<Fusable> known = {
+      {"Celu", Celu, {"alpha"}},
       {"Clip", Clip, {"min", "max"}},
       {"Elu", Elu, {"alpha"}},
       {"HardSigmoid", HardSigmoid, {"alpha", "beta"}},

@@ -1,4 +1,5 @@
-// Recognises layer and RMS normalisation written out as means, squares and roots.
+// Recognises layer and RMS normalisation written out as means, squares and roots, and softmax
+// written out as a maximum, exponentials and a sum.
 
 #include "runtime/ir/rewrite.h"
 #include "runtime/passes/formulas.h"
@@ -55,12 +56,12 @@ Value SumInMean(const Expr& formula) {
   return IsCount(x->operands[1], count) ? sum : nullptr;
 }
 
-const std::vector<int>& AxesOf(Value sum) { return sum->As<ir::ReduceOp>()->axes; }
+const std::vector<int>& AxesOf(Value reduce) { return reduce->As<ir::ReduceOp>()->axes; }
 
-// `v` in sqrt(v), or empty.
-Expr UnderRoot(const Expr& formula) {
+// `v` in op(v), or empty.
+Expr OperandOf(ExprOp op, const Expr& formula) {
   const Expr x = Opened(formula);
-  return x->op == ExprOp::kSqrt ? x->operands[0] : Expr();
+  return x->op == op ? x->operands[0] : Expr();
 }
 
 // `v` in 1 / sqrt(v) or pow(v, -0.5), or empty.
@@ -68,7 +69,7 @@ Expr UnderInverseRoot(const Expr& formula) {
   const Expr x = Opened(formula);
   if (x->op == ExprOp::kPow && ir::ConstantValue(x->operands[1]) == -0.5) return x->operands[0];
   if (x->op != ExprOp::kDiv || ir::ConstantValue(x->operands[0]) != 1) return {};
-  return UnderRoot(x->operands[1]);
+  return OperandOf(ExprOp::kSqrt, x->operands[1]);
 }
 
 bool IsSquareOf(Value square, Value x) {
@@ -110,13 +111,52 @@ Value RecognizeNorm(ir::Builder& builder, Value node) {
   const Expr formula = MapFormula(node);
   const Expr& a = formula->operands[0];
   const Expr& b = formula->operands[1];
-  if (formula->op == ExprOp::kDiv) return MakeNorm(builder, node, a, UnderRoot(b));
+  if (formula->op == ExprOp::kDiv) return MakeNorm(builder, node, a, OperandOf(ExprOp::kSqrt, b));
   if (Value norm = MakeNorm(builder, node, a, UnderInverseRoot(b))) return norm;
   return MakeNorm(builder, node, b, UnderInverseRoot(a));
 }
 
+// The reduction that `x` only reads, if it gives values and is of that kind; else null.
+Value ReductionOf(const Expr& x, ir::Combine combine) {
+  Value node = TensorOf(x);
+  const auto* reduce = node == nullptr ? nullptr : node->As<ir::ReduceOp>();
+  const bool fits = reduce != nullptr && reduce->combine == combine &&
+                    reduce->gives == ir::ReduceOp::Gives::kValue;
+  return fits ? node : nullptr;
+}
+
+// With s = x - max(x), matches exp(s) / sum(exp(s)) and s - log(sum(exp(s))).
+Value RecognizeSoftmax(ir::Builder& builder, Value node) {
+  const auto* map = node->As<ir::MapOp>();
+  if (map == nullptr || node->inputs.size() != 2) return nullptr;
+  if (node->dtype != DType::kFloat32 && node->dtype != DType::kFloat64) return nullptr;
+  const bool log = map->expr->op == ExprOp::kSub;
+  if (!log && map->expr->op != ExprOp::kDiv) return nullptr;
+  const Expr formula = MapFormula(node);
+  const Expr total = log ? OperandOf(ExprOp::kLog, formula->operands[1]) : formula->operands[1];
+  Value sum = total.empty() ? nullptr : ReductionOf(total, ir::Combine::kSum);
+  if (sum == nullptr || !Fills(sum->inputs[0], node->shape)) return nullptr;
+  const Expr exponent = OperandOf(ExprOp::kExp, ir::Read(sum->inputs[0]));
+  Value shifted = exponent.empty() ? nullptr : TensorOf(exponent);
+  if (shifted == nullptr || TensorOf(formula->operands[0]) != (log ? shifted : sum->inputs[0])) {
+    return nullptr;
+  }
+  const Expr difference = MapFormula(shifted);
+  if (difference.empty() || difference->op != ExprOp::kSub) return nullptr;
+  Value x = TensorOf(difference->operands[0]);
+  Value largest = ReductionOf(difference->operands[1], ir::Combine::kMax);
+  if (x == nullptr || largest == nullptr || !Fills(x, node->shape)) return nullptr;
+  if (Origin(largest->inputs[0]) != x || AxesOf(largest) != AxesOf(sum)) return nullptr;
+  return builder.Softmax(builder.Cast(x, node->dtype), AxesOf(sum), log);
+}
+
 }  // namespace
 
-void RecognizeNorms(ir::Graph& graph) { ir::Rewrite(graph, RecognizeNorm); }
+void RecognizeNorms(ir::Graph& graph) {
+  ir::Rewrite(graph, [](ir::Builder& builder, Value node) {
+    Value norm = RecognizeNorm(builder, node);
+    return norm != nullptr ? norm : RecognizeSoftmax(builder, node);
+  });
+}
 
 }  // namespace onnxcl::passes

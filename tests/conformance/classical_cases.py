@@ -73,6 +73,13 @@ def tree_cases():
         yield ml("TreeEnsembleClassifier", [x], 2, **attributes, **forest("class", [0, 2], shares))
     two = {"classlabels_int64s": [7, 3]}
     yield ml("TreeEnsembleClassifier", [x], 2, **two, **forest("class", [0], shares))
+    # With two base values, onnxruntime leaves out the first class's probability.
+    case = ml(
+        "TreeEnsembleClassifier", [np.nan_to_num(x)], 2, **two, **forest("class", [0], shares)
+    )
+    case.attributes["base_values"] = [0.1, 0.4]
+    case.by_onnx = True
+    yield case
     for transform, base in product(["NONE", "LOGISTIC"], [{}, {"base_values": [0.3]}]):
         yield ml(
             "TreeEnsembleClassifier",

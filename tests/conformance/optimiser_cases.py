@@ -29,6 +29,7 @@ def fused_cases():
     yield contrib("FusedConv", conv, **window)
     gemm = [floats(5, 3), Weight(floats(5, 4)), Weight(floats(4))]
     for name, parameters in {
+        "Celu": ["alpha"],
         "Elu": ["alpha"],
         "ParametricSoftplus": ["alpha", "beta"],
         "ScaledTanh": ["alpha", "beta"],

@@ -17,8 +17,8 @@ SAMPLING = 3
 LIGHT_MODELS = sorted(path.stem.removeprefix("light_") for path in DATA.glob("light/*.onnx"))
 
 
-# Their tolerance is less than float16's rounding between nodes, which other forms do not fuse away.
-ONLY_AS_GIVEN = re.compile(r"test_attention_4d_causal_fp16$|test_logsoftmax.*float16.*expanded")
+# Their tolerance is less than the rounding between their nodes, which other forms do not fuse away.
+ONLY_AS_GIVEN = re.compile(r"test_attention_4d_causal_fp16$|test_logsoftmax_small.*expanded")
 
 
 def read_known_failures():
@@ -47,7 +47,7 @@ def test_known_failures_are_counted_and_exist():
     assert known.keys() <= suite_folders().keys()
     # Lower these when a test is mended.
     in_node = sum(name.startswith("node/") for name in known)
-    assert (in_node, len(known) - in_node) == (59, 2)
+    assert (in_node, len(known) - in_node) == (47, 2)
 
 
 @pytest.mark.parametrize(

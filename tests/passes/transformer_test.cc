@@ -45,6 +45,20 @@ TEST_F(TransformerTest, AMeanOverOtherAxesIsNotCentering) {
   EXPECT_EQ(KernelNames(), "Reduce Norm");
 }
 
+TEST_F(TransformerTest, SpelledOutSoftmaxIsRecognised) {
+  const auto spell = [&](int max_axis, bool log) {
+    Value x = Input({4, 4});
+    Value shifted = Float(Read(x) - Read(b.Reduce(x, ir::Combine::kMax, {max_axis})));
+    Value powers = Float(ir::Exp(Read(shifted)));
+    Value sum = b.Reduce(powers, ir::Combine::kSum, {1});
+    return Float(log ? Read(shifted) - Read(Float(ir::Log(Read(sum)))) : Read(powers) / Read(sum));
+  };
+  // A maximum over another axis does not cancel.
+  OptimizeAndCompare({spell(1, false), spell(1, true), spell(0, false), spell(0, true)});
+  const auto is_softmax = [](Value node) { return node->Is<ir::SoftmaxOp>(); };
+  EXPECT_EQ(std::ranges::count_if(Kernels(), is_softmax), 2) << Listing();
+}
+
 TEST_F(TransformerTest, SelfAttentionIsTwoKernels) {
   const Dim length = Symbol(5);
   Value x = Input({2, length, 8});

@@ -71,7 +71,7 @@ TEST_F(VerifyTest, TheObserverSeesEachPassThatRuns) {
   options.disabled_passes = {"all"};
   std::string seen;
   Optimize(graph, options, [&](std::string_view pass, ir::Graph&) { (seen += pass) += ' '; });
-  EXPECT_EQ(seen, "lowering expand_quantization precision ");
+  EXPECT_EQ(seen, "lowering expand_append expand_quantization precision ");
 }
 
 }  // namespace
