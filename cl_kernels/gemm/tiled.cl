@@ -4,7 +4,7 @@
 //
 //   local, a ring of STAGES:  | ready | arriving | ... | vacant |
 //   a stage:                  | a: TILE_M rows of CHUNKS | b: TILE_N columns of CHUNKS |
-//                             (with FORM_FMA, b is 4 * CHUNKS rows of TILE_N floats)
+//                             (with FORM_FMA, b is 4 * CHUNKS rows of TILE_N words)
 //
 //   results, for 2 x 2 warps: +----+----+----+--   Warps take turns in blocks of 32 columns by
 //                             | w0 | w2 | w0 |     16 rows (4 with FORM_FMA). A work-item has
@@ -14,7 +14,8 @@
 //
 // Defines:   FORM, SUM, B_STORED, ELEMENT_BYTES, TILE_M, TILE_N, WARPS_M, WARPS_N, CHUNKS, STAGES,
 //            MULTIPLIES_IN_FLIGHT, TILE_ALIGNMENT, A_CACHE, B_CACHE, HAS_RAGGED_COLUMNS,
-//            HAS_PADDING_VALUE, SPLITS_DEPTH, HAS_LEVELS; with FORM_FMA UNROLLED_CHUNKS
+//            HAS_PADDING_VALUE, SPLITS_DEPTH, HAS_LEVELS; WIDENS (halves become floats in the
+//            tiles)
 // Arguments: b, b_pitch, depth_chunks, split_steps, tap_chunks/, row_tiles/, column_tiles/; with
 //            HAS_PADDING_VALUE padding; with SPLITS_DEPTH splits/, counters, partials
 // Hooks:     b_batch
@@ -58,6 +59,12 @@
 #define SETTLE(sum)
 #endif
 
+#if WIDENS
+#define COPY_OPERAND COPY_HALVES
+#else
+#define COPY_OPERAND COPY_CHUNK
+#endif
+
 #define FOR_EACH_VECTOR \
   UNROLL for (int i = 0; i < ROWS; ++i) UNROLL for (int j = 0; j < COLUMNS; ++j)
 #define FOR_EACH_SUM FOR_EACH_VECTOR UNROLL for (int e = 0; e < WIDTH; ++e)
@@ -87,7 +94,7 @@ INLINE void find_sources(PARAMETERS, Sources* from, int batch, int first_row, in
   // Outside the loop, or NVIDIA's compiler leaves that rolled and `from` in memory.
   const int row = first_row + THREAD / CHUNKS;
   UNROLL for (int i = 0; i < A_PASSES; ++i) {
-    set_row(&from->own_rows[i], locate_row(ARGUMENTS, min(row + i * ROWS_PER_PASS, rows - 1)));
+    from->own_rows[i] = locate_row(ARGUMENTS, min(row + i * ROWS_PER_PASS, rows - 1));
   }
 #if HAS_LEVELS
   from->first_column = first_column;
@@ -118,7 +125,7 @@ INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4*
     COPY_OR_FILL_CHUNK(A_CACHE, mine + i * GROUP_SIZE, channel, offset, inside && in_depth,
                        from->padding_word);
 #else
-    COPY_CHUNK(A_CACHE, mine + i * GROUP_SIZE, channel, offset, inside && in_depth);
+    COPY_OPERAND(A_CACHE, mine + i * GROUP_SIZE, channel, offset, inside && in_depth);
 #endif
   }
 #if HAS_LEVELS
@@ -127,8 +134,8 @@ INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4*
   UNROLL for (int i = 0; i < B_PASSES; ++i) {
 #if FORM == FORM_FMA
     const int k = step * CHUNKS * 4 + THREAD / (TILE_N / 4) + i * (GROUP_SIZE * 4 / TILE_N);
-    COPY_CHUNK(B_CACHE, stage + TILE_M * CHUNKS + THREAD + i * GROUP_SIZE, from->weights,
-               k * b_pitch, k < depth_chunks * 4);
+    COPY_OPERAND(B_CACHE, stage + TILE_M * CHUNKS + THREAD + i * GROUP_SIZE, from->weights,
+                 k * b_pitch, k < depth_chunks * 4);
 #else
     COPY_CHUNK(B_CACHE, mine + TILE_M * CHUNKS + i * GROUP_SIZE, from->weights + chunk * PER_CHUNK,
                from->own_columns[i], in_depth);
@@ -136,6 +143,16 @@ INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4*
   }
 #endif
 }
+
+#if WIDENS
+// The chunks that copy_tiles gave this work-item.
+INLINE void widen_tiles(__local uint4* stage) {
+  __local uint4* mine = stage + SWIZZLED(THREAD / CHUNKS, THREAD % CHUNKS, CHUNKS);
+  UNROLL for (int i = 0; i < A_PASSES; ++i) WIDEN_HALVES(mine + i * GROUP_SIZE);
+  mine = stage + TILE_M * CHUNKS + THREAD;
+  UNROLL for (int i = 0; i < B_PASSES; ++i) WIDEN_HALVES(mine + i * GROUP_SIZE);
+}
+#endif
 
 #if SPLITS_DEPTH
 #define SUM4 JOIN(SUM, 4)
@@ -197,6 +214,9 @@ KERNEL {
     AWAIT_COPIES(AHEAD - 1);
 #if HAS_LEVELS
     expand_levels(stages + ready + TILE_M * CHUNKS);
+#endif
+#if WIDENS
+    widen_tiles(stages + ready);
 #endif
     PUBLISH_TILES(stages + ready);
     barrier(CLK_LOCAL_MEM_FENCE);

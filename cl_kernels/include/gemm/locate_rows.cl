@@ -19,9 +19,7 @@
 typedef int2 Row;
 typedef int2 Tap;
 #define OFFSET x
-#define BITS y
-
-INLINE void set_row(Row* to, Row row) { *to = row; }
+#define INSIDE y
 
 #if ROWS_FROM == DIRECT
 #if WINDOW_IS_FIXED
@@ -55,7 +53,7 @@ INLINE Row locate_row(PARAMETERS, int m) {
   TAKE_DIGIT(od, m, out_d);
   const int d = od * stride_d - pad_d;
   row.OFFSET += d * a_d;
-  row.BITS |= inside_bits(d, SIZE_D, dilation_d, in_d) << (SIZE_W + SIZE_H);
+  row.INSIDE |= inside_bits(d, SIZE_D, dilation_d, in_d) << (SIZE_W + SIZE_H);
 #endif
   row.OFFSET += m * a_image;
   return row;
@@ -72,7 +70,7 @@ INLINE Tap locate_tap(PARAMETERS, uint index) {
 #if HAS_DEPTH
   const int d = index;
   tap.OFFSET += d * (dilation_d * a_d);
-  tap.BITS |= 1u << (SIZE_W + SIZE_H + d);
+  tap.INSIDE |= 1u << (SIZE_W + SIZE_H + d);
 #endif
   return tap;
 }
@@ -98,6 +96,6 @@ INLINE bool locate_run(PARAMETERS, Row row, Tap tap, int* offset) {
   return *offset >= 0;
 #else
   *offset = row.OFFSET + tap.OFFSET;
-  return (row.BITS & tap.BITS) == tap.BITS;
+  return (row.INSIDE & tap.INSIDE) == tap.INSIDE;
 #endif
 }

@@ -1,7 +1,10 @@
-// The multiply step of gemm/tiled.cl in plain float arithmetic. A warp is 4 x 8 work-items, laid
+// The multiply step of gemm/tiled.cl without tensor cores. A warp is 4 x 8 work-items, laid
 // out so that close lanes read the same chunks, which halves the cycles of a local-memory read.
 //
-// Defines:   UNROLLED_CHUNKS
+// A word of a tile is one float, or by ELEMENT_BYTES two halves or four bytes of neighbouring
+// channels. A chunk's halves are multiplied and added in half.
+//
+// Defines:   UNROLLED_CHUNKS; for bytes those of include/add_dot.cl
 // Also:      those of gemm/tiled.cl
 
 #define WIDTH 4
@@ -11,6 +14,14 @@
 #define COLUMN_OF(j) (((j)*WARPS_N + WARP_N) * 32 + LANE / 2 % 8 * 4)
 #define STEP_IS_ASYNCHRONOUS 0
 
+#if ELEMENT_BYTES == 1
+#include "include/add_dot.cl"
+#define ADD_PRODUCT(a, b, sum) add_dot(JOIN(as_, LeftQuad)(a), JOIN(as_, RightQuad)(b), sum)
+#else
+// Not fma, which a device without that instruction emulates.
+#define ADD_PRODUCT(a, b, sum) mad(as_float(a), as_float(b), sum)
+#endif
+
 INLINE void multiply_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* a_tile,
                            __local const uint4* b_tile) {
   // WARPS_M is even, so a work-item's rows are a multiple of 8 apart and share a permutation.
@@ -18,23 +29,40 @@ INLINE void multiply_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* 
   b_tile += opaque(COLUMN_OF(0) / 4);
   UNROLL_BY(UNROLLED_CHUNKS) for (int chunk = 0; chunk < CHUNKS; ++chunk) {
     __local const uint4* a_chunks = a_tile + (a_first ^ chunk);
-    float a_values[ROWS][4];
+    uint a_words[ROWS][4];
     UNROLL for (int i = 0; i < ROWS; ++i) {
-      const float4 a_chunk = as_float4(a_chunks[i * 4 * WARPS_M * CHUNKS]);
-      SPREAD4(a_values[i], a_chunk);
+      const uint4 a_chunk = a_chunks[i * 4 * WARPS_M * CHUNKS];
+      SPREAD4(a_words[i], a_chunk);
     }
+#if ELEMENT_BYTES == 2
+    UNROLL for (int j = 0; j < COLUMNS; ++j) {
+      uint b_words[4][4];
+      UNROLL for (int k = 0; k < 4; ++k) {
+        const uint4 b_chunk = b_tile[k * (TILE_N / 4) + j * 8 * WARPS_N];
+        SPREAD4(b_words[k], b_chunk);
+      }
+      UNROLL for (int i = 0; i < ROWS; ++i) UNROLL for (int e = 0; e < 4; ++e) {
+        half2 pair = as_half2(a_words[i][0]) * as_half2(b_words[0][e]);
+        UNROLL for (int k = 1; k < 4; ++k) pair +=
+            as_half2(a_words[i][k]) * as_half2(b_words[k][e]);
+        sums[i][j][e] += (half)(pair.x + pair.y);
+      }
+    }
+#else
     UNROLL for (int k = 0; k < 4; ++k) {
-      float b_values[COLUMNS][4];
+      uint b_words[COLUMNS][4];
       UNROLL for (int j = 0; j < COLUMNS; ++j) {
-        const float4 b_chunk = as_float4(b_tile[k * (TILE_N / 4) + j * 8 * WARPS_N]);
-        SPREAD4(b_values[j], b_chunk);
+        const uint4 b_chunk = b_tile[k * (TILE_N / 4) + j * 8 * WARPS_N];
+        SPREAD4(b_words[j], b_chunk);
       }
       // Back and forth, so that each product shares a factor with the one before.
       UNROLL for (int i = 0; i < ROWS; ++i) UNROLL for (int turn = 0; turn < COLUMNS * 4; ++turn) {
         const int n = i % 2 ? COLUMNS * 4 - 1 - turn : turn;
-        sums[i][n / 4][n % 4] = fma(a_values[i][k], b_values[n / 4][n % 4], sums[i][n / 4][n % 4]);
+        sums[i][n / 4][n % 4] =
+            ADD_PRODUCT(a_words[i][k], b_words[n / 4][n % 4], sums[i][n / 4][n % 4]);
       }
     }
+#endif
     b_tile += TILE_N;
   }
 }

@@ -14,9 +14,9 @@ Operand Materialize(const EmitContext& context, const Formula& formula, DType dt
 // broadcast stay so. A copy of a constant is made once.
 Operand Pack(const EmitContext& context, const Operand& from, DType dtype, Shape shape,
              int batch_rank = 0);
-// The operand with its last axis contiguous, and both that and `padded_axis` in whole 16-byte
-// chunks: itself if it is so already and `must_pack` is false.
+// The operand with its last axis contiguous, and both that and `padded_axis` in whole chunks:
+// itself if it is so already and `must_pack` is false.
 Operand InChunks(const EmitContext& context, const Operand& operand, int padded_axis,
-                 int batch_rank, bool must_pack = false);
+                 int batch_rank, bool must_pack = false, int chunk_bits = 128);
 
 }  // namespace onnxcl::ops

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ops/cl/elementwise/map.h"
 #include "ops/cl/gemm/default_blocks.h"
 #include "ops/cl/gemm/dot.h"
 
@@ -104,14 +105,44 @@ Dim BandBlocks(const EmitContext& context, const Gemm& gemm, int m0) {
   return CeilDiv(blocks, CeilDiv(blocks, most));
 }
 
-void EmitNative(const EmitContext& context, const Gemm& gemm, const Choice& choice, bool indirect) {
-  // Of 32 bits each. More of them for every row would leave no registers for the sums.
+// An image's three planes are copied into pixels anyway. A fourth channel of zeros makes each pixel
+// one aligned load instead of three.
+bool PadsPixels(const EmitContext& context, const Gemm& gemm, int k0) {
+  return context.policy().coalesces_loads && gemm.window && gemm.b.is_constant && k0 >= 3 &&
+         Same(gemm.channels(), 3) && !Same(gemm.a.strides.back(), 1);
+}
+
+// Whether `k0` narrow channels share registers, as they do when they come in one aligned load.
+bool LoadsWholeRuns(const Gemm& gemm, int k0) {
+  const bool is_copied = gemm.window && !Same(gemm.a.strides.back(), 1);
+  return gemm.channels().IsMultipleOf(k0) &&
+         (is_copied || planner::IsAlignedAlong(gemm.a, gemm.a.rank() - 1, k0));
+}
+
+Gemm WithFourChannels(const EmitContext& context, Gemm gemm) {
+  Shape a_shape = gemm.a.shape;
+  Shape b_shape = gemm.b.shape;
+  a_shape.back() = b_shape.end()[-2] = 4;
+  gemm.a = Pack(context, gemm.a, gemm.a.dtype, a_shape, gemm.batch_rank);
+  gemm.b = Pack(context, gemm.b, gemm.b.dtype, b_shape, gemm.batch_rank);
+  return gemm;
+}
+
+void EmitNative(const EmitContext& context, const Gemm& given, const Choice& choice,
+                bool indirect) {
+  const bool pads = PadsPixels(context, given, choice["k0"]);
+  const Gemm gemm = pads ? WithFourChannels(context, given) : given;
+  // That take a register each. More of them for every row would leave no registers for the sums.
   constexpr int kMostWideChannels = 4;
   // Steps of one channel are short enough to repay unrolling.
   constexpr int kUnrolledChannels = 4;
   const int dot = IsInteger(gemm.a.dtype) ? choice["dot"] : kPlain;
   Blocks blocks = BlocksOf(choice);
-  if (dot == kPlain && !gemm.numerics.is_half()) blocks.k0 = std::min(blocks.k0, kMostWideChannels);
+  const bool is_narrow = dot != kPlain || gemm.numerics.is_half();
+  if (!is_narrow || !LoadsWholeRuns(gemm, blocks.k0)) {
+    blocks.k0 = std::min(blocks.k0, kMostWideChannels);
+  }
+  if (pads) blocks.k0 = 4;
   const RightLayout packed = dot == kPlain ? RightLayout::kPanels : RightLayout::kQuads;
 
   Kernel kernel = RegisterKernel(context, "gemm/native", gemm, blocks, indirect);
@@ -122,7 +153,8 @@ void EmitNative(const EmitContext& context, const Gemm& gemm, const Choice& choi
       ir::kLongestHalfSum / std::max<int64_t>(SizeOrLarge(gemm.channels()), 1);
   kernel.Define("STRETCH_TAPS",
                 SettlesHalves(gemm.numerics) ? std::max<int64_t>(stretch_taps, 1) : 1);
-  kernel.Define("UNROLLED_STEPS", blocks.k0 == 1 ? kUnrolledChannels : choice["k0"] / blocks.k0);
+  kernel.Define("UNROLLED_STEPS",
+                blocks.k0 == 1 ? kUnrolledChannels : std::max(choice["k0"] / blocks.k0, 1));
   DefineDot(context, kernel, gemm.a.dtype, gemm.b.dtype, dot, context.policy().gemm.dots_mix_signs);
   const Dim band_blocks = BandBlocks(context, gemm, blocks.m0);
   const Dim bands = CeilDiv(CeilDiv(gemm.rows(), blocks.m0), band_blocks);
@@ -132,6 +164,8 @@ void EmitNative(const EmitContext& context, const Gemm& gemm, const Choice& choi
   kernel.Divisor("column_blocks", column_blocks);
   kernel.Divisor("bands", bands);
   kernel.Int("items", items);
+  kernel.set_flops(gemm.batches() * gemm.rows() * gemm.columns() * given.channels() *
+                   (2 * gemm.taps()));
   kernel.Launch(choice, CeilDiv(items, choice["group"]), choice["group"]);
 }
 

@@ -21,11 +21,11 @@ int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // A problem's sizes, by their hints.
 struct Sizes {
-  explicit Sizes(const Gemm& gemm)
+  Sizes(TileForm form, const Gemm& gemm)
       : batches(gemm.batches().hint()),
         rows(gemm.rows().hint()),
         columns(gemm.columns().hint()),
-        chunks(gemm.taps() * DivideUp(gemm.channels().hint() * Bits(gemm.a.dtype), 128)),
+        chunks(gemm.taps() * DivideUp(gemm.channels().hint() * TileBits(form, gemm), 128)),
         expands(IsFloat(gemm.a.dtype) && !IsFloat(gemm.b.dtype)) {}
 
   int64_t Tiles(const Tile& tile) const {
@@ -42,10 +42,16 @@ struct Sizes {
 
 bool HasForm(TileForm form, const EmitContext& context, const Gemm& gemm) {
   const DType dtype = gemm.a.dtype;
-  if (form == kFma) return dtype == DType::kFloat32;
   const bool is_narrow = dtype == DType::kFloat16 || Bits(dtype) == 8;
+  if (form == kFma) return is_narrow || dtype == DType::kFloat32;
   if (!is_narrow && !(dtype == DType::kFloat32 && gemm.numerics.is_tf32())) return false;
   return form == kMma ? AllowsMma(context) : AllowsWgmma(context);
+}
+
+// Tensor cores always beat plain arithmetic on narrow types.
+bool IsWorthRanking(TileForm form, const EmitContext& context, const Gemm& gemm) {
+  return form == kFma ? Bits(gemm.a.dtype) == 32 || !HasTensorCores(context)
+                      : HasTensorCores(context);
 }
 
 // Work-groups of one launch can pass data only where memory is known to be coherent.
@@ -107,7 +113,7 @@ struct Estimate {
 std::vector<Estimate> Rank(TileForm form, const EmitContext& context, const Gemm& gemm) {
   std::vector<Estimate> estimates;
   if (!HasForm(form, context, gemm)) return estimates;
-  const Sizes sizes(gemm);
+  const Sizes sizes(form, gemm);
   for (const Tile& tile : context.policy().gemm.tile_table.tiles) {
     const int threads = tile.warps_m * tile.warps_n * kWarpSize;
     const int64_t bytes = int64_t{16} * tile.stages * (tile.m + tile.n) * tile.chunks;
@@ -140,6 +146,11 @@ bool FitsLocalMemory(const EmitContext& context, int64_t bytes) {
          FitsUnreportedLocalMemory(context, bytes);
 }
 
+int TileBits(TileForm form, const Gemm& gemm) {
+  const bool widens = form == kFma && IsFloat(gemm.a.dtype) && !gemm.numerics.is_half();
+  return widens ? 32 : Bits(gemm.a.dtype);
+}
+
 const char* VariantName(TileForm form) {
   return form == kFma ? "tiled_fma" : form == kMma ? "tiled_mma" : "tiled_wgmma";
 }
@@ -161,8 +172,8 @@ std::optional<Choice> CompleteTiled(TileForm form, const EmitContext& context, c
 
 std::vector<Choice> TiledCandidates(TileForm form, const EmitContext& context, const Gemm& gemm) {
   std::vector<Choice> choices;
-  const TargetPolicy& policy = context.policy();
-  if (policy.gemm.tiled == Use::kNever || (form != kFma && !policy.tensor_cores)) return choices;
+  if (context.policy().gemm.tiled == Use::kNever || !IsWorthRanking(form, context, gemm))
+    return choices;
   for (const Estimate& estimate : Rank(form, context, gemm)) choices.push_back(estimate.choice);
   return choices;
 }
@@ -170,7 +181,7 @@ std::vector<Choice> TiledCandidates(TileForm form, const EmitContext& context, c
 std::optional<Choice> BestTiledChoice(const EmitContext& context, const Gemm& gemm) {
   std::optional<Estimate> best;
   for (const TileForm form : {kFma, kMma, kWgmma}) {
-    if (form != kFma && !HasTensorCores(context)) break;
+    if (!IsWorthRanking(form, context, gemm)) continue;
     const std::vector<Estimate> ranked = Rank(form, context, gemm);
     if (!ranked.empty() && (!best || ranked.front().time < best->time)) best = ranked.front();
   }

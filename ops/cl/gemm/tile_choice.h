@@ -9,6 +9,8 @@ inline constexpr int kWarpSize = 32;
 
 // Whether a kernel may declare that much.
 bool FitsLocalMemory(const EmitContext& context, int64_t bytes);
+// The width of an element in the tiles. Halves that are multiplied as floats widen on the way in.
+int TileBits(TileForm form, const Gemm& gemm);
 const char* VariantName(TileForm form);
 // See GemmVariant. Parameters that are not given come from the tile expected to be quickest.
 std::optional<Choice> CompleteTiled(TileForm form, const EmitContext& context, const Gemm& gemm,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/cl/elementwise/map.h"
+#include "ops/cl/gemm/dot.h"
 #include "ops/cl/gemm/left_operand.h"
 #include "ops/cl/gemm/tile_choice.h"
 #include "ops/cl/gemm/variant.h"
@@ -23,6 +24,43 @@ constexpr int64_t kShortRunChunks = 4;
 // One pass over the banks of local memory.
 constexpr int kTileAlignment = 128;
 
+// A copy of b in words, [batch..., taps..., words of channels, columns], in whole chunks both ways.
+Operand InWords(const EmitContext& context, const Gemm& gemm) {
+  const int per_word = 32 / Bits(gemm.b.dtype);
+  Operand b = gemm.b;
+  for (int axis = 0; axis < gemm.batch_rank; ++axis) {
+    if (Same(b.strides[axis], 0)) b.shape[axis] = 1;
+  }
+  std::vector<ir::Expr> at = ir::Coordinates(b.rank());
+  ir::Expr& channel = at.end()[-2];
+  channel = channel * per_word + ir::Coordinate(b.rank());
+  Formula formula;
+  formula.expr = ir::Select(channel < ir::Size(gemm.channels()), formula.Fetch(b, at), 0);
+  Shape shape = b.shape;
+  shape.end()[-2] = RoundUp(CeilDiv(gemm.channels(), per_word), 4);
+  shape.back() = RoundUp(gemm.columns(), 4);
+  Shape with_lanes = shape;
+  with_lanes.emplace_back(per_word);
+  Operand words = Materialize(context, formula, b.dtype, with_lanes);
+  words.dtype = DType::kUInt32;
+  words.shape = shape;
+  words.strides = planner::DenseStrides(shape, planner::AxisRange(0, b.rank()));
+  std::copy_n(gemm.b.shape.begin(), gemm.batch_rank, shape.begin());
+  return planner::Broadcasted(words, shape);
+}
+
+// The tiled kernel has no sums of rows, and so can use only instructions that take both signs.
+void DefineWholeDot(const EmitContext& context, Kernel& kernel, const Gemm& gemm) {
+  const int dot = PreferredDot(context, gemm);
+  DefineDot(context, kernel, gemm.a.dtype, gemm.b.dtype,
+            FlipsRight(dot, gemm.a.dtype, gemm.b.dtype) ? kPlain : dot);
+}
+
+// The bits of an operand that fill a chunk of a tile.
+int ChunkBits(TileForm form, const Gemm& gemm) {
+  return 128 * Bits(gemm.a.dtype) / TileBits(form, gemm);
+}
+
 // Plain arithmetic reads b with its columns contiguous; tensor cores read it with K contiguous.
 void AddWeights(const EmitContext& context, Kernel& kernel, const Gemm& gemm, TileForm form) {
   const int batch_rank = gemm.batch_rank;
@@ -30,8 +68,11 @@ void AddWeights(const EmitContext& context, Kernel& kernel, const Gemm& gemm, Ti
   const bool has_taps = rank - batch_rank > 2;
   Axes order = planner::AxisRange(0, rank);
   if (form != TileForm::kFma) std::rotate(order.begin() + batch_rank, order.end() - 1, order.end());
-  const Operand b = InChunks(context, planner::Transposed(gemm.b, order),
-                             form == TileForm::kFma ? rank - 2 : rank - 1, batch_rank, has_taps);
+  const Operand b = form == TileForm::kFma && TileBits(form, gemm) < 32
+                        ? InWords(context, gemm)
+                        : InChunks(context, planner::Transposed(gemm.b, order),
+                                   form == TileForm::kFma ? rank - 2 : rank - 1, batch_rank,
+                                   has_taps, ChunkBits(form, gemm));
   AddRightOperand(kernel, b, batch_rank);
   kernel.Int("b_pitch", b.strides[form == TileForm::kFma ? rank - 2 : batch_rank]);
 }
@@ -70,7 +111,8 @@ constexpr GemmVariant Variant(const char* name) {
 
 void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choice choice,
                const BlockWeights* levels) {
-  const Operand a = InChunks(context, gemm.a, gemm.a.rank() - 1, gemm.batch_rank, false);
+  const Operand a =
+      InChunks(context, gemm.a, gemm.a.rank() - 1, gemm.batch_rank, false, ChunkBits(form, gemm));
   const Dim row_tiles = CeilDiv(gemm.rows(), choice["m"]);
   const bool is_tall = row_tiles.hint() > kTallRowTiles * context.target.limits.compute_units;
   // Small layers come in many kinds, and take longer to build than thousands of runs.
@@ -82,7 +124,9 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
   kernel.Define("HAS_LEVELS", levels != nullptr ? 1 : 0);
   levels != nullptr ? AddLevels(kernel, *levels) : AddWeights(context, kernel, gemm, form);
   kernel.Define("FORM", static_cast<int>(form));
-  kernel.Define("ELEMENT_BYTES", Bits(a.dtype) / 8);
+  const int tile_bits = TileBits(form, gemm);
+  kernel.Define("ELEMENT_BYTES", tile_bits / 8);
+  kernel.Define("WIDENS", tile_bits > Bits(a.dtype) ? 1 : 0);
   kernel.Define("TILE_M", choice["m"]);
   kernel.Define("TILE_N", choice["n"]);
   kernel.Define("WARPS_M", choice["warps_m"]);
@@ -97,13 +141,15 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
                 is_wgmma ? EnableWgmma(context, kernel, kTileAlignment) : kTileAlignment);
   if (form == TileForm::kFma) {
     kernel.Define("UNROLLED_CHUNKS", choice["unroll"]);
+    kernel.Define("USES_HALF_ARITHMETIC", tile_bits == 16 ? 1 : 0);
+    if (tile_bits == 8) DefineWholeDot(context, kernel, gemm);
   } else {
     DefineTensorCoreTypes(kernel, a.dtype, levels != nullptr ? a.dtype : gemm.b.dtype);
   }
   kernel.Define("HAS_PADDING_VALUE", gemm.padding ? 1 : 0);
   if (gemm.padding) kernel.Input("padding", *gemm.padding);
 
-  const Dim tap_chunks = a.shape.back() / (128 / Bits(a.dtype));
+  const Dim tap_chunks = a.shape.back() / (128 / tile_bits);
   // Short runs leave the rest of each cache line to the next rows.
   kernel.Define("A_CACHE", !shares_program && gemm.window && tap_chunks.hint() < kShortRunChunks
                                ? "CACHED"
