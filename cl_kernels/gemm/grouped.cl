@@ -13,8 +13,10 @@
 
 #include "include/row_reduction.cl"
 
+DEFINE_LANE_FOLD(add_lanes, T, ADD, ROW_METHOD(FLOAT_SUM))
+
 INLINE T fold_sum(T total, __local T* scratch) {
-  FOLD_LANES(ADD);
+  add_lanes(&total, 1, LANES, 1, scratch);
   return total;
 }
 

@@ -5,6 +5,7 @@
 // Defines:   T, IS_FLOAT32, WIDTH, LANES, ALONG_ROW
 // Arguments: rows, length
 // Hooks:     load(row, at) with ALONG_ROW, else load(at, row)
+// Also:      those of include/subgroup.cl
 
 #define ROWS_PER_GROUP (GROUP_SIZE / LANES)
 #if ALONG_ROW
@@ -25,7 +26,7 @@
 #define STEP (LANES * STEP_WIDTH)
 
 #include "include/combine.cl"
-#include "intrinsics/shuffle.cl"
+#include "include/subgroup.cl"
 
 // Defines ROW name(T_V, scratch), which combines a vector's lanes if they belong to one row, then
 // the work-items of the row. Every work-item of the group must call it.
@@ -41,40 +42,18 @@
 #define FOLD_VECTOR(op, v) ROW total = v
 #endif
 
-#if LANES == 1
-#define FOLD_LANES(op)
-#elif HAS_SHUFFLE && ALONG_ROW && IS_FLOAT32
-#define FOLD_LANES(op)                                                       \
-  UNROLL for (int mask = min(LANES, 32) / 2; mask > 0; mask /= 2) {          \
-    const float other = shuffle_xor(total, mask);                            \
-    total = op(total, other);                                                \
-  }                                                                          \
-  if (LANES > 32) {                                                          \
-    barrier(CLK_LOCAL_MEM_FENCE);                                            \
-    if (LANE % 32 == 0) scratch[get_local_id(0) / 32] = total;               \
-    barrier(CLK_LOCAL_MEM_FENCE);                                            \
-    __local const ROW* warps = scratch + ROW_IN_GROUP * (LANES / 32);        \
-    total = warps[0];                                                        \
-    UNROLL for (int i = 1; i < LANES / 32; ++i) total = op(total, warps[i]); \
-  }
+#if IS_FLOAT32 && (ALONG_ROW || WIDTH == 1)
+#define ROW_METHOD(method) method
 #else
-#define FOLD_LANES(op)                                             \
-  __local ROW* mine = scratch + get_local_id(0);                   \
-  barrier(CLK_LOCAL_MEM_FENCE);                                    \
-  *mine = total;                                                   \
-  for (int span = LANES / 2; span > 0; span /= 2) {                \
-    barrier(CLK_LOCAL_MEM_FENCE);                                  \
-    if (LANE < span) *mine = op(*mine, mine[span * LANE_SPACING]); \
-  }                                                                \
-  barrier(CLK_LOCAL_MEM_FENCE);                                    \
-  total = mine[-LANE * LANE_SPACING];
+#define ROW_METHOD(method) OF_ANY_TYPE
 #endif
 
-#define DEFINE_ROW_FOLD(name, op)                \
-  INLINE ROW name(T_V x, __local ROW* scratch) { \
-    FOLD_VECTOR(op, x);                          \
-    FOLD_LANES(op);                              \
-    return total;                                \
+#define DEFINE_ROW_FOLD(name, op, method)                     \
+  DEFINE_LANE_FOLD(name##_lanes, ROW, op, ROW_METHOD(method)) \
+  INLINE ROW name(T_V x, __local ROW* scratch) {              \
+    FOLD_VECTOR(op, x);                                       \
+    name##_lanes(&total, 1, LANES, LANE_SPACING, scratch);    \
+    return total;                                             \
   }
 #define SCRATCH_SIZE (LANES == 1 ? 1 : GROUP_SIZE)
 

@@ -13,7 +13,7 @@
 
 #include "include/row_reduction.cl"
 
-DEFINE_ROW_FOLD(fold_sum, ADD)
+DEFINE_ROW_FOLD(fold_sum, ADD, FLOAT_SUM)
 
 #define SHARE ((DEPTH + LANES - 1) / LANES)
 #if LANES > 1

@@ -8,8 +8,8 @@
 
 #include "include/row_reduction.cl"
 
-DEFINE_ROW_FOLD(fold_sum, ADD)
-DEFINE_ROW_FOLD(fold_max, fmax)
+DEFINE_ROW_FOLD(fold_sum, ADD, FLOAT_SUM)
+DEFINE_ROW_FOLD(fold_max, fmax, FLOAT_MAX)
 
 #if ALONG_ROW
 #define STORE(row, at, value) store(row, at, value, length - (at))

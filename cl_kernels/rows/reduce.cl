@@ -1,14 +1,14 @@
 // Sum, product, minimum or maximum of each row. A long row may be cut into parts, which a second
 // launch combines.
 //
-// Defines:   COMBINE, IDENTITY
+// Defines:   COMBINE, IDENTITY, METHOD
 // Arguments: parts/, part_length
 // Hooks:     store(part, row)
 // Also:      those of include/row_reduction.cl
 
 #include "include/row_reduction.cl"
 
-DEFINE_ROW_FOLD(fold, COMBINE)
+DEFINE_ROW_FOLD(fold, COMBINE, METHOD)
 
 KERNEL {
   BIND_ARGUMENTS;

@@ -29,10 +29,10 @@ KERNEL {
   const int od = 0;
 #endif
   const int channel = vector * WIDTH;
+  const int ow = block * PIXELS;
   SUM_V sums[PIXELS];
-  combine_window(ARGUMENTS, image, od, oh, block * PIXELS, channel, sums);
-  UNROLL for (int p = 0; p < PIXELS; ++p) {
-    const int ow = block * PIXELS + p;
-    if (PIXELS == 1 || ow < out_w) store(image, od, oh, ow, channel, sums[p], channels - channel);
-  }
+  combine_window(ARGUMENTS, image, od, oh, ow, channel, sums);
+#define STORE(p) \
+  if (p == 0 || ow + p < out_w) store(image, od, oh, ow + p, channel, sums[p], channels - channel)
+  REPEAT(PIXELS, STORE);
 }

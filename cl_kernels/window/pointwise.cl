@@ -70,27 +70,29 @@ INLINE void fill_tile(PARAMETERS, __local uint4* tile, int first_row, int first_
 #else
     const int od = 0;
 #endif
-    SUM_V sums[PIXELS];
-    if (channel < channels) combine_window(ARGUMENTS, image, od, oh, ow, channel, sums);
-    UNROLL for (int p = 0; p < PIXELS; ++p) {
-      STORED_V result = 0;
-      if (channel < channels) {
-        result = TO_STORED(finish(image, od, oh, ow + p, channel, sums[p], WIDTH, 0));
-      }
-      ((__local STORED_V*)(tile + (block * PIXELS + p) * (chunk | 1)))[vector] = result;
+#define STAGED(p) ((__local STORED_V*)(tile + (block * PIXELS + p) * (chunk | 1)))[vector]
+#define STAGE(p) STAGED(p) = TO_STORED(finish(image, od, oh, ow + p, channel, sums[p], WIDTH, 0))
+#define STAGE_ZEROS(p) STAGED(p) = 0
+    if (channel < channels) {
+      SUM_V sums[PIXELS];
+      combine_window(ARGUMENTS, image, od, oh, ow, channel, sums);
+      REPEAT(PIXELS, STAGE);
+    } else {
+      REPEAT(PIXELS, STAGE_ZEROS);
     }
   }
 }
 
-INLINE void multiply_step(PARAMETERS, __local const uint4* pixels, int step, int column_block,
+INLINE void multiply_step(PARAMETERS, __local const uint4* tile, int at, int step, int column_block,
                           TERMS_V* terms, int* row_sums) {
   uint4 a[M0];
-  EACH_ROW a[i] = pixels[i * row_blocks * (chunk | 1)];
-#define MULTIPLY_WORD(word)                                                                   \
-  {                                                                                           \
-    const uint4 b = load_words(((step * 4 + word) * column_blocks + column_block) * 4, 4, 0); \
-    EACH_ROW multiply_word(a[i].s##word, b, &terms[i]);                                       \
-    ADD_TO_ROW_SUMS(s##word);                                                                 \
+  EACH_ROW a[i] = tile[(uint)(at + i * (row_blocks * (chunk | 1)))];
+  const int first_word = (step * 4 * column_blocks + column_block) * 4;
+#define MULTIPLY_WORD(word)                                                  \
+  {                                                                          \
+    const uint4 b = load_words(first_word + word * 4 * column_blocks, 4, 0); \
+    EACH_ROW multiply_word(a[i].s##word, b, &terms[i]);                      \
+    ADD_TO_ROW_SUMS(s##word);                                                \
   }
 #if HAS_WEIGHT_ZERO
 #define ADD_TO_ROW_SUMS(word) EACH_ROW row_sums[i] = DOT_WORDS(0x01010101u, a[i].word, row_sums[i])
@@ -116,7 +118,7 @@ KERNEL {
   NO_UNROLL for (int first_step = 0; first_step < steps; first_step += chunk) {
     fill_tile(ARGUMENTS, tile, first_row, first_step);
     barrier(CLK_LOCAL_MEM_FENCE);
-    __local const uint4* pixels = tile + row_block * (chunk | 1);
+    const int line = row_block * (chunk | 1);
     const int end = slice < slices ? min(chunk, steps - first_step) : 0;
 #if FACTORS == HALVES
     // Four steps are the most that may be added up in half.
@@ -125,13 +127,15 @@ KERNEL {
       EACH_ROW terms[i] = 0;
       const int stop = min(end, step + 4 * slices);
       NO_UNROLL for (; step < stop; step += slices) {
-        multiply_step(ARGUMENTS, pixels + step, first_step + step, column_block, terms, row_sums);
+        multiply_step(ARGUMENTS, tile, line + step, first_step + step, column_block, terms,
+                      row_sums);
       }
       EACH_ROW totals[i] += convert_float4(terms[i]);
     }
 #else
     NO_UNROLL for (int step = slice; step < end; step += slices) {
-      multiply_step(ARGUMENTS, pixels + step, first_step + step, column_block, totals, row_sums);
+      multiply_step(ARGUMENTS, tile, line + step, first_step + step, column_block, totals,
+                    row_sums);
     }
 #endif
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -153,9 +157,9 @@ KERNEL {
     if (row < rows) store(row, column, total, columns - column);
   }
 #else
-  EACH_ROW {
-    const int row = first_row + i * row_blocks + row_block;
-    if (slice == 0 && row < rows) store(row, column, totals[i], columns - column);
-  }
+#define ROW(i) (first_row + i * row_blocks + row_block)
+#define STORE(i) \
+  if (slice == 0 && ROW(i) < rows) store(ROW(i), column, totals[i], columns - column)
+  REPEAT(M0, STORE);
 #endif
 }

@@ -10,16 +10,15 @@ bool AllowsTexels(const EmitContext& context, const Operand& operand, int axis,
   using Kind = planner::Storage::Kind;
   constexpr char kFeature[] = "image_reads";
   const ocl::DeviceInfo& limits = context.target.limits;
-  if (!operand.is_constant || !Advertises(limits, kFeature) || !HasTexels(operand.dtype) ||
-      operand.storage < 0 || operand.storage == output.storage || axis >= operand.rank() ||
+  if (!Advertises(limits, kFeature) || !HasTexels(operand.dtype) || operand.storage < 0 ||
+      operand.storage == output.storage || axis >= operand.rank() ||
       !operand.shape[axis].IsMultipleOf(4) || !planner::IsAlignedAlong(operand, axis, 4)) {
     return false;
   }
-  // A caller's buffer may be a sub-buffer already, or shorter than the rounded size.
+  // A caller's memory may be part of a larger buffer, which not every driver makes an image of.
   const planner::Storage& storage = context.plan.storage(operand);
   if (storage.kind != Kind::kTemporary && storage.kind != Kind::kUploaded) return false;
-  return RoundUp(storage.bytes, planner::kStorageAlignment) / ByteSize(operand.dtype, 4) <=
-             limits.max_image_texels &&
+  return storage.bytes <= limits.max_image_texels * ByteSize(operand.dtype, 4) &&
          context.Works(kFeature);
 }
 

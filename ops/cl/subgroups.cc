@@ -10,7 +10,7 @@ namespace {
 enum Form : int { kLocalMemory, kReductions, kShuffles };
 
 Form FormOf(const EmitContext& context) {
-  if (UsesPtx(context)) return kShuffles;
+  if (HasWarpShuffles(context)) return kShuffles;
   const ocl::DeviceInfo& device = context.options.device;
   if (!Advertises(device, "subgroups") || !context.Works("subgroups")) return kLocalMemory;
   constexpr char kShuffle[] = "cl_khr_subgroup_shuffle";
@@ -23,7 +23,7 @@ Form FormOf(const EmitContext& context) {
 }  // namespace
 
 bool HasSubgroups(const EmitContext& context) {
-  if (UsesPtx(context)) return true;
+  if (HasWarpShuffles(context)) return true;
   return Advertises(context.target.limits, "subgroups") &&
          (!Advertises(context.options.device, "subgroups") || context.Works("subgroups"));
 }
@@ -31,7 +31,7 @@ bool HasSubgroups(const EmitContext& context) {
 void DefineSubgroups(const EmitContext& context, Kernel& kernel, bool wanted) {
   const Form form = wanted ? FormOf(context) : kLocalMemory;
   kernel.Define("SUBGROUPS", form);
-  if (form != kLocalMemory && !UsesPtx(context)) kernel.Define("USES_OPENCL_C_2", 1);
+  if (form != kLocalMemory && !HasWarpShuffles(context)) kernel.Define("USES_OPENCL_C_2", 1);
 }
 
 }  // namespace onnxcl::ops

@@ -1,5 +1,7 @@
 #include "runtime/cl/queue.h"
 
+#include <algorithm>
+
 namespace onnxcl::ocl {
 namespace {
 
@@ -22,7 +24,8 @@ Queue::Queue(const Device& device, bool profiling)
                     static_cast<cl_device_id>(device.device_handle()),
                     profiling ? CL_QUEUE_PROFILING_ENABLE : 0)),
       profiling_(profiling),
-      images_over_buffers_(device.info().image_pitch_alignment > 0) {}
+      images_over_buffers_(device.info().image_pitch_alignment > 0),
+      most_texels_(device.info().max_image_texels) {}
 
 void Queue::Write(const Buffer& buffer, int64_t offset, const void* data, int64_t bytes) {
   if (bytes == 0) return;
@@ -49,6 +52,10 @@ void Queue::Copy(const Buffer& source, const Buffer& target, int64_t bytes) {
 }
 
 cl_mem Queue::ImageOf(const Buffer& buffer, const ImageShape& shape) {
+  if (shape.height == 0) {
+    const int64_t texels = std::min(buffer.bytes() / ByteSize(shape.dtype, 4), most_texels_);
+    return buffer.Image({shape.dtype, static_cast<size_t>(texels), 0});
+  }
   if (images_over_buffers_) return buffer.Image(shape);
   return buffer.Image(shape, [&](cl_mem image) {
     const WorkSize origin = {0, 0, 0};

@@ -33,7 +33,8 @@ class Queue {
   void Read(const Buffer& buffer, int64_t offset, void* data, int64_t bytes);
   void Copy(const Buffer& source, const Buffer& target, int64_t bytes);
   // For a buffer that will not change again. A device that cannot lay an image over a buffer gets
-  // a copy, which is made and waited for once.
+  // a copy, which is made and waited for once. Without a height, it is instead an image1d_buffer_t
+  // of as much of any buffer as the device allows.
   cl_mem ImageOf(const Buffer& buffer, const ImageShape& shape);
   // The event is null unless the queue profiles.
   Owned<cl_event> Launch(cl_kernel kernel, const WorkSize& global, const WorkSize& local);
@@ -53,6 +54,7 @@ class Queue {
   Owned<cl_command_queue> queue_;
   bool profiling_;
   bool images_over_buffers_;
+  int64_t most_texels_;
   bool busy_ = false;
   int64_t waits_ = 0;
 };

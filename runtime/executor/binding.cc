@@ -15,7 +15,7 @@ constexpr size_t kMostBindings = 128;
 // Every block is in use from start to end; the lower bound stays that of the true lifetimes.
 planner::ArenaLayout PlanWithoutReuse(std::vector<Block> blocks, int64_t limit) {
   const int64_t lower_bound = planner::PlanArena(blocks, limit).lower_bound_bytes;
-  for (Block& block : blocks) block = {.bytes = block.bytes};
+  for (Block& block : blocks) block = {.bytes = block.bytes, .is_image = block.is_image};
   planner::ArenaLayout layout = planner::PlanArena(blocks, limit);
   layout.lower_bound_bytes = lower_bound;
   return layout;
@@ -25,9 +25,6 @@ planner::ArenaLayout PlanWithoutReuse(std::vector<Block> blocks, int64_t limit) 
 
 Binder::Binder(const planner::Plan& plan, const ocl::DeviceInfo& device, bool reuse_memory)
     : plan_(plan), device_(device), reuse_memory_(reuse_memory) {
-  if (std::ranges::any_of(plan.launches, planner::HasSubBuffers)) {
-    alignment_ = std::max(alignment_, device.sub_buffer_alignment);
-  }
   std::vector<int> block_of(plan.storages.size(), -1);
   const auto use = [&](int storage, int step) {
     if (plan.storages[storage].kind != Storage::Kind::kTemporary) return;
@@ -41,6 +38,10 @@ Binder::Binder(const planner::Plan& plan, const ocl::DeviceInfo& device, bool re
   };
   for (int step = 0; step < plan.launches.size(); ++step) {
     for (const int storage : StoragesOf(plan.launches[step])) use(storage, step);
+    for (const planner::Argument& argument : plan.launches[step].arguments) {
+      if (argument.kind != planner::Argument::Kind::kTexels) continue;
+      if (block_of[argument.storage] >= 0) blocks_[block_of[argument.storage]].is_image = true;
+    }
   }
   for (const planner::Watchpoint& watchpoint : plan.watchpoints)
     use(watchpoint.operand.storage, watchpoint.after_launch);
@@ -105,7 +106,7 @@ Binding Binder::NewBinding(Span<int64_t> dims) {
   for (const planner::Launch& launch : plan_.launches) CheckArgumentRanges(launch, dims);
 
   for (size_t i = 0; i < blocks_.size(); ++i) {
-    blocks_[i].bytes = RoundUp(Dim(binding.reserved_bytes[temporaries_[i]]), alignment_).actual();
+    blocks_[i].bytes = binding.reserved_bytes[temporaries_[i]];
   }
   const int64_t limit = device_.max_allocation_bytes;
   binding.arena =

@@ -42,7 +42,6 @@ class Binder {
   const planner::Plan& plan_;
   const ocl::DeviceInfo& device_;
   bool reuse_memory_;
-  int64_t alignment_ = planner::kStorageAlignment;
   std::vector<int> temporaries_;
   std::vector<planner::Block> blocks_;
   // Set if the plan appends one entry to its caches.

@@ -25,9 +25,7 @@ ocl::Owned<cl_event> BoundKernel::Enqueue(ocl::Queue& queue, Span<Location> loca
   }
   try {
     SetArguments(queue, locations, dims);
-    ocl::Owned<cl_event> event = queue.Launch(kernel_.get(), global, local);
-    parts_.clear();
-    return event;
+    return queue.Launch(kernel_.get(), global, local);
   } catch (const Error& error) {
     throw error.WithContext(
         absl::StrCat(ir::Describe(launch_->origins), ", kernel ", launch_->variant));
@@ -41,7 +39,7 @@ void BoundKernel::SetArguments(ocl::Queue& queue, Span<Location> locations, Span
     const int64_t value = argument.value.In(dims);
     switch (argument.kind) {
       case Argument::Kind::kBuffer: {
-        const Location location = Locate(argument, locations, dims);
+        const Location location = argument.storage >= 0 ? locations[argument.storage] : Location();
         SetBuffer(index++, location.buffer);
         SetNumber(index, location.offset + value, sizeof(cl_ulong));
         break;
@@ -52,9 +50,9 @@ void BoundKernel::SetArguments(ocl::Queue& queue, Span<Location> locations, Span
                   static_cast<size_t>(argument.image_height)});
         break;
       case Argument::Kind::kTexels: {
-        const size_t texels = argument.own_bytes.In(dims) / ByteSize(argument.image_dtype, 4);
-        SetImage(index++, queue, *Locate(argument, locations, dims).buffer,
-                 {argument.image_dtype, texels, 0});
+        const auto [buffer, offset] = locations[argument.storage];
+        ONNXCL_ASSERT(offset == 0);
+        SetImage(index++, queue, *buffer, {argument.image_dtype, 0, 0});
         break;
       }
       case Argument::Kind::kInt:
@@ -77,15 +75,6 @@ void BoundKernel::SetArguments(ocl::Queue& queue, Span<Location> locations, Span
   if (launch_->packs_numbers) SetPackedNumbers(index);
 }
 
-Location BoundKernel::Locate(const Argument& argument, Span<Location> locations,
-                             Span<int64_t> dims) {
-  if (argument.storage < 0) return {};
-  const Location location = locations[argument.storage];
-  const int64_t bytes = argument.own_bytes.In(dims);
-  if (bytes == 0 || (location.offset == 0 && location.buffer->bytes() == bytes)) return location;
-  return {parts_.emplace_back(location.buffer->Part(location.offset, bytes)).get()};
-}
-
 void BoundKernel::SetBuffer(size_t index, const ocl::Buffer* buffer) {
   cl_mem memory = buffer != nullptr ? buffer->handle() : nullptr;
   const uint64_t id = buffer != nullptr ? buffer->id() : 0;
@@ -95,7 +84,7 @@ void BoundKernel::SetBuffer(size_t index, const ocl::Buffer* buffer) {
 void BoundKernel::SetImage(size_t index, ocl::Queue& queue, const ocl::Buffer& buffer,
                            const ocl::ImageShape& shape) {
   if (identities_[index] == buffer.id()) return;
-  cl_mem image = shape.height == 0 ? buffer.Image(shape) : queue.ImageOf(buffer, shape);
+  cl_mem image = queue.ImageOf(buffer, shape);
   Set(index, buffer.id(), sizeof(cl_mem), &image);
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <vector>
 
@@ -27,7 +26,6 @@ class BoundKernel {
 
  private:
   void SetArguments(ocl::Queue& queue, Span<Location> locations, Span<int64_t> dims);
-  Location Locate(const planner::Argument& argument, Span<Location> locations, Span<int64_t> dims);
   void SetBuffer(size_t index, const ocl::Buffer* buffer);
   void SetImage(size_t index, ocl::Queue& queue, const ocl::Buffer& buffer,
                 const ocl::ImageShape& shape);
@@ -43,8 +41,6 @@ class BoundKernel {
   // With Launch::packs_numbers: those of this launch, and those that the kernel holds.
   std::vector<uint64_t> numbers_;
   std::vector<uint64_t> numbers_set_;
-  // Keeps sub-buffers alive until the launch that names them is enqueued.
-  std::vector<std::shared_ptr<const ocl::Buffer>> parts_;
 };
 
 }  // namespace onnxcl::executor

@@ -1,6 +1,7 @@
 #include "runtime/executor/guards.h"
 
 #include <algorithm>
+#include <set>
 #include <string>
 
 #include "runtime/base/error.h"
@@ -35,18 +36,18 @@ void Poison(ocl::Queue& queue, const ocl::Buffer& buffer) {
 Guards::Guards(const ocl::Device& device, ocl::Queue& queue, const planner::Plan& plan,
                Span<Launch> launches, Span<int64_t> dims, Span<Location> homes)
     : queue_(queue), plan_(plan), launches_(launches), homes_(homes), locations_(homes.size()) {
+  std::set<int> images;
   for (const Launch& launch : launches) {
     for (const planner::Argument& argument : launch.arguments) {
       if (argument.storage >= 0) loans_[argument.storage].is_written |= argument.written;
+      if (argument.kind == planner::Argument::Kind::kTexels) images.insert(argument.storage);
     }
   }
-  const int64_t lead = std::ranges::any_of(launches, planner::HasSubBuffers)
-                           ? RoundUp(Dim(kGuardBytes), device.info().sub_buffer_alignment).actual()
-                           : kGuardBytes;
   for (auto& [index, loan] : loans_) {
     const planner::Storage& storage = plan.storages[index];
     // An image starts where its buffer does.
-    const int64_t offset = storage.kind == Kind::kPrepared ? 0 : lead;
+    const int64_t offset =
+        storage.kind == Kind::kPrepared || images.contains(index) ? 0 : kGuardBytes;
     loan.home_bytes = storage.bytes.In(dims);
     loan.before.assign(offset + planner::AlignStorage(loan.home_bytes) + kGuardBytes, kPoison);
     if (storage.kind != Kind::kTemporary && storage.kind != Kind::kOutput) {

@@ -1,6 +1,7 @@
 #include "runtime/planner/arena.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <numeric>
 #include <optional>
@@ -212,12 +213,7 @@ Addresses PlaceOverTime(Span<Block> blocks, Span<Event> events, int64_t limit) {
   return addresses;
 }
 
-}  // namespace
-
-ArenaLayout PlanArena(Span<Block> blocks, int64_t max_buffer_bytes) {
-  for (const Block& block : blocks) {
-    ONNXCL_ASSERT(block.bytes >= 0 && block.bytes <= max_buffer_bytes && block.first <= block.last);
-  }
+ArenaLayout PlaceSideBySide(Span<Block> blocks, int64_t max_buffer_bytes) {
   const std::vector<Event> events = SortedEvents(blocks);
   ArenaLayout layout;
   layout.lower_bound_bytes = PeakBytes(blocks, events);
@@ -235,6 +231,62 @@ ArenaLayout PlanArena(Span<Block> blocks, int64_t max_buffer_bytes) {
     }
     int64_t& bytes = layout.buffer_bytes[placement.buffer];
     bytes = std::max(bytes, placement.offset + blocks[i].bytes);
+  }
+  return layout;
+}
+
+// A buffer that holds one block at a time.
+struct Turns {
+  bool Takes(const Block& block) const {
+    const auto later = steps.upper_bound(block.last);
+    return block.bytes <= bytes &&
+           (later == steps.begin() || std::prev(later)->second < block.first);
+  }
+
+  int64_t bytes;
+  // From each block's first step to its last.
+  std::map<int, int> steps;
+  std::vector<int> blocks;
+};
+
+// Makes buffers for the images, the largest first. Other blocks use them in between, if they fit.
+std::vector<Turns> TakeTurns(Span<Block> blocks) {
+  Order order(blocks.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater<>(),
+                           [&](int i) { return std::pair(blocks[i].is_image, blocks[i].bytes); });
+  std::vector<Turns> buffers;
+  for (const int i : order) {
+    const Block& block = blocks[i];
+    auto smallest = std::find_if(buffers.rbegin(), buffers.rend(),
+                                 [&](const Turns& buffer) { return buffer.Takes(block); });
+    if (smallest == buffers.rend() && !block.is_image) continue;
+    Turns& buffer =
+        smallest != buffers.rend() ? *smallest : buffers.emplace_back(Turns{block.bytes});
+    buffer.steps.emplace(block.first, block.last);
+    buffer.blocks.push_back(i);
+  }
+  return buffers;
+}
+
+}  // namespace
+
+ArenaLayout PlanArena(Span<Block> blocks, int64_t max_buffer_bytes) {
+  for (const Block& block : blocks) {
+    ONNXCL_ASSERT(block.bytes >= 0 && block.bytes <= max_buffer_bytes && block.first <= block.last);
+  }
+  const bool has_images = std::ranges::any_of(blocks, &Block::is_image);
+  const std::vector<Turns> own = has_images ? TakeTurns(blocks) : std::vector<Turns>();
+  std::vector<Block> rest(blocks.begin(), blocks.end());
+  for (const Turns& buffer : own) {
+    for (const int block : buffer.blocks) rest[block].bytes = 0;
+  }
+  ArenaLayout layout = PlaceSideBySide(rest, max_buffer_bytes);
+  if (has_images) layout.lower_bound_bytes = PeakBytes(blocks, SortedEvents(blocks));
+  for (const Turns& buffer : own) {
+    const int index = static_cast<int>(layout.buffer_bytes.size());
+    for (const int block : buffer.blocks) layout.placements[block] = {index, 0};
+    layout.buffer_bytes.push_back(buffer.bytes);
   }
   for (const int64_t bytes : layout.buffer_bytes) layout.total_bytes += bytes;
   return layout;

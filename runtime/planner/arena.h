@@ -13,6 +13,9 @@ struct Block {
   int64_t bytes = 0;
   int first = 0;
   int last = 0;
+  // Has a buffer to itself while it is in use. An image starts where its buffer does, and OpenCL
+  // does not define a write to that buffer, even elsewhere, while the image is read.
+  bool is_image = false;
 };
 
 struct Placement {

@@ -33,11 +33,6 @@ bool HasWork(const Launch& launch, Span<int64_t> dims) {
   return std::ranges::all_of(launch.groups, [&](Dim groups) { return groups.In(dims) > 0; });
 }
 
-bool HasSubBuffers(const Launch& launch) {
-  return std::ranges::any_of(launch.arguments,
-                             [](const Argument& argument) { return !Same(argument.own_bytes, 0); });
-}
-
 void CheckArgumentRanges(const Launch& launch, Span<int64_t> dims) {
   if (!HasWork(launch, dims)) return;
   for (const Argument& argument : launch.arguments) {

@@ -14,8 +14,6 @@ Extents ExtentsIn(const Shape& shape, Span<int64_t> dims);
 // The storages that the launch names, some perhaps twice.
 std::vector<int> StoragesOf(const Launch& launch);
 bool HasWork(const Launch& launch, Span<int64_t> dims);
-// Whether some argument is bound as a sub-buffer, whose start must then suit the device.
-bool HasSubBuffers(const Launch& launch);
 bool IsWeight(const Storage& storage);
 // The uploaded and prepared storages that the plan's launches read, each once.
 std::vector<int> ResidentWeights(const Plan& plan);

@@ -105,14 +105,19 @@ std::vector<Problem> FusedProblems() {
         [pair](Sketch& s, const Types& types) { return DepthwiseThenPointwise(s, types, pair); });
   };
   add("fused_pair", {kF32, kF16, kFast, kU8S8, kS8U8}, 1, {{2, 48, 9, 10}, {3, 3}, 1, 24});
+  problems.front().tries_candidates = true;
   add("fused_pair_odd", {kU8U8, kF32, kF16, kFast, kS8S8}, 1, {{1, 20, 13, 11}, {5, 3}, 2, 7});
   add("fused_pair_deep", {kFast, kF32, kU8S8}, 0, {{1, 400, 3, 4}, {3, 3}, 1, 132});
   add("fused_pair_symbolic", {kF16}, 0, {{1, 8, 37, 6}, {3, 3}, 1, 8, true});
   add("fused_pair_1d", {kF32}, 0, {{3, 12, 21}, {7}, 1, 5});
   add("fused_pair_3d", {kF32}, 0, {{1, 8, 3, 5, 4}, {3, 3, 3}, 1, 12});
+  Add(problems, "pointwise_in_arena", {kF32, kF16, kFast}, 0, [](Sketch& s, const Types& types) {
+    return Layer(s, types, Activations(s, types.x, {2, 48, 5, 7}), {20, 48, 1, 1});
+  });
   Add(problems, "fused_gate", {kF32, kF16, kFast}, 1, [](Sketch& s, const Types& types) {
     return SqueezeAndExcite(s, types, {2, 24, 7, 6}, 6, 16);
   });
+  problems.end()[-3].tries_candidates = true;
   Add(problems, "fused_gate_odd", {kF32}, 0, [](Sketch& s, const Types& types) {
     return SqueezeAndExcite(s, types, {1, 1031, 2, 3}, 9, 4);
   });

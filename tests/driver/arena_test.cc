@@ -47,6 +47,22 @@ std::vector<Block> RandomBlocks(int count, int longest_life, uint32_t seed) {
   return blocks;
 }
 
+TEST(Arena, AnImageHasItsBufferToItself) {
+  std::vector<Block> blocks = RandomBlocks(300, 20, 1);
+  for (size_t i = 0; i < blocks.size(); i += 3) blocks[i].is_image = true;
+  const ArenaLayout layout = PlanArena(blocks);
+  ExpectValid(blocks, layout, kNoLimit);
+  for (size_t i = 0; i < blocks.size(); i += 3) {
+    EXPECT_EQ(layout.placements[i].offset, 0);
+    for (size_t j = 0; j < blocks.size(); ++j) {
+      if (j == i || blocks[j].bytes == 0) continue;
+      if (blocks[j].last < blocks[i].first || blocks[i].last < blocks[j].first) continue;
+      EXPECT_NE(layout.placements[j].buffer, layout.placements[i].buffer);
+    }
+  }
+  EXPECT_LT(layout.total_bytes, 2 * layout.lower_bound_bytes);
+}
+
 TEST(Arena, AChainNeedsOnlyItsLargestPair) {
   const ArenaLayout layout = PlanArena({{256, 0, 1}, {1024, 1, 2}, {512, 2, 3}, {896, 3, 4}});
   EXPECT_EQ(layout.lower_bound_bytes, 1536);

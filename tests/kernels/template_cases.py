@@ -92,6 +92,38 @@ def others(path):
     )
 
 
+def mobile_block(path):
+    """An inverted residual, then squeeze-and-excite."""
+    graph = """(float[1,8,24,24] x) => (float[1,8,24,24] y) {
+        wide = Conv(x, expand)
+        filtered = Conv<group=16, pads=[1,1,1,1]>(wide, filters)
+        active = Relu(filtered)
+        narrow = Conv(active, project)
+        sum = Add(narrow, x)
+        again = Conv(sum, expand)
+        mean = GlobalAveragePool(again)
+        squeezed = Conv(mean, project)
+        units = Relu(squeezed)
+        excited = Conv(units, expand)
+        gate = Sigmoid(excited)
+        scaled = Mul(again, gate)
+        y = Conv(scaled, project)
+    }"""
+    random = np.random.default_rng(0)
+    shapes = {"expand": (16, 8, 1, 1), "filters": (16, 1, 3, 3), "project": (8, 16, 1, 1)}
+    weights = {name: random.standard_normal(s, np.float32) / 3 for name, s in shapes.items()}
+    return save_model(path, graph, **weights)
+
+
+def hybrid(path):
+    """The ops of mixtures of experts and of linear attention."""
+    graph = """(float[3,8] x, int64[3,2] experts, float[1,3,8] q) => (y, z, state) {
+        y = GroupedMatMul(x, w, experts)
+        z, state = LinearAttention<update_rule="linear", q_num_heads=2, kv_num_heads=2>(q, q, q)
+    }"""
+    return save_model(path, graph, opset=29, w=np.ones((2, 8, 4), np.float32))
+
+
 HALF = "--precision fp16"
 
 CASES = [
@@ -101,6 +133,7 @@ CASES = [
     (products, "--target H100 --precision tf32 --variant tiled_wgmma"),
     (products, f"--target A100 {HALF}"),
     (products, "--target AMD"),
+    (products, f"--target AMD {HALF}"),
     (products, "--target Mali-G71"),
     (products, f"--target Mali-G610 {HALF}"),
     (products, "--target Mali-G715"),
@@ -127,6 +160,10 @@ CASES = [
     (attention, f"--target AMD {HALF} --variant attention_mma"),
     (products, f"--target AMD {HALF} --variant tiled_mma"),
     (products, "--device cpu --variant tiled_fma:splits=2"),
+    (mobile_block, "--target Freedreno-740"),
+    (mobile_block, "--target Freedreno-740 --precision fp16-fast"),
+    (mobile_block, "--target Freedreno-740 --variant depthwise:tile_w=2,tile_h=2"),
+    (hybrid, "--target Mali-G610"),
     (others, "--target H100"),
     (others, "--target CPU"),
 ]

@@ -20,6 +20,7 @@ TARGETS = {
     "Mali-G610": tuple(
         f"{name}/float16 default" for name in ("attention_decoding", "prompt_window")
     ),
+    "Freedreno-740": ("fused_pair_odd/f32 default", "fused_gate/f32 default"),
     # For images, and for each dot instruction in its software form.
     **dict.fromkeys(
         ("Mali-G77", "Mali-G715", "Adreno-740"),
@@ -28,6 +29,8 @@ TARGETS = {
             "tiny_conv/f16 default",
             "tiny_matmul/u8s8 native",
             "tiny_conv/u8s8 indirect",
+            "fused_pair_odd/u8u8 default",
+            "pointwise_in_arena/f32 default",
         ),
     ),
 }

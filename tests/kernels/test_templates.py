@@ -16,6 +16,7 @@ CLANG = [
     "-Wundef",
     "-Werror",
     "-Wno-constant-logical-operand",
+    "-Wno-tautological-compare",
 ]
 # Up to assembly, since only the back end checks constraints.
 NVPTX = ["--target=nvptx64-nvidia-nvcl", "-Dasm=__asm__", "-O1", "-Wno-pass-failed", "-S"]
@@ -33,6 +34,7 @@ DECLARE uint arm_matrix_multiply(uchar4, uchar4, uint);
 DECLARE int qcom_dot8_acc(uint, uint, int);
 DECLARE int qcom_udot8_acc(uint, uint, int);
 DECLARE int dot_4x8packed_us_int(uint, uint);
+DECLARE uint dot_4x8packed_uu_uint(uint, uint);
 """
 
 

@@ -35,6 +35,10 @@ def tune(onnx_run, model, *flags, candidates=1):
     return json.loads(result.stdout)
 
 
+def products(report):
+    return [problem for problem in report["problems"] if problem["key"].startswith("product,")]
+
+
 def plan(onnx_run, model, *flags):
     return onnx_run("inspect", model, "--plan", *flags)
 
@@ -45,7 +49,7 @@ def test_speeds_up_a_bad_default_for_a_later_process(onnx_run, tmp_path):
     before = plan(onnx_run, model, *flags).stdout
     onnx_run("run", model, *flags, "-o", tmp_path / "before")
 
-    (problem,) = tune(onnx_run, model, *flags, candidates=5)["problems"]
+    (problem,) = products(tune(onnx_run, model, *flags, candidates=5))
     assert problem["best_ms"] < 0.9 * problem["default_ms"]
     assert len(problem["candidates"]) == 6
     assert all(trial["ms"] > 0 for trial in problem["candidates"])
@@ -68,7 +72,7 @@ def test_uses_a_shipped_file_and_ignores_illegal_choices(onnx_run, model, tmp_pa
     default = plan(onnx_run, model, "--no-cache").stdout
 
     def plan_with(choice, device=report["device"]):
-        key = report["problems"][0]["key"]
+        key = products(report)[0]["key"]
         file.write_text(f"onnxcl tuning 2\r\n# note\r\ndevice {device}\r\n{key} {choice}\r\n")
         return plan(onnx_run, model, "--tuning-file", file).stdout
 

@@ -44,7 +44,7 @@ def test_weights_that_make_no_whole_pixels_stay_in_a_buffer(runner):
 
 
 def test_an_image_grows_wider_rather_than_too_tall(runner):
-    plan = runner.check(dense(float32, 5, 2052, 2048), "--target", "Adreno-740")
+    plan = runner.check(dense(float32, 9, 2052, 2048), "--target", "Adreno-740")
     assert plan["native_float"]["image"] == 1
 
 

@@ -1,8 +1,8 @@
 // For products in registers: a work-item's M0 rows of `a`, read K0 channels at a time.
 //
 // Defines:   A_STORED_V, RUN_WIDTH, IS_HALF, A_ALONG, A_STEP,
-//            A_ALIGNED, TAPS
-// Arguments: channels; in a convolution padding (a run of channels)
+//            A_ALIGNED, A_IN_IMAGE, TAPS
+// Arguments: channels; with A_IN_IMAGE a_texels; in a convolution padding (a run of channels)
 // Also:      those of include/gemm/locate_rows.cl and include/gemm/sums.cl
 
 #include "include/gemm/locate_rows.cl"
@@ -29,13 +29,42 @@
 #endif
 
 // Where a row's channels start at the present tap.
+#if A_IN_IMAGE
+typedef int Run;
+#else
 typedef __global const A_STORED* Run;
+#endif
 
 // Rows past the end repeat another.
 INLINE void open_left(PARAMETERS, Row own_rows[M0], int first_row) {
   EACH(i, M0) own_rows[i] = locate_row(ARGUMENTS, min(first_row + (int)i, rows - 1));
 }
 
+#if A_IN_IMAGE
+// Only for dense rows of floats in whole steps. A run is the number of a texel.
+INLINE void seek_left(PARAMETERS, Row own_rows[M0], int batch, int first_row, int tap_index,
+                      Run runs[M0]) {
+  const Tap tap = locate_tap(ARGUMENTS, tap_index);
+  EACH(i, M0) {
+    int offset;
+    locate_run(ARGUMENTS, own_rows[i], tap, &offset);
+    runs[i] = a_texels_first + ((a_batch(batch) + offset) >> 2);
+  }
+}
+
+INLINE void advance_left(PARAMETERS, Run runs[M0]) { EACH(i, M0) runs[i] += K0 / 4; }
+
+INLINE void load_left(PARAMETERS, Run runs[M0], int k, int count, LeftTile tile) {
+  EACH(i, M0) EACH(v, K0 / 4) {
+#if MULTIPLIES_HALVES
+    const half4 texel = read_imageh(a_texels, runs[i] + (k >> 2) + (int)v);
+#else
+    const float4 texel = read_imagef(a_texels, runs[i] + (k >> 2) + (int)v);
+#endif
+    SPREAD(4, tile[i], v * 4, texel);
+  }
+}
+#else
 INLINE void seek_left(PARAMETERS, Row own_rows[M0], int batch, int first_row, int tap_index,
                       Run runs[M0]) {
   const Run matrix = a + a_batch(batch);
@@ -93,3 +122,4 @@ INLINE void load_left(PARAMETERS, Run runs[M0], int k, int count, LeftTile tile)
     tile[i][c] = c < count ? DECODED(1, runs[i][(k + (int)c) * A_STEP]) : 0;
   }
 }
+#endif

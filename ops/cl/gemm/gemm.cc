@@ -9,9 +9,11 @@
 #include "ops/cl/gemm/default_blocks.h"
 #include "ops/cl/gemm/few_rows.h"
 #include "ops/cl/gemm/fold_taps.h"
+#include "ops/cl/gemm/left_image.h"
 #include "ops/cl/gemm/native.h"
 #include "ops/cl/gemm/tile_choice.h"
 #include "ops/cl/gemm/winograd.h"
+#include "ops/cl/images.h"
 #include "ops/cl/operators.h"
 #include "runtime/base/error.h"
 
@@ -125,7 +127,8 @@ void EmitGemm(const EmitContext& context, Gemm gemm) {
   }
   const auto complete = [&](const Choice& given) -> std::optional<Choice> {
     const GemmVariant* variant = FindVariant(given.variant);
-    return variant != nullptr ? variant->complete(context, gemm, given) : std::nullopt;
+    return variant != nullptr ? CompleteWithLeftImage(context, gemm, *variant, given)
+                              : std::nullopt;
   };
   const auto candidates = [&] {
     std::vector<Choice> legal;
@@ -135,10 +138,16 @@ void EmitGemm(const EmitContext& context, Gemm gemm) {
         if (choice && std::ranges::count(legal, *choice) == 0) legal.push_back(*choice);
       }
     }
+    if (context.policy().image_reads == Use::kNever) return legal;
+    const std::optional<Choice> flipped =
+        complete({kNativeFloatGemm.name, {{kLeftImage, PrefersImages(context) ? 0 : 1}}});
+    if (flipped && flipped->parameters.contains(kLeftImage)) legal.insert(legal.begin(), *flipped);
     return legal;
   };
   const auto key = [&] { return Key(gemm); };
-  const Choice choice = context.Choose({key, Preferred(context, gemm), candidates, complete});
+  const Choice choice = context.Choose(
+      {key, WithLeftImage(context, gemm, Preferred(context, gemm)), candidates, complete});
+  gemm.a.as_image = ReadsLeftImage(choice);
   if (gemm.matmul != nullptr && choice.variant != kFewRowsGemm.name) {
     EmitClaimed(context, *gemm.matmul);
   }

@@ -5,6 +5,7 @@
 #include "ops/cl/elementwise/map.h"
 #include "ops/cl/operators.h"
 #include "ops/cl/rows/rows.h"
+#include "ops/cl/subgroups.h"
 
 namespace onnxcl::ops {
 
@@ -35,7 +36,8 @@ void EmitGroupedMatMul(const EmitContext& context, const Site& site) {
   const Dim column_tiles = CeilDiv(columns, group_size / lanes * kBlockColumns);
 
   Kernel kernel = context.NewKernel("gemm/grouped");
-  DefineRowFold(kernel, dtype, width, lanes, /*along_row=*/true);
+  DefineRowFold(context, kernel, dtype, width, lanes, /*along_row=*/true,
+                lanes > 1 && HasSubgroups(context));
   kernel.Define("ROWS", block_rows);
   kernel.Define("COLUMNS", kBlockColumns);
   kernel.Define("QUANTIZED", op.block > 0 ? 1 : 0);

@@ -254,7 +254,11 @@ Kernel RegisterKernel(const EmitContext& context, const char* name, const Gemm& 
   if (gemm.window && !IsContiguous(a, last)) {
     a = Pack(context, a, a.dtype, a.shape, gemm.batch_rank);
   }
-  Kernel kernel = GemmKernel(context, name, gemm, a, indirect, WidthOf(blocks.n0));
+  Operand in_buffer = a;
+  if (a.as_image) in_buffer.storage = -1;
+  Kernel kernel = GemmKernel(context, name, gemm, in_buffer, indirect, WidthOf(blocks.n0));
+  kernel.Define("A_IN_IMAGE", a.as_image ? 1 : 0);
+  if (a.as_image) kernel.Texels("a_texels", a);
   if (gemm.window) {
     const Formula value =
         gemm.padding ? Formula::Of(*gemm.padding) : Formula{ir::IntConstant(a.dtype, 0)};

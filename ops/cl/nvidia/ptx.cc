@@ -24,6 +24,8 @@ void EnablePtx(const PlanOptions& options, const Target& target, CodeEnvironment
 
 bool HasDeviceWideFences(const EmitContext& context) { return UsesPtx(context); }
 
+bool HasWarpShuffles(const EmitContext& context) { return UsesPtx(context); }
+
 bool FitsUnreportedLocalMemory(const EmitContext& context, int64_t bytes) {
   if (bytes > context.policy().unreported_local_memory_bytes) return false;
   return UsesPtx(context) ? context.Works("nvidia_large_local_memory")

@@ -11,6 +11,8 @@ bool UsesPtx(const EmitContext& context);
 void EnablePtx(const PlanOptions& options, const Target& target, CodeEnvironment& code);
 // Whether the work-groups of one launch can pass data by PTX's fences and uncached accesses.
 bool HasDeviceWideFences(const EmitContext& context);
+// Whether intrinsics/shuffle.cl works without any extension.
+bool HasWarpShuffles(const EmitContext& context);
 // Whether a kernel may declare that much, which is more than the target reports.
 bool FitsUnreportedLocalMemory(const EmitContext& context, int64_t bytes);
 // Caps the kernel's registers, where the compiler allows that, so that `resident` groups of

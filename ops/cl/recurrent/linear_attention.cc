@@ -3,6 +3,7 @@
 
 #include "ops/cl/operators.h"
 #include "ops/cl/rows/rows.h"
+#include "ops/cl/subgroups.h"
 
 namespace onnxcl::ops {
 
@@ -22,7 +23,8 @@ void EmitLinearAttention(const EmitContext& context, const Site& site) {
       std::min<uint64_t>(std::bit_ceil<uint64_t>((depth + kShare - 1) / kShare), group_size));
 
   Kernel kernel = context.NewKernel("recurrent/linear_attention");
-  DefineRowFold(kernel, DType::kFloat32, 1, lanes, /*along_row=*/true);
+  DefineRowFold(context, kernel, DType::kFloat32, 1, lanes, /*along_row=*/true,
+                lanes > 1 && HasSubgroups(context));
   kernel.Define("DEPTH", depth);
   kernel.Define("DELTA", op.delta ? 1 : 0);
   kernel.Define("RETAINS_BY_HEAD", Same(site.inputs[4].shape[3], 1) ? 1 : 0);

@@ -1,10 +1,11 @@
 #include "ops/cl/rows/rows.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "ops/cl/elementwise/map.h"
 #include "ops/cl/operators.h"
+#include "ops/cl/rows/walk.h"
+#include "ops/cl/subgroups.h"
 #include "ops/codegen/c_text.h"
 #include "runtime/ir/builder.h"
 
@@ -14,105 +15,16 @@ namespace {
 using ir::Combine;
 using planner::Pick;
 
-// How a kernel of include/row_reduction.cl walks its source.
-struct Walk {
-  Axes kept;
-  Axes reduced;
-  Dim rows;
-  Dim length;
-  bool along_row = true;
-  int width = 1;
-  int lanes = 1;
-  int group_size = 1;
-
-  bool whole() const { return (along_row ? length : rows).IsMultipleOf(width); }
-  Dim groups() const { return CeilDiv(rows, group_size / lanes * (along_row ? 1 : width)); }
-  Dim steps() const { return CeilDiv(length, lanes * (along_row ? width : 1)); }
-  Access access(const Shape& domain) const {
-    return {domain, along_row ? std::vector{kept, reduced} : std::vector{reduced, kept}, width,
-            whole()};
-  }
-  Choice choice(const char* variant) const {
-    return {variant, {{"lanes", lanes}, {"width", width}}};
-  }
-};
-
-// The order in memory of the largest operand.
-Axes SourceOrder(const RowSource& source) {
-  const Operand* largest = nullptr;
-  for (const ir::ExprNode* part : ir::PostOrder(source.formula.expr)) {
-    if (part->op != ir::ExprOp::kRead) continue;
-    const Operand& operand = source.formula.inputs[part->index];
-    if (largest == nullptr ||
-        Product(operand.shape).nominal() > Product(largest->shape).nominal()) {
-      largest = &operand;
-    }
-  }
-  if (largest == nullptr) return planner::AxisRange(0, static_cast<int>(source.domain.size()));
-  return planner::MemoryOrder(planner::Broadcasted(*largest, source.domain));
-}
-
-// What counts for a size that varies: a sequence of a few hundred tokens.
-constexpr int64_t kAssumedLength = 512;
-constexpr int64_t kAssumedRows = 256;
-// With fewer steps than this for each compute unit, a row needs more work-items to keep the device
-// busy, so each takes fewer steps.
-constexpr int64_t kBusySteps = 4096;
-constexpr int64_t kStepsEachIfIdle = 2;
-constexpr int64_t kStepsEachIfBusy = 8;
-// The smaller group has cheaper barriers, and serves wherever it can hold a row.
-constexpr int kSmallGroup = 128;
-constexpr int kLargeGroup = 256;
-// Across rows, this many neighbouring work-items read one cache line.
-constexpr int64_t kMostNeighbours = 8;
-
-Walk PlanWalk(const EmitContext& context, const RowSource& source, bool vectorize) {
-  Walk walk;
-  for (const int axis : SourceOrder(source)) {
-    const bool is_reduced = std::ranges::count(source.axes, axis) > 0;
-    (is_reduced ? walk.reduced : walk.kept).push_back(axis);
-    if (!Same(source.domain[axis], 1)) walk.along_row = is_reduced;
-  }
-  walk.rows = Product(Pick(source.domain, walk.kept));
-  walk.length = Product(Pick(source.domain, walk.reduced));
-  if (vectorize && source.formula.expr.dtype() != DType::kBool) {
-    const Axes run = InnermostRun(source.formula, nullptr, source.domain,
-                                  walk.along_row ? walk.reduced : walk.kept);
-    walk.width = context.VectorWidth(Product(Pick(source.domain, run)), 32);
-  }
-  if (!context.policy().items_cooperate) return walk;
-
-  const int64_t length = SizeOr(walk.length, kAssumedLength);
-  const int64_t steps = walk.along_row ? (length + walk.width - 1) / walk.width : length;
-  const int64_t rows = SizeOr(walk.rows, kAssumedRows) / (walk.along_row ? 1 : walk.width);
-  const int64_t steps_each = rows * steps < kBusySteps * context.target.limits.compute_units
-                                 ? kStepsEachIfIdle
-                                 : kStepsEachIfBusy;
-  const auto wanted =
-      static_cast<int64_t>(std::bit_ceil<uint64_t>((steps + steps_each - 1) / steps_each));
-  walk.group_size =
-      context.GroupSize(walk.along_row && wanted <= kSmallGroup ? kSmallGroup : kLargeGroup);
-  const int64_t neighbours =
-      walk.along_row ? 1 : std::min<int64_t>(std::bit_ceil<uint64_t>(rows), kMostNeighbours);
-  walk.lanes = static_cast<int>(std::clamp<int64_t>(walk.group_size / neighbours, 1, wanted));
-  return walk;
-}
-
 Kernel RowKernel(const EmitContext& context, const char* name, const RowSource& source,
                  const Walk& walk) {
   const DType dtype = source.formula.expr.dtype();
   Kernel kernel = context.NewKernel(name);
-  DefineRowFold(kernel, dtype, walk.width, walk.lanes, walk.along_row);
+  DefineRowFold(context, kernel, dtype, walk.width, walk.lanes, walk.along_row, walk.subgroups);
   kernel.Int("rows", walk.rows);
   kernel.Int("length", walk.length);
   kernel.Load("load", source.formula, walk.access(source.domain));
   kernel.set_flops(walk.rows * walk.length);
   return kernel;
-}
-
-RowSource SourceOf(const Site& site, const Axes& axes) {
-  return {Formula::Prologue(site),
-          site.node.prologue.empty() ? site.inputs[0].shape : site.node.domain, axes};
 }
 
 // Into how many parts to cut rows that are too few and too long for one work-group each.
@@ -130,6 +42,7 @@ void LaunchReduction(const EmitContext& context, const RowSource& source, const 
                      const Axes& part_axes) {
   Kernel kernel = RowKernel(context, "rows/reduce", source, walk);
   DefineCombination(kernel, combine, source.formula.expr.dtype());
+  kernel.Define("METHOD", combine == Combine::kSum ? "FLOAT_SUM" : "OF_FLOATS");
   kernel.Divisor("parts", parts);
   kernel.Int("part_length", RoundUp(CeilDiv(walk.length, parts), walk.width));
   kernel.Store(
@@ -140,7 +53,7 @@ void LaunchReduction(const EmitContext& context, const RowSource& source, const 
 
 void EmitArgReduce(const EmitContext& context, const Site& site, const ir::ReduceOp& op) {
   const RowSource source = SourceOf(site, op.axes);
-  Walk walk = PlanWalk(context, source, false);
+  Walk walk = ScalarWalk(context, source);
   walk.reduced = op.axes;
   Kernel kernel = RowKernel(context, "rows/arg_reduce", source, walk);
   kernel.Define("TAKES_MAX", op.combine == Combine::kMax ? 1 : 0);
@@ -186,7 +99,9 @@ void EmitNormInSteps(const EmitContext& context, RowSource source, const ir::Nor
 
 }  // namespace
 
-void DefineRowFold(Kernel& kernel, DType dtype, int width, int lanes, bool along_row) {
+void DefineRowFold(const EmitContext& context, Kernel& kernel, DType dtype, int width, int lanes,
+                   bool along_row, bool subgroups) {
+  DefineSubgroups(context, kernel, subgroups);
   kernel.DefineType("T", dtype, width);
   kernel.Define("IS_FLOAT32", dtype == DType::kFloat32 ? 1 : 0);
   kernel.Define("ALONG_ROW", along_row ? 1 : 0);
@@ -198,6 +113,11 @@ Access ByAxis(const Operand& operand, int width) {
   Access access{.domain = operand.shape, .width = width};
   for (int axis = 0; axis < operand.rank(); ++axis) access.groups.push_back({axis});
   return access;
+}
+
+RowSource SourceOf(const Site& site, const Axes& axes) {
+  return {Formula::Prologue(site),
+          site.node.prologue.empty() ? site.inputs[0].shape : site.node.domain, axes};
 }
 
 void DefineCombination(Kernel& kernel, Combine combine, DType dtype) {
@@ -213,7 +133,7 @@ void DefineCombination(Kernel& kernel, Combine combine, DType dtype) {
 
 void EmitReduction(const EmitContext& context, const RowSource& source, Combine combine,
                    const Formula& epilogue, const Operand& output) {
-  const Walk walk = PlanWalk(context, source, true);
+  const Walk walk = ChooseWalk(context, "reduce", source);
   const int64_t parts = PartCount(context, walk);
   if (parts == 1) return LaunchReduction(context, source, walk, combine, 1, epilogue, output, {});
 
@@ -226,7 +146,7 @@ void EmitReduction(const EmitContext& context, const RowSource& source, Combine 
   const Operand partials = context.plan.Temporary(dtype, shape, order, false);
   LaunchReduction(context, source, walk, combine, parts, {ir::Result(dtype)}, partials, part_axes);
   const RowSource rest{Formula::Of(partials), shape, part_axes};
-  LaunchReduction(context, rest, PlanWalk(context, rest, true), combine, 1, epilogue, output, {});
+  LaunchReduction(context, rest, VectorWalk(context, rest), combine, 1, epilogue, output, {});
 }
 
 void EmitReduce(const EmitContext& context, const Site& site) {
@@ -237,7 +157,7 @@ void EmitReduce(const EmitContext& context, const Site& site) {
 
 void EmitSoftmax(const EmitContext& context, const RowSource& source, bool log,
                  const Formula& epilogue, const Operand& output) {
-  const Walk walk = PlanWalk(context, source, true);
+  const Walk walk = ChooseWalk(context, "softmax", source);
   Kernel kernel = NormalizeKernel(context, source, walk, true, epilogue, output);
   kernel.Define("LOGARITHM", log ? 1 : 0);
   kernel.Launch(walk.choice("softmax"), walk.groups(), walk.group_size);
@@ -250,12 +170,12 @@ void EmitNormalization(const EmitContext& context, const Site& site) {
   }
   const auto& op = *site.node.As<ir::NormOp>();
   const RowSource source = SourceOf(site, op.axes);
-  const Walk walk = PlanWalk(context, source, true);
   // Three launches read the rows three times, which pays only with more parts than this.
   constexpr int64_t kMostPartsForOneLaunch = 4;
-  if (PartCount(context, walk) > kMostPartsForOneLaunch) {
+  if (PartCount(context, VectorWalk(context, source)) > kMostPartsForOneLaunch) {
     return EmitNormInSteps(context, source, op, Formula::Epilogue(site), site.output);
   }
+  const Walk walk = ChooseWalk(context, "norm", source);
   Kernel kernel =
       NormalizeKernel(context, source, walk, false, Formula::Epilogue(site), site.output);
   kernel.Define("CENTER", op.center ? 1 : 0);
@@ -266,7 +186,7 @@ void EmitNormalization(const EmitContext& context, const Site& site) {
 void EmitPrefix(const EmitContext& context, const Site& site) {
   const auto& op = *site.node.As<ir::PrefixOp>();
   const RowSource source = SourceOf(site, {op.axis});
-  const Walk walk = PlanWalk(context, source, false);
+  const Walk walk = ScalarWalk(context, source);
   Kernel kernel = RowKernel(context, "rows/prefix", source, walk);
   DefineCombination(kernel, op.combine, source.formula.expr.dtype());
   kernel.Define("EXCLUSIVE", op.exclusive ? 1 : 0);

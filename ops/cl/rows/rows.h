@@ -12,6 +12,9 @@ struct RowSource {
   Axes axes;
 };
 
+// What a Reduce, Softmax or Norm reads.
+RowSource SourceOf(const Site& site, const Axes& axes);
+
 // `output` has extent 1 on the source's axes.
 void EmitReduction(const EmitContext& context, const RowSource& source, ir::Combine combine,
                    const Formula& epilogue, const Operand& output);
@@ -21,7 +24,8 @@ void EmitSoftmax(const EmitContext& context, const RowSource& source, bool log,
 void DefineCombination(Kernel& kernel, ir::Combine combine, DType dtype);
 
 // The defines of include/row_reduction.cl.
-void DefineRowFold(Kernel& kernel, DType dtype, int width, int lanes, bool along_row);
+void DefineRowFold(const EmitContext& context, Kernel& kernel, DType dtype, int width, int lanes,
+                   bool along_row, bool subgroups);
 // One index for each axis, and `width` elements along the last.
 Access ByAxis(const Operand& operand, int width = 1);
 

@@ -89,9 +89,7 @@ bool TryEmitExcitation(const EmitContext& context, const Site& site) {
   if (site.claimed.size() != 2) return false;
   const Site& pool = site.claimed[0];
   const Site& first = site.claimed[1];
-  const RowSource source{Formula::Prologue(pool),
-                         pool.node.prologue.empty() ? pool.inputs[0].shape : pool.node.domain,
-                         pool.node.As<ir::ReduceOp>()->axes};
+  const RowSource source = SourceOf(pool, pool.node.As<ir::ReduceOp>()->axes);
   for (const DType dtype : {source.formula.expr.dtype(), pool.output.dtype, first.output.dtype,
                             first.inputs[1].dtype, site.inputs[1].dtype}) {
     if (!IsSingleOrHalf(dtype)) return false;

@@ -82,7 +82,7 @@ std::optional<Choice> ChooseFusion(const EmitContext& context, Use use, const Al
   if (use == Use::kNever && context.options.model.forced_variants.empty()) return std::nullopt;
   const Choice separate{kSeparate};
   Alternatives all = fused;
-  all.preferred = separate;
+  if (use != Use::kByDefault || fused.preferred.variant.empty()) all.preferred = separate;
   all.complete = [&](const Choice& given) {
     return IsVariantOfAPart(given.variant) ? std::optional(separate) : fused.complete(given);
   };

@@ -120,7 +120,8 @@ class PointwiseTile {
     };
     const int group = take("group", context_.GroupSize(column_blocks_ > 128 ? 256 : 128),
                            std::max(column_blocks_, 4), 1024);
-    const int m0 = take("m0", 4, 1, 4);
+    // Four rows of bytes spill on Mali where a compiler unpacks them.
+    const int m0 = take("m0", IsByte(dtype_) ? 2 : 4, 1, 4);
     const int most_blocks = std::min(group / column_blocks_, group / 4);
     // Fewer pixels to a group until every compute unit has work; slices then fill the group.
     int blocks = most_blocks;
@@ -132,6 +133,7 @@ class PointwiseTile {
     const bool is_small = depthwise_ != nullptr && ElementCount(depthwise_->window.size) <= 9;
     take("pixels", AllowsPairs(m0) && is_small ? 2 : 1, 1, AllowsPairs(m0) ? 2 : 1);
     const int width = take("width", 4, 4, dtype_ != kFloat32 && channels_ % 8 == 0 ? 8 : 4);
+    take("unroll", 0, 0, 1);
     take("image", PrefersImages(context_) && AllowsImages() ? 1 : 0, 0,
          (PrefersImages(context_) || given.parameters.contains("image")) && AllowsImages() ? 1 : 0);
     if (IsByte(dtype_)) {
@@ -153,7 +155,8 @@ class PointwiseTile {
                                    {{"row_blocks", blocks / 2}},
                                    {{"row_blocks", blocks * 2}},
                                    {{"pixels", 3 - (*usual)["pixels"]}},
-                                   {{"m0", 2}},
+                                   {{"unroll", 1}},
+                                   {{"m0", 6 - (*usual)["m0"]}},
                                    {{"m0", 2}, {"group", 256}},
                                    {{"m0", 1}, {"group", 256}}});
     if (context_.policy().image_reads != Use::kNever) {
@@ -188,7 +191,8 @@ class PointwiseTile {
     }
     Formula epilogue = Formula::Epilogue(site_);
     const Formula a_zero = ZeroPoint(site_.node.inputs[2], site_.inputs[2]);
-    const bool flips = FlipsRight(dot, product_.b.dtype, dtype_);
+    const bool flips =
+        FlipsRight(dot, product_.b.dtype, dtype_, context_.policy().gemm.dots_mix_signs);
     if (a_zero.expr.empty() && !flips) return epilogue;
 
     RowSource centered{Formula::Of(product_.b), product_.b.shape, {0}};
@@ -214,6 +218,7 @@ class PointwiseTile {
     WindowProblem window = depthwise_ != nullptr ? DepthwiseProblem(own, first_) : OneTap(first_);
     if (choice["image"] != 0) ReadThroughImages(context_, window, site_.output);
     const Access access = AddWindow(kernel, window, choice["pixels"], choice["width"]);
+    kernel.Define("UNROLLS_ROWS", choice["unroll"]);
     window.epilogue.expr = ir::Cast(window.epilogue.expr, ComputeType(dtype_));
     kernel.Load("finish", window.epilogue, access);
     const int64_t taps = depthwise_ != nullptr ? ElementCount(depthwise_->window.size) : 0;
@@ -261,7 +266,8 @@ class PointwiseTile {
     Formula epilogue = Formula::Epilogue(site_);
     if (IsByte(dtype_)) {
       // The weights are the instruction's left side, since the tile's sign is free to choose.
-      DefineDot(context_, kernel, product_.b.dtype, dtype_, choice["dot"]);
+      DefineDot(context_, kernel, product_.b.dtype, dtype_, choice["dot"],
+                context_.policy().gemm.dots_mix_signs);
       epilogue = AddZeroPoints(kernel, choice["dot"]);
     }
     Axes row_axes = planner::ChannelsLast(site_.output.rank());

@@ -65,6 +65,7 @@ Access AddWindow(Kernel& kernel, const WindowProblem& problem, int pixels, int w
     kernel.Int("padded_end_" + axis.name, in + axis.pad_end);
     kernel.Divisor("out_" + axis.name, exists ? out[axis.index + 2] : 1);
   }
+  kernel.Int("size_h", axes[1].size);
   kernel.Int("channels", channels);
 
   Access source{problem.input, groups, width, whole, in_half};
@@ -102,6 +103,7 @@ void EmitWindow(const EmitContext& context, WindowProblem problem) {
   const int group = choice["group"];
   const int patch = choice["tile_w"] * choice["tile_h"];
   kernel.Divisor("channel_vectors", vectors);
+  kernel.Define("UNROLLS_ROWS", choice["pixels"] < 4 ? 1 : 0);
   kernel.Define("TILED", patch > 1 ? 1 : 0);
   if (patch == 1) {
     kernel.Int("items", lines * row_blocks * vectors);
