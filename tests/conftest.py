@@ -69,3 +69,14 @@ def onnxcl(build_dir):
         patch.setenv("ONNXCL_BUILD", str(build_dir))
         importlib.import_module("onnxcl.backend")
         yield importlib.import_module("onnxcl")
+
+
+@pytest.fixture(scope="session")
+def shim(build_dir):
+    """The environment for a driver that plays what tests/driver/fakes/shim.h lists."""
+
+    def environment(**settings):
+        named = {f"ONNXCL_SHIM_{name.upper()}": str(value) for name, value in settings.items()}
+        return {"ONNXCL_OPENCL_LIBRARY": str(build_dir / "tests/drivers/libshim.so"), **named}
+
+    return environment

@@ -9,19 +9,30 @@
 #include "ops/cl/nvidia/ptx.h"
 #include "ops/cl/operators.h"
 #include "ops/cl/window/fused.h"
+#include "ops/codegen/exact_division.h"
 #include "runtime/base/error.h"
 
 namespace onnxcl::ops {
 namespace {
 
+// OpenCL 2.0 would let work-groups be ragged, which costs some drivers time.
+std::string NewestLanguageOption(const ocl::DeviceInfo& device) {
+  if (device.version.starts_with("OpenCL 1.")) return "";
+  const char* version = device.version.starts_with("OpenCL 2.") ? "2.0" : "3.0";
+  return absl::StrCat(" -cl-std=CL", version, " -cl-uniform-work-group-size");
+}
+
 class ClOperators : public planner::Operators {
  public:
-  explicit ClOperators(const PlanOptions& options)
+  ClOperators(ir::Graph& graph, const PlanOptions& options)
       : options_(options), target_(IdentifyTarget(options.device, options.model.target)) {
-    // An inexact quotient could flip a quantisation tie or an index.
-    code_.build_options = options.device.correctly_rounded_divide
-                              ? "-w -cl-fp32-correctly-rounded-divide-sqrt"
-                              : "-w";
+    code_.has_exact_division = options.device.correctly_rounded_divide;
+    code_.build_options =
+        code_.has_exact_division ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
+    if (!code_.has_exact_division) is_decisive_ = FindDecisiveNodes(graph);
+    code_.newest_language_option = NewestLanguageOption(options.device);
+    code_.most_parameter_bytes =
+        std::min(options.device.max_parameter_bytes, target_.limits.max_parameter_bytes);
     code_.packs_numbers = target_.policy.packs_numbers;
     EnablePtx(options, target_, code_);
   }
@@ -29,15 +40,24 @@ class ClOperators : public planner::Operators {
   std::vector<ir::Value> Claim(const ir::Node& node) override { return ClaimForConv(node); }
 
   void Emit(const Site& site, planner::PlanBuilder& plan) override {
+    code_.is_result_decisive = !code_.has_exact_division && IsDecisive(site);
     EmitSite({options_, TargetFor(plan), code_, plan, &site.node}, site);
+    if (options_.see_site) options_.see_site(site, plan.launch_count());
   }
 
   void Copy(const Operand& from, const Operand& to, planner::PlanBuilder& plan) override {
     EmitMap({options_, TargetFor(plan), code_, plan, nullptr}, Formula::Of(AsBits(from)),
             AsBits(to), "copy");
+    static const ir::Node copy = {.op = ir::BroadcastOp()};
+    if (options_.see_site) options_.see_site({copy, {from}, to}, plan.launch_count());
   }
 
  private:
+  bool IsDecisive(const Site& site) const {
+    return is_decisive_[site.node.id] ||
+           std::ranges::any_of(site.claimed, [&](const Site& part) { return IsDecisive(part); });
+  }
+
   Target& TargetFor(const planner::PlanBuilder& plan) {
     const auto limit = options_.group_limits.find(plan.node());
     target_.limits.max_work_group_size = limit == options_.group_limits.end()
@@ -59,6 +79,8 @@ class ClOperators : public planner::Operators {
   Target target_;
   int64_t largest_group_ = target_.limits.max_work_group_size;
   CodeEnvironment code_;
+  // By node id, on a device without exact division.
+  std::vector<bool> is_decisive_;
 };
 
 }  // namespace
@@ -100,7 +122,7 @@ std::vector<std::string> VariantNames() {
 }
 
 std::shared_ptr<const planner::Plan> PlanGraph(ir::Graph& graph, const PlanOptions& options) {
-  ClOperators operators(options);
+  ClOperators operators(graph, options);
   return planner::MakePlan(graph, operators);
 }
 

@@ -10,7 +10,7 @@
 #include "runtime/base/options.h"
 #include "runtime/cl/device_info.h"
 #include "runtime/ir/graph.h"
-#include "runtime/planner/plan.h"
+#include "runtime/planner/planner.h"
 #include "runtime/planner/selection.h"
 
 namespace onnxcl::ops {
@@ -24,6 +24,8 @@ struct PlanOptions {
   planner::Chooser chooser;
   // By Launch::node: the largest work-group, for nodes whose kernels allow less than the device.
   std::map<int, int64_t> group_limits;
+  // Sees each site once it is emitted, with the number of launches so far. A copy is a Broadcast.
+  std::function<void(const planner::Site& site, int launches)> see_site;
 };
 
 // Every variant that can be forced.

@@ -3,9 +3,11 @@
 #include <map>
 #include <unordered_map>
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
 #include "ops/codegen/address.h"
 #include "ops/codegen/c_text.h"
+#include "ops/codegen/exact_division.h"
 #include "ops/codegen/index_space.h"
 #include "ops/codegen/two_ulp_division.h"
 #include "runtime/base/error.h"
@@ -43,6 +45,10 @@ class BodyWriter {
         access_(access),
         two_ulp_divisions_(
             TwoUlpDivisions(formula.expr, output != nullptr && output->dtype == DType::kFloat16)) {
+    if (!kernel.environment().has_exact_division) {
+      corrected_divisions_ =
+          DecisiveDivisions(formula.expr, kernel.environment().is_result_decisive);
+    }
     const IndexSpace space(formula, output, access.domain);
     for (const Axes& group : access.groups) groups_.push_back(space.Merge(group));
   }
@@ -300,6 +306,13 @@ class BodyWriter {
     }
     if (node.op == ExprOp::kErf) kernel_.Define("USES_ERF", 1);
     const int width = varies ? width_ : 1;
+    if (corrected_divisions_.contains(&node) && !two_ulp_divisions_.contains(&node)) {
+      kernel_.Include("include/exact_division.cl");
+      return Declare(
+          node.dtype, varies,
+          StrCat(node.op == ExprOp::kDiv ? "exact_quotient" : "exact_root",
+                 width > 1 ? StrCat(width) : "", "(", absl::StrJoin(operands, ", "), ")"));
+    }
     return Declare(node.dtype, varies,
                    two_ulp_divisions_.contains(&node)
                        ? TwoUlpQuotient(operands[0], operands[1], width)
@@ -311,6 +324,7 @@ class BodyWriter {
   const Operand* output_;
   const Access& access_;
   std::unordered_set<const ExprNode*> two_ulp_divisions_;
+  std::unordered_set<const ExprNode*> corrected_divisions_;
   std::vector<std::vector<Run>> groups_;
   std::map<string, string> arguments_;
 

@@ -17,8 +17,6 @@ using absl::StrCat;
 using planner::Argument;
 using std::string;
 
-constexpr int kNumberLanes = 16;
-
 // The file that stands for `file` in this environment.
 string Resolved(const CodeEnvironment& environment, const string& file) {
   absl::string_view name = file;
@@ -90,22 +88,10 @@ void Kernel::NoteType(DType dtype) {
   if (!HasVectorAccess(dtype)) Define("USES_BIT_CODED_TYPES", 1);
 }
 
-void Kernel::DeclareNumber(const string& type, const string& name) {
-  const string declaration = StrCat("const ", type, " ", name);
-  if (!environment_.packs_numbers) return signature_.push_back(declaration);
-  const string lane = Lane(StrCat("numbers", number_count_ / kNumberLanes),
-                           number_count_ % kNumberLanes, kNumberLanes);
-  ++number_count_;
-  const bool reinterprets = type == "uint2" || type == "double" || type == "float";
-  absl::StrAppend(&bindings_, declaration, " = ", reinterprets ? "as_" + type : "",
-                  type == "float" ? "((uint)" : "(", lane, "); ");
-}
-
 void Kernel::Value(const string& type, const string& name, Argument argument) {
-  DeclareNumber(type, name);
+  signature_.Add(type, name, argument);
   parameters_.push_back(StrCat("const ", type, " ", name));
   arguments_.push_back(name);
-  launch_.arguments.push_back(argument);
 }
 
 void Kernel::Int(const string& name, Dim value) {
@@ -137,16 +123,13 @@ void Kernel::Buffer(const string& name, const Operand& operand, bool written) {
   const bool packed = IsPacked(operand.dtype);
   const string space = written ? "__global " : "__global const ";
   const string pointer = StrCat(space, StorageType(operand.dtype), "*");
-  signature_.push_back(StrCat(space, "uchar* restrict ", name, "_base"));
-  DeclareNumber("ulong", name + "_at");
-  absl::StrAppend(&bindings_, pointer, " const ", name, " = (", pointer, ")(", name, "_base + ",
-                  name, "_at); ");
   parameters_.push_back(StrCat(pointer, " ", name));
   arguments_.push_back(name);
-  launch_.arguments.push_back({.kind = Argument::Kind::kBuffer,
-                               .value = packed ? 0 : operand.offset * (Bits(operand.dtype) / 8),
-                               .storage = operand.storage,
-                               .written = written && operand.storage >= 0});
+  signature_.Add(pointer, name,
+                 {.kind = Argument::Kind::kBuffer,
+                  .value = packed ? 0 : operand.offset * (Bits(operand.dtype) / 8),
+                  .storage = operand.storage,
+                  .written = written && operand.storage >= 0});
   if (operand.storage >= 0) launch_.bytes_moved += DistinctBytes(operand);
   if (packed) Int(name + "_first", operand.offset);
 }
@@ -155,21 +138,22 @@ void Kernel::Input(const string& name, const Operand& operand) { Buffer(name, op
 void Kernel::Output(const string& name, const Operand& operand) { Buffer(name, operand, true); }
 
 void Kernel::Image(const string& name, const Operand& operand, int64_t width, int64_t height) {
-  signature_.push_back("__read_only image2d_t " + name);
-  launch_.arguments.push_back({.kind = Argument::Kind::kImage,
-                               .value = width,
-                               .storage = operand.storage,
-                               .image_dtype = operand.dtype,
-                               .image_height = height});
+  signature_.Add("__read_only image2d_t", name,
+                 {.kind = Argument::Kind::kImage,
+                  .value = width,
+                  .storage = operand.storage,
+                  .image_dtype = operand.dtype,
+                  .image_height = height});
   launch_.bytes_moved += DistinctBytes(operand);
 }
 
 void Kernel::Texels(const string& name, const Operand& operand) {
   NoteType(operand.dtype);
-  signature_.push_back("__read_only image1d_buffer_t " + name);
-  parameters_.push_back(signature_.back());
+  const string type = "__read_only image1d_buffer_t";
+  parameters_.push_back(StrCat(type, " ", name));
   arguments_.push_back(name);
-  launch_.arguments.push_back(
+  signature_.Add(
+      type, name,
       {.kind = Argument::Kind::kTexels, .storage = operand.storage, .image_dtype = operand.dtype});
   launch_.bytes_moved += DistinctBytes(operand);
   Int(name + "_first", operand.offset / 4);
@@ -204,11 +188,10 @@ void Kernel::Launch(const planner::Choice& choice, Dim groups, int64_t group_siz
 void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
                     std::array<int64_t, 3> local) {
   Define("GROUP_SIZE", local[0] * local[1] * local[2]);
-  for (int first = 0; first < number_count_; first += kNumberLanes) {
-    signature_.push_back(StrCat("const ulong16 numbers", first / kNumberLanes));
-  }
   launch_.packs_numbers = environment_.packs_numbers;
+  const Signature::Text signature = signature_.Write(environment_.most_parameter_bytes, launch_);
   string options = environment_.build_options;
+  if (defines_.contains("USES_OPENCL_C_2")) options += environment_.newest_language_option;
   string attribute =
       StrCat("__attribute__((reqd_work_group_size(", absl::StrJoin(local, ", "), ")))");
   if (register_limit_ > 0 && !environment_.register_limit_option.empty()) {
@@ -217,9 +200,9 @@ void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
     absl::StrAppend(&options, " ", environment_.register_limit_option, register_limit_);
   }
   const string function = "run_" + absl::StrReplaceAll(name_, {{"/", "_"}});
-  Define("KERNEL", StrCat("__kernel ", attribute, " void ", function, "(",
-                          absl::StrJoin(signature_, ", "), ")"));
-  Define("BIND_ARGUMENTS", bindings_);
+  Define("KERNEL",
+         StrCat("__kernel ", attribute, " void ", function, "(", signature.parameters, ")"));
+  Define("BIND_ARGUMENTS", signature.bindings);
   Define("PARAMETERS", absl::StrJoin(parameters_, ", "));
   Define("ARGUMENTS", absl::StrJoin(arguments_, ", "));
   string text;
@@ -230,6 +213,7 @@ void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
   if (program == nullptr) {
     std::set<string> included;
     AppendTemplate(environment_, "include/common.cl", included, text);
+    for (const string& file : includes_) AppendTemplate(environment_, file, included, text);
     text += hooks_;
     AppendTemplate(environment_, name_ + ".cl", included, text);
     program = std::make_shared<const ocl::ProgramSource>(

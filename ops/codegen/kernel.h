@@ -3,11 +3,13 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "ops/codegen/formula.h"
+#include "ops/codegen/signature.h"
 #include "runtime/planner/selection.h"
 
 namespace onnxcl::ops {
@@ -15,6 +17,12 @@ namespace onnxcl::ops {
 // What all kernels of one plan share. The target fills it.
 struct CodeEnvironment {
   std::string build_options;
+  // Added for a kernel that defines USES_OPENCL_C_2: without it a driver has only OpenCL C 1.2.
+  std::string newest_language_option;
+  int64_t most_parameter_bytes = 1024;
+  bool has_exact_division = true;
+  // Of the node being emitted; see exact_division.h.
+  bool is_result_decisive = true;
   // Folders of cl_kernels, best first, whose files replace their namesakes in intrinsics/.
   std::vector<std::string> intrinsics_folders;
   // The build option that caps a work-item's registers, up to its number. Empty if there is none.
@@ -94,9 +102,11 @@ class Kernel {
   // For hooks: the statement that reports a bad index.
   std::string FaultStatement();
   void NoteType(DType dtype);
+  const CodeEnvironment& environment() const { return environment_; }
+  // Gives the hooks and the template a file of cl_kernels.
+  void Include(const std::string& file) { includes_.insert(file); }
 
  private:
-  void DeclareNumber(const std::string& type, const std::string& name);
   void Value(const std::string& type, const std::string& name, planner::Argument argument);
   void Buffer(const std::string& name, const Operand& operand, bool written);
 
@@ -105,13 +115,12 @@ class Kernel {
   std::string name_;
   planner::Launch launch_;
   std::map<std::string, std::string> defines_;
-  std::vector<std::string> signature_;
+  std::set<std::string> includes_;
+  Signature signature_;
   std::vector<std::string> parameters_;
   std::vector<std::string> arguments_;
-  std::string bindings_;
   std::string hooks_;
   int name_count_ = 0;
-  int number_count_ = 0;
   int register_limit_ = 0;
   bool reports_faults_ = false;
   std::string (*edit_binary_)(std::string) = nullptr;

@@ -1,6 +1,8 @@
 #include "runtime/api/run_backend.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "ops/reference/reference_backend.h"
 #include "runtime/base/error.h"
@@ -34,6 +36,7 @@ std::vector<Tensor> RunBackend::Run(const std::shared_ptr<const ir::Executable>&
                                     const ir::GraphRun& run) {
   CheckCancelled();
   const auto& graph = static_cast<const compiler::CompiledGraph&>(*executable);
+  if (!graph.stages.empty()) return RunStages(graph, run);
   if (options_.report_for != nullptr && graph.reported != nullptr) {
     const planner::Plan& plan = graph.reported->plan();
     executor::Binder binder(plan, *options_.report_for, compiler_.options().reuse_memory);
@@ -47,6 +50,32 @@ std::vector<Tensor> RunBackend::Run(const std::shared_ptr<const ir::Executable>&
   std::vector<Tensor> outputs =
       graph.plan != nullptr ? executor_->Run(graph.plan, run) : RunOnHost(graph, run);
   resumed_ = Clock::now();
+  return outputs;
+}
+
+std::vector<Tensor> RunBackend::RunStages(const compiler::CompiledGraph& graph,
+                                          const ir::GraphRun& run) {
+  std::map<int, Tensor> tensors;
+  for (int i = 0; i < run.inputs.size(); ++i) tensors[i] = run.inputs[i];
+  std::set<int> for_host;
+  for (size_t i = 0; i < run.to_host.size(); ++i) {
+    if (run.to_host[i]) for_host.insert(graph.stage_outputs[i]);
+  }
+  for (const auto& [stage, wiring] : graph.stages) {
+    if (stage->plan == nullptr) for_host.insert(wiring.inputs.begin(), wiring.inputs.end());
+  }
+  for (const auto& [stage, wiring] : graph.stages) {
+    std::vector<Tensor> inputs;
+    for (const int place : wiring.inputs) inputs.push_back(tensors.at(place));
+    ir::GraphRun part = {.inputs = inputs, .dims = run.dims};
+    for (const int place : wiring.outputs) part.to_host.push_back(for_host.contains(place));
+    part.is_last = run.is_last && stage == graph.stages.back().graph;
+    const std::vector<Tensor> outputs = Run(stage, part);
+    for (size_t i = 0; i < outputs.size(); ++i) tensors[wiring.outputs[i]] = outputs[i];
+  }
+  std::vector<Tensor> outputs;
+  outputs.reserve(graph.stage_outputs.size());
+  for (const int place : graph.stage_outputs) outputs.push_back(tensors.at(place));
   return outputs;
 }
 
@@ -85,6 +114,7 @@ void RunBackend::End() {
   if (executor_ != nullptr) executor_->End();
   recorder_.MarkWait();
   ended_ = true;
+  compiler_.WarnIfTuningIsUnused();
 }
 
 }  // namespace onnxcl::api

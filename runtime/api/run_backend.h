@@ -33,6 +33,7 @@ class RunBackend : public ir::Backend {
  private:
   using Clock = std::chrono::steady_clock;
 
+  std::vector<Tensor> RunStages(const compiler::CompiledGraph& graph, const ir::GraphRun& run);
   std::vector<Tensor> RunOnHost(const compiler::CompiledGraph& graph, const ir::GraphRun& run);
 
   compiler::Compiler& compiler_;

@@ -2,8 +2,8 @@
 
 #include "ops/reference/evaluate.h"
 #include "runtime/base/error.h"
-#include "runtime/compiler/compiler.h"
-#include "runtime/compiler/device_plan.h"
+#include "runtime/compiler/checks/kernel_checks.h"
+#include "runtime/compiler/stages.h"
 #include "runtime/compiler/tuning_file.h"
 #include "runtime/executor/plan_runner.h"
 #include "runtime/interpreter/model_program.h"
@@ -16,15 +16,14 @@ namespace {
 class RecordingBackend : public ir::Backend {
  public:
   RecordingBackend(const ocl::Device& device, const ModelOptions& options,
-                   compiler::FeatureProbes& probes)
-      : device_(device), options_(options), probes_(probes) {}
+                   compiler::KernelChecks& checks)
+      : device_(device), options_(options), checks_(checks) {}
 
   std::shared_ptr<const ir::Executable> Compile(std::unique_ptr<ir::Graph> graph) override {
     passes::Optimize(*graph, options_);
     auto compiled = std::make_shared<Compiled>();
     if (compiler::RunsOnDevice(*graph, device_.info())) {
-      compiled->plan = compiler::PlanForDevice(
-          device_, *graph, {.device = device_.info(), .model = options_}, {}, &probes_);
+      compiled->plan = checks_.Plan(*graph, {.device = device_.info(), .model = options_});
     }
     compiled->graph = std::move(graph);
     return compiled;
@@ -57,7 +56,7 @@ class RecordingBackend : public ir::Backend {
 
   const ocl::Device& device_;
   const ModelOptions& options_;
-  compiler::FeatureProbes& probes_;
+  compiler::KernelChecks& checks_;
   std::vector<tuning::RecordedGraph> graphs_;
   std::map<const ir::Graph*, size_t> places_;
 };
@@ -73,10 +72,10 @@ tuning::TuneReport TuneModel(const ModelSource& source, const ocl::Device& devic
   RefuseUnsupported(program->info());
   // A file that cannot be written should not show only after the search.
   compiler::SaveTunedChoices(device, model, {});
-  compiler::FeatureProbes probes(device);
-  RecordingBackend backend(device, model, probes);
+  compiler::KernelChecks checks(device);
+  RecordingBackend backend(device, model, checks);
   program->Run(inputs, std::vector<bool>(program->info().outputs.size(), true), backend);
-  return tuning::Tune(device, model, probes, backend.graphs(), options);
+  return tuning::Tune(device, model, checks, backend.graphs(), options);
 }
 
 }  // namespace onnxcl

@@ -86,8 +86,12 @@ std::shared_ptr<const Buffer> Buffer::Part(int64_t offset, int64_t bytes) const 
   return parts_[{offset, bytes}] = std::make_shared<Buffer>(std::move(memory), context_, bytes);
 }
 
-BufferPool::BufferPool(cl_context context, int64_t max_allocation_bytes)
-    : context_(context), max_allocation_bytes_(max_allocation_bytes) {}
+// A CPU's memory is the host's anyway. Asked for as that, it is allocated at once; PoCL otherwise
+// waits for the first use, and aborts if there is none left.
+BufferPool::BufferPool(cl_context context, const DeviceInfo& device)
+    : context_(context),
+      max_allocation_bytes_(device.max_allocation_bytes),
+      common_flags_(device.type == DeviceType::kCpu ? CL_MEM_ALLOC_HOST_PTR : 0) {}
 
 std::shared_ptr<Buffer> BufferPool::Allocate(int64_t bytes, cl_mem_flags flags) {
   // OpenCL has no empty buffers.
@@ -128,6 +132,7 @@ std::unique_ptr<Buffer> BufferPool::CreateBuffer(int64_t bytes, cl_mem_flags fla
     Fail(ErrorKind::kLimit, "a buffer of ", bytes,
          " bytes is past the device's allocation limit of ", max_allocation_bytes_);
   }
+  flags |= common_flags_;
   cl_int status = CL_SUCCESS;
   cl_mem memory = Driver().CreateBuffer(context_, flags, bytes, nullptr, &status);
   if (status != CL_SUCCESS) {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "runtime/base/tensor.h"
+#include "runtime/cl/device_info.h"
 #include "runtime/cl/driver.h"
 
 namespace onnxcl::ocl {
@@ -60,7 +61,7 @@ inline std::shared_ptr<Buffer> BufferOf(const Tensor& tensor) {
 // The source of all device memory. Thread-safe. Buffers may outlive it.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
-  BufferPool(cl_context context, int64_t max_allocation_bytes);
+  BufferPool(cl_context context, const DeviceInfo& device);
 
   // For memory that is kept long: exactly `bytes`, freed with its last reference.
   std::shared_ptr<Buffer> Allocate(int64_t bytes, cl_mem_flags flags = CL_MEM_READ_WRITE);
@@ -91,6 +92,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   cl_context context_;
   int64_t max_allocation_bytes_;
+  cl_mem_flags common_flags_;
   std::atomic<int64_t> allocations_ = 0;
   std::atomic<int64_t> bytes_allocated_ = 0;
 

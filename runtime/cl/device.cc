@@ -12,6 +12,7 @@
 #include "runtime/cl/buffer.h"
 #include "runtime/cl/discovery.h"
 #include "runtime/cl/program_cache.h"
+#include "runtime/cl/signals.h"
 
 namespace onnxcl::ocl {
 namespace {
@@ -29,10 +30,12 @@ bool Matches(const DeviceInfo& device, const std::string& selector, size_t devic
   return absl::StrContains(absl::AsciiStrToLower(device.name + "\n" + device.platform), selector);
 }
 
-// GPUs first, discrete before integrated, then by a rough measure of speed.
+// Of those that can run the kernels: GPUs first, discrete before integrated, then by a rough
+// measure of speed.
 auto Merit(const DeviceInfo& device) {
   const bool gpu = device.type == DeviceType::kGpu;
-  return std::tuple(gpu, gpu && !device.unified_memory, device.type == DeviceType::kCpu,
+  return std::tuple(device.long_integers, gpu, gpu && !device.unified_memory,
+                    device.type == DeviceType::kCpu,
                     int64_t{device.compute_units} * device.clock_mhz);
 }
 
@@ -57,7 +60,10 @@ bool DeviceInfo::HasExtension(std::string_view extension) const {
   return std::ranges::find(names, extension) != names.end();
 }
 
-std::vector<DeviceInfo> ListDevices() { return InfosOf(FindDevices()); }
+std::vector<DeviceInfo> ListDevices() {
+  const KeptSignalHandlers handlers;
+  return InfosOf(FindDevices());
+}
 
 const DeviceInfo& SelectDevice(const std::vector<DeviceInfo>& devices,
                                const std::string& selector) {
@@ -91,6 +97,7 @@ struct Device::State {
 };
 
 std::shared_ptr<Device> Device::Open(const DeviceOptions& options) {
+  const KeptSignalHandlers handlers;
   auto state = std::make_unique<State>();
   state->options = options;
   if (options.context != nullptr) {
@@ -106,8 +113,12 @@ std::shared_ptr<Device> Device::Open(const DeviceOptions& options) {
     state->device = found[SelectDevice(InfosOf(found), options.selector).index];
     state->context = CreateContext(state->device);
   }
-  state->buffers =
-      std::make_shared<BufferPool>(state->context.get(), state->device.info.max_allocation_bytes);
+  if (!state->device.info.long_integers) {
+    Fail(ErrorKind::kNoDevice, state->device.info.name,
+         " has OpenCL's embedded profile without 64-bit integers (cles_khr_int64), which every "
+         "kernel needs");
+  }
+  state->buffers = std::make_shared<BufferPool>(state->context.get(), state->device.info);
   std::shared_ptr<Device> device(new Device(std::move(state)));
   device->state_->programs = std::make_unique<ProgramCache>(*device);
   return device;

@@ -30,6 +30,8 @@ struct DeviceInfo {
   int64_t max_parameter_bytes = 1024;
   int native_float_width = 1;
   bool unified_memory = false;
+  // An embedded profile may lack 64-bit integers.
+  bool long_integers = true;
   bool doubles = false;
   bool correctly_rounded_divide = false;
   bool images = false;

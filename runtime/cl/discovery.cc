@@ -53,6 +53,8 @@ void ReadLimits(const cl::Device& device, DeviceInfo& info) {
 void ReadFeatures(const cl::Device& device, DeviceInfo& info) {
   info.native_float_width = static_cast<int>(device.getInfo<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>());
   info.unified_memory = OptionalInfo<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
+  info.long_integers = Trim(device.getInfo<CL_DEVICE_PROFILE>()) != "EMBEDDED_PROFILE" ||
+                       info.HasExtension("cles_khr_int64");
   info.doubles = info.HasExtension("cl_khr_fp64");
   info.correctly_rounded_divide =
       (device.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;

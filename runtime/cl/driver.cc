@@ -1,8 +1,10 @@
 #include "runtime/cl/driver.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include <cstdlib>
+#include <tuple>
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -74,6 +76,35 @@ void RequirePlatform(const FunctionTable& table) {
     Fail(ErrorKind::kNoDevice, "offers no platform: ", DescribeStatus(status));
   }
   if (count == 0) Fail(ErrorKind::kNoDevice, "offers no platform");
+}
+
+// No driver uses this status.
+constexpr cl_int kForked = -9'000'000;
+
+template <typename Result, typename... Arguments>
+Result RefuseAfterFork([[maybe_unused]] Arguments... arguments) {
+  if constexpr (std::is_pointer_v<Result>) {
+    cl_int* status = std::get<sizeof...(Arguments) - 1>(std::tie(arguments...));
+    if (status != nullptr) *status = kForked;
+    return nullptr;
+  } else {
+    return kForked;
+  }
+}
+
+FunctionTable& ProcessTable();
+
+// A child has none of the driver's threads, so a call would wait for them for ever.
+void CutOffDriver() {
+#define ONNXCL_CUT_OFF(name) ProcessTable().name = RefuseAfterFork;
+  ONNXCL_OPENCL_FUNCTIONS(ONNXCL_CUT_OFF)
+#undef ONNXCL_CUT_OFF
+}
+
+FunctionTable& ProcessTable() {
+  static FunctionTable table = LoadDriver(DriverCandidates());
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, CutOffDriver);
+  return table;
 }
 
 const char* StatusName(cl_int status) {
@@ -148,12 +179,13 @@ FunctionTable LoadDriver(Span<std::string> candidates) {
                   : "\nInstall the GPU's OpenCL driver, or PoCL (pocl-opencl-icd) to use the CPU.");
 }
 
-const FunctionTable& Driver() {
-  static const FunctionTable table = LoadDriver(DriverCandidates());
-  return table;
-}
+const FunctionTable& Driver() { return ProcessTable(); }
 
 std::string DescribeStatus(cl_int status) {
+  if (status == kForked) {
+    return "OpenCL cannot be used in a process that was forked after its first use. Fork before "
+           "that, or start a new program (in Python, multiprocessing's 'spawn' method)";
+  }
   return absl::StrCat(StatusName(status), " (", status, ")");
 }
 

@@ -8,11 +8,12 @@
 #include "runtime/base/digest.h"
 #include "runtime/base/error.h"
 #include "runtime/base/parallel.h"
+#include "runtime/cl/signals.h"
 
 namespace onnxcl::ocl {
 namespace {
 
-std::string KeyOf(std::initializer_list<std::string_view> parts) {
+std::string DigestOf(std::initializer_list<std::string_view> parts) {
   std::string joined;
   for (const std::string_view part : parts) {
     absl::StrAppend(&joined, part.size(), ":");
@@ -23,11 +24,13 @@ std::string KeyOf(std::initializer_list<std::string_view> parts) {
 
 }  // namespace
 
-ProgramCache::ProgramCache(const Device& device) : device_(device) {
+ProgramCache::ProgramCache(const Device& device)
+    : device_(device),
+      verdicts_(device.options().cache_dir.empty() ? "" : device.options().cache_dir + "/checks") {
   // Some drivers give their real release only in the device version.
   const DeviceInfo& info = device.info();
-  device_key_ = KeyOf({info.name, info.vendor, info.version, info.driver_version, info.platform,
-                       info.platform_version, info.extensions, std::to_string(sizeof(void*))});
+  device_key_ = DigestOf({info.name, info.vendor, info.version, info.driver_version, info.platform,
+                          info.platform_version, info.extensions, std::to_string(sizeof(void*))});
   const DeviceOptions& options = device.options();
   if (!options.cache_dir.empty()) {
     store_.emplace(options.cache_dir + "/programs", options.max_cache_bytes);
@@ -58,9 +61,13 @@ std::vector<const Program*> ProgramCache::GetAll(Span<const ProgramSource*> sour
   return programs;
 }
 
+std::string ProgramCache::KeyOf(const ProgramSource& source) const {
+  return DigestOf({device_key_, source.kernel_name, source.text, source.options,
+                   source.edit_binary != nullptr ? "edited" : ""});
+}
+
 ProgramCache::Entry& ProgramCache::EntryFor(const ProgramSource& source) {
-  const std::string key = KeyOf({device_key_, source.kernel_name, source.text, source.options,
-                                 source.edit_binary != nullptr ? "edited" : ""});
+  const std::string key = KeyOf(source);
   const std::lock_guard lock(mutex_);
   const auto [position, is_new] = entries_.try_emplace(key);
   if (is_new) position->second.key = key;
@@ -68,6 +75,7 @@ ProgramCache::Entry& ProgramCache::EntryFor(const ProgramSource& source) {
 }
 
 void ProgramCache::RunJobs(const std::vector<Job>& jobs, const std::function<void()>& checkpoint) {
+  const KeptSignalHandlers handlers;
   const int64_t built_before = built_;
   std::atomic<size_t> done = 0;
   const auto work = [&](size_t i) {
@@ -95,11 +103,22 @@ void ProgramCache::Fill(Entry& entry, const ProgramSource& source) {
   if (entry.program) {
     ++loaded_;
   } else {
-    entry.program = Program::FromSource(device_, source);
+    entry.program = Build(entry.key, source);
     ++built_;
-    Save(entry.key, *entry.program);
   }
   entry.ready = true;
+}
+
+Program ProgramCache::Build(const std::string& key, const ProgramSource& source) {
+  if (verdicts_.Has(key, Verdict::kCrashes)) {
+    Fail(ErrorKind::kDevice, "kernel ", source.kernel_name, " crashed the compiler of ",
+         device_.info().name, " before", verdicts_.HowToRetry(key, Verdict::kCrashes));
+  }
+  const CrashNote note(verdicts_.PathOf(key, Verdict::kCrashes), CrashNote::Blames::kThisThread);
+  Program program = Program::FromSource(device_, source);
+  // Some drivers generate code only when they are asked for the binary.
+  Save(key, program);
+  return program;
 }
 
 std::optional<Program> ProgramCache::Load(const std::string& key, const ProgramSource& source) {

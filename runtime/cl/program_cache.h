@@ -11,6 +11,7 @@
 
 #include "runtime/cl/binary_store.h"
 #include "runtime/cl/program.h"
+#include "runtime/cl/verdicts.h"
 
 namespace onnxcl::ocl {
 
@@ -25,6 +26,10 @@ class ProgramCache {
   // throw to give up, are called only on this one. After a failure, what was built stays cached.
   std::vector<const Program*> GetAll(Span<const ProgramSource*> sources,
                                      const std::function<void()>& checkpoint = {});
+
+  // A Digest of the source, its build options, and the device and driver.
+  std::string KeyOf(const ProgramSource& source) const;
+  Verdicts& verdicts() { return verdicts_; }
 
   int64_t built() const { return built_; }
   int64_t loaded() const { return loaded_; }
@@ -44,6 +49,7 @@ class ProgramCache {
   Entry& EntryFor(const ProgramSource& source);
   void RunJobs(const std::vector<Job>& jobs, const std::function<void()>& checkpoint);
   void Fill(Entry& entry, const ProgramSource& source);
+  Program Build(const std::string& key, const ProgramSource& source);
   std::optional<Program> Load(const std::string& key, const ProgramSource& source);
   void Save(const std::string& key, const Program& program);
   void WarnOnceOfFailedSave();
@@ -51,6 +57,7 @@ class ProgramCache {
   const Device& device_;
   std::string device_key_;
   std::optional<BinaryStore> store_;
+  Verdicts verdicts_;
   std::atomic<int64_t> built_ = 0;
   std::atomic<int64_t> loaded_ = 0;
 

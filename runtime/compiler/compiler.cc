@@ -5,25 +5,10 @@
 
 #include "ops/reference/reference_backend.h"
 #include "runtime/base/error.h"
-#include "runtime/compiler/device_plan.h"
 #include "runtime/passes/optimize.h"
 
 namespace onnxcl::compiler {
 namespace {
-
-bool HasDoubles(const ir::Expr& expr) {
-  return !expr.empty() && std::ranges::any_of(ir::PostOrder(expr), [](const ir::ExprNode* node) {
-    return node->dtype == DType::kFloat64;
-  });
-}
-
-bool HasDoubles(ir::Graph& graph) {
-  return std::ranges::any_of(graph.Schedule(), [](ir::Value node) {
-    const auto* map = node->As<ir::MapOp>();
-    return node->dtype == DType::kFloat64 || (map != nullptr && HasDoubles(map->expr)) ||
-           HasDoubles(node->prologue) || HasDoubles(node->epilogue);
-  });
-}
 
 // The ONNX nodes whose arithmetic the graph does.
 ir::Origins ComputingNodes(ir::Graph& graph) {
@@ -40,48 +25,75 @@ ir::Origins ComputingNodes(ir::Graph& graph) {
 
 }  // namespace
 
-bool RunsOnDevice(ir::Graph& graph, const ocl::DeviceInfo& device) {
-  return device.doubles || !HasDoubles(graph);
-}
-
 Compiler::Compiler(const ocl::Device* device, ModelOptions options)
     : device_(device), options_(std::move(options)) {
   passes::CheckPassNames(options_.disabled_passes);
   if (device == nullptr) return;
   weights_ = std::make_unique<executor::WeightStore>(*device);
-  probes_ = std::make_unique<FeatureProbes>(*device);
-  tuned_ = LoadTunedChoices(*device, options_);
+  checks_ = std::make_unique<KernelChecks>(*device);
+  tuning_ = std::make_unique<AppliedTuning>(*device, options_);
 }
 
 std::shared_ptr<const CompiledGraph> Compiler::Compile(std::unique_ptr<ir::Graph> graph,
                                                        const std::function<void()>& checkpoint,
                                                        const RunOptions& run) {
   const std::shared_ptr<SymbolTable> symbols = graph->symbols();
+  const auto lacks_doubles = [&](const ocl::DeviceInfo* device) {
+    return device != nullptr && !RunsOnDevice(*graph, *device);
+  };
+  std::shared_ptr<CompiledGraph> compiled;
+  if (lacks_doubles(run.report_for) ||
+      lacks_doubles(device_ != nullptr ? &device_->info() : nullptr)) {
+    Stages stages(*graph);
+    compiled = std::make_shared<CompiledGraph>();
+    for (size_t i = 0; i < stages.graphs.size(); ++i) {
+      compiled->stages.push_back(
+          {CompileWhole(std::move(stages.graphs[i]), checkpoint, run), stages.wirings[i]});
+    }
+    compiled->stage_outputs = stages.outputs;
+  } else {
+    compiled = CompileWhole(std::move(graph), checkpoint, run);
+  }
+  symbols->Freeze();
+  return compiled;
+}
+
+std::shared_ptr<CompiledGraph> Compiler::CompileWhole(std::unique_ptr<ir::Graph> graph,
+                                                      const std::function<void()>& checkpoint,
+                                                      const RunOptions& run) {
   passes::Optimize(*graph, options_, run.see_ir);
   checkpoint();
   auto compiled = std::make_shared<CompiledGraph>();
   if (run.report_for != nullptr && RunsOnDevice(*graph, *run.report_for)) {
-    compiled->reported = std::make_shared<executor::SharedPlan>(ops::PlanGraph(
-        *graph, {.device = *run.report_for, .model = options_, .chooser = ChooserFor(tuned_)}));
+    const auto plan = [&](planner::Chooser chooser) {
+      return ops::PlanGraph(
+          *graph, {.device = *run.report_for, .model = options_, .chooser = std::move(chooser)});
+    };
+    compiled->reported =
+        std::make_shared<executor::SharedPlan>(tuning_ != nullptr ? tuning_->Plan(plan) : plan({}));
   }
   if (device_ != nullptr && RunsOnDevice(*graph, device_->info())) {
-    compiled->plan = std::make_shared<executor::SharedPlan>(
-        PlanForDevice(*device_, *graph,
-                      {.device = device_->info(), .model = options_, .chooser = ChooserFor(tuned_)},
-                      checkpoint, probes_.get()),
-        *weights_);
-    symbols->Freeze();
+    using Depth = KernelChecks::Depth;
+    const auto plan = [&](planner::Chooser chooser) {
+      return checks_->Plan(
+          *graph, {.device = device_->info(), .model = options_, .chooser = std::move(chooser)},
+          checkpoint, run.plan_only ? Depth::kRememberedOnly : Depth::kRunKernels);
+    };
+    compiled->plan = std::make_shared<executor::SharedPlan>(tuning_->Plan(plan), *weights_);
     return compiled;
   }
   compiled->host_nodes = ComputingNodes(*graph);
   if (device_ != nullptr && !compiled->host_nodes.empty()) {
     device_->Log(LogLevel::kWarning,
                  absl::StrCat(device_->info().name, " has no float64, so ",
-                              compiled->host_nodes.size(), " nodes run slowly on the host"));
+                              compiled->host_nodes.size(), " nodes that use it run on the host"));
   }
   compiled->reference = reference::ReferenceBackend().Compile(std::move(graph));
-  symbols->Freeze();
   return compiled;
+}
+
+void Compiler::WarnIfTuningIsUnused() {
+  if (tuning_ != nullptr) tuning_->WarnIfUnused();
 }
 
 }  // namespace onnxcl::compiler

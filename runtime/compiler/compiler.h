@@ -2,26 +2,34 @@
 
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "runtime/base/options.h"
 #include "runtime/cl/device.h"
-#include "runtime/compiler/probes.h"
-#include "runtime/compiler/tuning_file.h"
+#include "runtime/compiler/applied_tuning.h"
+#include "runtime/compiler/checks/kernel_checks.h"
+#include "runtime/compiler/stages.h"
 #include "runtime/executor/run_options.h"
 #include "runtime/executor/shared_plan.h"
 #include "runtime/ir/backend.h"
 
 namespace onnxcl::compiler {
 
-// Whether the device has every type that the graph computes in.
-bool RunsOnDevice(ir::Graph& graph, const ocl::DeviceInfo& device);
-
-// Either a plan for the device, or a graph for the host reference.
+// A plan for the device, a graph for the host reference, or stages of both kinds.
 struct CompiledGraph : ir::Executable {
+  struct Stage {
+    std::shared_ptr<const CompiledGraph> graph;
+    Wiring wiring;
+  };
+
   std::shared_ptr<const executor::SharedPlan> plan;
 
   std::shared_ptr<const ir::Executable> reference;
   ir::Origins host_nodes;
+
+  std::vector<Stage> stages;
+  // See Stages::outputs.
+  std::vector<int> stage_outputs;
 
   // With RunOptions::report_for, the plan for that device, if it can run the graph.
   std::shared_ptr<const executor::SharedPlan> reported;
@@ -41,12 +49,19 @@ class Compiler {
                                                const std::function<void()>& checkpoint,
                                                const RunOptions& run);
 
+  // For the end of a run, when every graph that it needs has been compiled.
+  void WarnIfTuningIsUnused();
+
  private:
+  std::shared_ptr<CompiledGraph> CompileWhole(std::unique_ptr<ir::Graph> graph,
+                                              const std::function<void()>& checkpoint,
+                                              const RunOptions& run);
+
   const ocl::Device* device_;
   ModelOptions options_;
   std::unique_ptr<executor::WeightStore> weights_;
-  std::unique_ptr<FeatureProbes> probes_;
-  TunedChoices tuned_;
+  std::unique_ptr<KernelChecks> checks_;
+  std::unique_ptr<AppliedTuning> tuning_;
 };
 
 }  // namespace onnxcl::compiler

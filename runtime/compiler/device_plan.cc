@@ -6,7 +6,6 @@
 
 #include "ops/cl/targets/target.h"
 #include "runtime/base/error.h"
-#include "runtime/compiler/probes.h"
 #include "runtime/executor/shared_plan.h"
 
 namespace onnxcl::compiler {
@@ -29,30 +28,25 @@ std::map<int, int64_t> BrokenLimits(const planner::Plan& plan, Span<const ocl::P
 
 }  // namespace
 
-std::shared_ptr<const planner::Plan> PlanForDevice(const ocl::Device& device, ir::Graph& graph,
-                                                   ops::PlanOptions options,
-                                                   const std::function<void()>& checkpoint,
-                                                   FeatureProbes* probes) {
-  const ops::DriverQuirks driver = ops::IdentifyTarget(device.info(), "").policy.driver;
-  while (true) {
-    std::shared_ptr<const planner::Plan> plan =
-        probes != nullptr ? probes->Plan(graph, options) : ops::PlanGraph(graph, options);
-    if (!driver.kernels_limit_group_size) return plan;
-    const std::map<int, int64_t> limits =
-        BrokenLimits(*plan, executor::BuildPrograms(device, *plan, checkpoint));
-    if (limits.empty()) return plan;
-    for (const auto& [node, limit] : limits) {
-      int64_t& allowed =
-          options.group_limits.try_emplace(node, options.device.max_work_group_size).first->second;
-      if (limit < 1 || limit >= allowed) {
-        Fail(ErrorKind::kDevice, "a kernel needs larger work-groups than the ", limit, " that ",
-             device.info().name, " allows it");
-      }
-      allowed = static_cast<int64_t>(std::bit_floor<uint64_t>(limit));
-      device.Log(LogLevel::kInfo,
-                 absl::StrCat("planning a node again for work-groups of at most ", allowed));
+bool KernelsLimitGroupSize(const ocl::Device& device) {
+  return ops::IdentifyTarget(device.info(), "").policy.driver.kernels_limit_group_size;
+}
+
+bool NarrowGroups(const ocl::Device& device, const planner::Plan& plan, ops::PlanOptions& options) {
+  if (!KernelsLimitGroupSize(device)) return false;
+  const std::map<int, int64_t> limits = BrokenLimits(plan, executor::BuildPrograms(device, plan));
+  for (const auto& [node, limit] : limits) {
+    int64_t& allowed =
+        options.group_limits.try_emplace(node, options.device.max_work_group_size).first->second;
+    if (limit < 1 || limit >= allowed) {
+      Fail(ErrorKind::kDevice, "a kernel needs larger work-groups than the ", limit, " that ",
+           device.info().name, " allows it");
     }
+    allowed = static_cast<int64_t>(std::bit_floor<uint64_t>(limit));
+    device.Log(LogLevel::kInfo,
+               absl::StrCat("planning a node again for work-groups of at most ", allowed));
   }
+  return !limits.empty();
 }
 
 planner::Choice ChoiceOf(const planner::Launch& launch) {

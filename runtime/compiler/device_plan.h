@@ -1,22 +1,15 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-
 #include "ops/cl/plan_graph.h"
 #include "runtime/cl/device.h"
 
 namespace onnxcl::compiler {
 
-class FeatureProbes;
-
-// As ops::PlanGraph, but plans again with smaller work-groups for nodes whose kernels need that.
-// `checkpoint` is called now and then, and may throw to give up. With `probes`, those decide which
-// features are used.
-std::shared_ptr<const planner::Plan> PlanForDevice(const ocl::Device& device, ir::Graph& graph,
-                                                   ops::PlanOptions options,
-                                                   const std::function<void()>& checkpoint = {},
-                                                   FeatureProbes* probes = nullptr);
+// Whether a built kernel may allow only smaller work-groups than the device does.
+bool KernelsLimitGroupSize(const ocl::Device& device);
+// If so, builds the plan's kernels and puts the limits that it breaks in `options`. True if there
+// are any, so that the graph must be planned again.
+bool NarrowGroups(const ocl::Device& device, const planner::Plan& plan, ops::PlanOptions& options);
 
 planner::Choice ChoiceOf(const planner::Launch& launch);
 // Whether some launch has this variant, with at least these parameters.

@@ -11,6 +11,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "runtime/base/atomic_file.h"
@@ -24,8 +25,16 @@ namespace fs = std::filesystem;
 constexpr const char* kMagic = "onnxcl tuning ";
 constexpr int kVersion = 2;
 constexpr size_t kLargestFile = size_t{64} << 20;
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+std::string_view WithoutByteOrderMark(std::string_view text) {
+  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
 
 void CheckHeader(absl::string_view line) {
+  if (line.substr(0, 2) == "\xFF\xFE" || line.substr(0, 2) == "\xFE\xFF") {
+    Fail(ErrorKind::kInvalidInput, "it is in UTF-16; save it as UTF-8");
+  }
   int version = 0;
   if (!absl::ConsumePrefix(&line, kMagic) || !absl::SimpleAtoi(line, &version) || version < 1) {
     Fail(ErrorKind::kInvalidInput, "it does not begin with '", kMagic, kVersion, "'");
@@ -46,12 +55,12 @@ void ParseLine(absl::string_view line, TuningFile& file, TunedChoices*& section)
     section = &file[std::string(absl::StripAsciiWhitespace(line))];
     return;
   }
-  std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(' ', 2));
-  fields.resize(3);
-  if (section == nullptr || fields[1].empty()) {
+  std::vector<std::string> fields = absl::StrSplit(line, ' ', absl::SkipEmpty());
+  if (section == nullptr || fields.size() < 2) {
     Fail(ErrorKind::kInvalidInput, "expected 'device NAME' and then lines of 'PROBLEM CHOICE'");
   }
-  (*section)[fields[0]] = {planner::Choice::Parse(fields[1]), fields[2]};
+  (*section)[fields[0]] = {planner::Choice::Parse(fields[1]),
+                           absl::StrJoin(fields.begin() + 2, fields.end(), " ")};
 }
 
 bool Exists(const std::string& path) {
@@ -91,7 +100,8 @@ TuningFile ReadForUpdate(const ocl::Device& device, const std::string& path, boo
   try {
     return ParseTuningFile(text);
   } catch (const Error& error) {
-    const bool is_ours = is_in_cache || text.empty() || text.starts_with(kMagic);
+    const bool is_ours =
+        is_in_cache || text.empty() || WithoutByteOrderMark(text).starts_with(kMagic);
     if (!is_ours || error.kind() == ErrorKind::kUnsupported) {
       Fail(ErrorKind::kInvalidInput, "cannot add to '", path, "': ", error.what());
     }
@@ -129,8 +139,9 @@ std::optional<double> SizeRatio(const std::string& outline, const std::string& o
 }  // namespace
 
 TuningFile ParseTuningFile(std::string_view text) {
-  const std::vector<absl::string_view> lines =
-      absl::StrSplit(absl::string_view(text.data(), text.size()), '\n');
+  std::string spaced(WithoutByteOrderMark(text));
+  std::ranges::replace(spaced, '\t', ' ');
+  const std::vector<absl::string_view> lines = absl::StrSplit(spaced, '\n');
   CheckHeader(lines.empty() ? "" : lines.front());
   if (!text.ends_with('\n')) Fail(ErrorKind::kInvalidInput, "its last line is cut short");
   TuningFile file;
@@ -174,21 +185,21 @@ std::string TuningFilePath(const ocl::Device& device, const ModelOptions& option
   return absl::StrCat(cache, "/tuning/", name, ".txt");
 }
 
-TunedChoices LoadTunedChoices(const ocl::Device& device, const ModelOptions& options) {
+std::optional<TuningFile> LoadTuningFile(const ocl::Device& device, const ModelOptions& options) {
   const std::string path = TuningFilePath(device, options);
-  if (options.tuning_file.empty() && !Exists(path)) return {};
+  if (options.tuning_file.empty() && !Exists(path)) return std::nullopt;
   try {
-    const std::string name = SectionName(device.info(), options);
-    TuningFile file = ParseTuningFile(ReadText(path));
-    if (!options.tuning_file.empty() && !file.contains(name)) {
-      device.Log(LogLevel::kInfo, absl::StrCat(path, " has no results for ", name));
-    }
-    return std::move(file[name]);
+    return ParseTuningFile(ReadText(path));
   } catch (const Error& error) {
     device.Log(LogLevel::kWarning, absl::StrCat("ignoring the tuning file ", path,
                                                 " and using the defaults: ", error.what()));
-    return {};
+    return std::nullopt;
   }
+}
+
+TunedChoices LoadTunedChoices(const ocl::Device& device, const ModelOptions& options) {
+  TuningFile file = LoadTuningFile(device, options).value_or(TuningFile());
+  return std::move(file[SectionName(device.info(), options)]);
 }
 
 void SaveTunedChoices(const ocl::Device& device, const ModelOptions& options,
@@ -220,14 +231,6 @@ const TunedChoice* FindTunedChoice(const TunedChoices& choices, const std::strin
     nearest_ratio = *ratio;
   }
   return nearest;
-}
-
-planner::Chooser ChooserFor(const TunedChoices& choices) {
-  if (choices.empty()) return {};
-  return [&choices](const planner::Decision& decision) -> std::optional<planner::Choice> {
-    const TunedChoice* tuned = FindTunedChoice(choices, decision.key);
-    return tuned != nullptr ? std::optional(tuned->choice) : std::nullopt;
-  };
 }
 
 }  // namespace onnxcl::compiler

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -29,7 +30,9 @@ std::string SectionName(const ocl::DeviceInfo& device, const ModelOptions& optio
 // Empty if the options name no file and the device has no cache folder.
 std::string TuningFilePath(const ocl::Device& device, const ModelOptions& options);
 
-// The device's section of its file. A file that cannot be used gives a warning and no choices.
+// Nothing if there is none. One that cannot be used gives a warning too.
+std::optional<TuningFile> LoadTuningFile(const ocl::Device& device, const ModelOptions& options);
+// The device's section of that.
 TunedChoices LoadTunedChoices(const ocl::Device& device, const ModelOptions& options);
 // Adds to whatever the file holds by now, or creates it. A damaged file is kept as PATH.damaged;
 // one of a later version or another kind is refused.
@@ -39,7 +42,5 @@ void SaveTunedChoices(const ocl::Device& device, const ModelOptions& options,
 // The result for a Decision::key, or else the nearest that fits it among those with keys of format
 // 1. Null if there is none.
 const TunedChoice* FindTunedChoice(const TunedChoices& choices, const std::string& key);
-// `choices` must outlive the result.
-planner::Chooser ChooserFor(const TunedChoices& choices);
 
 }  // namespace onnxcl::compiler

@@ -98,6 +98,13 @@ class Graph {
   // `evaluator` folds constants.
   explicit Graph(Evaluator evaluator, const Limits& limits = {});
 
+  // An empty graph with the same symbols, for a part of this one.
+  std::unique_ptr<Graph> NewPart() const {
+    auto part = std::make_unique<Graph>(evaluator_, limits_);
+    part->symbols_ = symbols_;
+    return part;
+  }
+
   const std::shared_ptr<SymbolTable>& symbols() const { return symbols_; }
   Evaluator evaluator() const { return evaluator_; }
   const Limits& limits() const { return limits_; }

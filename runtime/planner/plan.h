@@ -103,6 +103,8 @@ struct Launch {
   ir::Origins origins;
   // The id of the node that it was emitted for, or of that one's claimant. -1 in a final copy.
   int node = -1;
+  // Its place in the order of emission, the preparation included.
+  int number = 0;
   Dim flops;
   Dim bytes_moved;
 };

@@ -91,6 +91,7 @@ Operand PlanBuilder::Shared(Storage::Kind kind, int64_t words, Operand& cached) 
 void PlanBuilder::Add(Launch launch) {
   launch.origins = origins_;
   launch.node = node_;
+  launch.number = launch_count();
   plan_.launches.push_back(std::move(launch));
 }
 

@@ -8,6 +8,7 @@
 #include "ops/cl/targets/features.h"
 #include "runtime/base/error.h"
 #include "runtime/base/parallel.h"
+#include "runtime/compiler/checks/step.h"
 #include "runtime/compiler/device_plan.h"
 #include "runtime/executor/plan_runner.h"
 #include "runtime/executor/shared_plan.h"
@@ -23,6 +24,13 @@ std::vector<std::string> KernelsOf(const planner::Plan& plan) {
   for (const planner::Launch& launch : plan.launches)
     kernels.push_back(compiler::ChoiceOf(launch).ToString());
   return kernels;
+}
+
+compiler::PlanInSteps Plan(const ocl::Device& device, ir::Graph& graph, ops::PlanOptions options) {
+  while (true) {
+    compiler::PlanInSteps planned(graph, options);
+    if (!compiler::NarrowGroups(device, *planned.plan, options)) return planned;
+  }
 }
 
 // A problem, with what its cases share.
@@ -63,15 +71,23 @@ class SelfTester {
     try {
       const compiler::Instance instance(problem);
       const std::shared_ptr<ocl::Device> device = CurrentDevice();
-      const auto plan = compiler::PlanForDevice(*device, *instance.graph, OptionsFor(forced));
-      result.kernels = KernelsOf(*plan);
-      executor::BuildPrograms(*device, *plan);
-      const Tensor output = Execute(plan, instance.inputs);
+      options_.announce("building " + result.name);
+      const compiler::PlanInSteps planned = Plan(*device, *instance.graph, OptionsFor(forced));
+      result.kernels = KernelsOf(*planned.plan);
+      executor::BuildPrograms(*device, *planned.plan);
+      const Tensor output = Execute(result.name, planned.plan, instance.inputs);
       std::call_once(subject.once,
                      [&] { subject.expected = compiler::Instance(problem).Reference(); });
       result.error = compiler::LargestError(output, subject.expected);
       result.allowed_error = compiler::AllowedError(output.dtype(), problem);
       if (result.error > result.allowed_error) result.failure = "wrong result";
+      // A check that refuses a right kernel would keep models from running.
+      for (const compiler::Step& step : planned.steps) {
+        if (!result.failure.empty()) break;
+        const std::string wrong =
+            compiler::CheckStep(*device, *planned.plan, step, problem.precision, "", mutex_);
+        if (!wrong.empty()) result.failure = "in the check before first use, it " + wrong;
+      }
     } catch (const Error& error) {
       result.failure = error.what();
     }
@@ -115,7 +131,8 @@ class SelfTester {
     for (const std::string& variant : ops::VariantNames()) {
       wishes.push_back(variant);
       if (!problem.tries_settings && !tries_candidates) continue;
-      for (const char* setting : {":splits=3", ":indirect=0", ":indirect=1"}) {
+      for (const char* setting :
+           {":splits=3", ":indirect=0", ":indirect=1", ":image=1", ":tile=2"}) {
         wishes.push_back(variant + setting);
       }
     }
@@ -134,8 +151,10 @@ class SelfTester {
   }
 
   // One at a time: a kernel that faults can take the context with it, and must get the blame.
-  Tensor Execute(const std::shared_ptr<const planner::Plan>& plan, Span<Tensor> inputs) {
+  Tensor Execute(const std::string& name, const std::shared_ptr<const planner::Plan>& plan,
+                 Span<Tensor> inputs) {
     const std::lock_guard lock(mutex_);
+    options_.announce("running " + name);
     try {
       return executor::PlanRunner(*device_, plan, inputs).Run().front();
     } catch (const Error& error) {
@@ -167,6 +186,7 @@ void SelfTest(std::shared_ptr<ocl::Device> device, const SelfTestOptions& option
   std::vector<Problem> problems = GemmProblems();
   std::ranges::move(PrimitiveProblems(), std::back_inserter(problems));
   std::ranges::move(FusedProblems(), std::back_inserter(problems));
+  std::ranges::move(DecoderProblems(), std::back_inserter(problems));
   std::erase_if(problems, [&](const Problem& p) { return p.is_extra && !options.thorough; });
 
   const bool is_quick = !options.thorough && options.filters.empty();

@@ -15,6 +15,9 @@ struct SelfTestOptions {
   // Only cases whose name holds one of these; all if empty.
   std::vector<std::string> filters;
   bool thorough = false;
+  // Hears "building NAME" and "running NAME" first, so that a crash of the driver has a suspect.
+  // Several threads call it.
+  std::function<void(const std::string&)> announce = [](const std::string&) {};
 };
 
 struct CaseResult {

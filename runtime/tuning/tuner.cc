@@ -53,10 +53,10 @@ class Tuner {
   Tuner(const ocl::Device& device, const ModelOptions& model, const TuneOptions& options)
       : device_(device), model_(model), options_(options) {}
 
-  TuneReport Run(compiler::FeatureProbes& probes, Span<RecordedGraph> graphs) {
+  TuneReport Run(compiler::KernelChecks& checks, Span<RecordedGraph> graphs) {
     TuneReport report;
     for (const RecordedGraph& graph : graphs) {
-      Workload& workload = workloads_.emplace_back(device_, probes, model_, graph);
+      Workload& workload = workloads_.emplace_back(device_, checks, model_, graph);
       report.default_ms += workload.milliseconds();
       AddSubjects(workload);
     }
@@ -254,9 +254,9 @@ class Tuner {
 }  // namespace
 
 TuneReport Tune(const ocl::Device& device, const ModelOptions& model,
-                compiler::FeatureProbes& probes, Span<RecordedGraph> graphs,
+                compiler::KernelChecks& checks, Span<RecordedGraph> graphs,
                 const TuneOptions& options) {
-  return Tuner(device, model, options).Run(probes, graphs);
+  return Tuner(device, model, options).Run(checks, graphs);
 }
 
 }  // namespace onnxcl::tuning

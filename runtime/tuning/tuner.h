@@ -25,7 +25,7 @@ struct TuneReport {
 
 // Times the graphs' candidate kernels. Results go into the tuning file as they are found.
 TuneReport Tune(const ocl::Device& device, const ModelOptions& model,
-                compiler::FeatureProbes& probes, Span<RecordedGraph> graphs,
+                compiler::KernelChecks& checks, Span<RecordedGraph> graphs,
                 const TuneOptions& options);
 
 }  // namespace onnxcl::tuning

@@ -5,15 +5,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "runtime/base/digest.h"
-#include "runtime/compiler/device_plan.h"
 #include "runtime/executor/plan_runner.h"
 
 namespace onnxcl::tuning {
 
-Workload::Workload(const ocl::Device& device, compiler::FeatureProbes& probes,
+Workload::Workload(const ocl::Device& device, compiler::KernelChecks& checks,
                    const ModelOptions& options, const RecordedGraph& recorded)
     : device_(device),
-      probes_(probes),
+      checks_(checks),
       options_{.device = device.info(), .model = options},
       recorded_(recorded) {
   for (ir::Value node : recorded.graph->Schedule()) node->name = absl::StrCat("node", node->id);
@@ -22,7 +21,7 @@ Workload::Workload(const ocl::Device& device, compiler::FeatureProbes& probes,
     NoteSite(decision);
     return std::nullopt;
   };
-  default_plan_ = compiler::PlanForDevice(device, *recorded.graph, watching, {}, &probes);
+  default_plan_ = checks.Plan(*recorded.graph, watching);
   TimeSites();
 }
 
@@ -66,7 +65,8 @@ std::shared_ptr<const planner::Plan> Workload::Plan(const Overrides& overrides) 
     const auto found = overrides.find({decision.node->name, decision.key});
     return found == overrides.end() ? std::nullopt : std::optional(found->second);
   };
-  return probes_.Plan(*recorded_.graph, options);
+  options.probe = [this](const std::string& feature) { return checks_.Allows(feature); };
+  return ops::PlanGraph(*recorded_.graph, options);
 }
 
 Excerpt Workload::Cut(const planner::Plan& plan, const std::string& node) const {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/compiler/probes.h"
+#include "runtime/compiler/checks/kernel_checks.h"
 #include "runtime/planner/selection.h"
 #include "runtime/tuning/excerpt.h"
 
@@ -41,7 +41,7 @@ class Workload {
   using Overrides = std::map<std::pair<std::string, std::string>, planner::Choice>;
 
   // Renames the graph's nodes. All the arguments must outlive this.
-  Workload(const ocl::Device& device, compiler::FeatureProbes& probes, const ModelOptions& options,
+  Workload(const ocl::Device& device, compiler::KernelChecks& checks, const ModelOptions& options,
            const RecordedGraph& recorded);
 
   const std::vector<Site>& sites() const { return sites_; }
@@ -58,7 +58,7 @@ class Workload {
   void TimeSites();
 
   const ocl::Device& device_;
-  compiler::FeatureProbes& probes_;
+  compiler::KernelChecks& checks_;
   ops::PlanOptions options_;
   const RecordedGraph& recorded_;
   std::shared_ptr<const planner::Plan> default_plan_;

@@ -6,11 +6,20 @@ from pathlib import Path
 
 import basic_patterns
 import layer_patterns
+import range_patterns
 from sketch import Sketch
 
 DATA_SETS = 3
-SMOOTH = basic_patterns.SMOOTH + layer_patterns.SMOOTH
-EVERY_PATTERN = SMOOTH + basic_patterns.JUMPING + layer_patterns.JUMPING
+SMOOTH = basic_patterns.SMOOTH + layer_patterns.SMOOTH + range_patterns.WIDE
+IN_FLOAT = SMOOTH + basic_patterns.JUMPING + layer_patterns.JUMPING
+IN_HALF = SMOOTH + (range_patterns.WIDE + range_patterns.HALF_ONLY) * 2
+# Patterns, tolerance and flags, which the seeds take in turn.
+KINDS = [
+    *[(IN_FLOAT, 2e-5, [])] * 3,
+    (IN_HALF, 1e-2, ["--precision", "fp16"]),
+    *[(IN_FLOAT, 2e-5, [])] * 2,
+    (IN_HALF, 1e-2, ["--precision", "fp16-fast"]),
+]
 
 
 def input_shape(s):
@@ -22,7 +31,8 @@ def input_shape(s):
     return shape
 
 
-def write_graph(folder, seed, patterns=EVERY_PATTERN, tolerance=2e-5):
+def write_graph(folder, seed):
+    patterns, tolerance, flags = KINDS[seed % len(KINDS)]
     s = Sketch(seed, DATA_SETS)
     s.pool.append(s.input(input_shape(s)))
     remaining = s.between(3, 9)
@@ -32,7 +42,7 @@ def write_graph(folder, seed, patterns=EVERY_PATTERN, tolerance=2e-5):
             remaining -= s.attempt(s.choice(patterns), operand)
     read = {name for node in s.nodes for name in node.input}
     outputs = [x for x in s.pool[1:] if x.name not in read or s.chance(0.08)]
-    s.save(folder / f"seed_{seed}", outputs, tolerance)
+    s.save(folder / f"seed_{seed}", outputs, tolerance, flags)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """A model under construction, evaluated node by node with ONNX's reference evaluator."""
 
 import json
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,6 +57,11 @@ def require_clear_of_jumps(positions):
         require(np.all(np.abs(position - np.round(position)) > JUMP_MARGIN))
 
 
+def require_moderate(arrays):
+    for array in arrays:
+        require(array.dtype != np.float32 or np.all(np.abs(array) < LARGEST_VALUE))
+
+
 class Sketch:
     def __init__(self, seed, data_sets):
         self.random = np.random.default_rng(seed)
@@ -65,6 +71,7 @@ class Sketch:
         self.initializers = []
         # The float32 results that later patterns may build on.
         self.pool = []
+        self.limits_size = True
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -81,19 +88,34 @@ class Sketch:
         lists = (self.nodes, self.inputs, self.initializers, self.pool)
         lengths = [len(items) for items in lists]
         try:
-            self.pool.append(pattern(self, operand))
+            result = pattern(self, operand)
+            require_moderate(result.arrays)
+            self.pool.append(result)
         except UnusableError:
             for items, length in zip(lists, lengths, strict=True):
                 del items[length:]
             return False
         return True
 
+    @contextmanager
+    def any_size(self):
+        """Lets nodes give huge numbers, infinities and NaN."""
+        outer, self.limits_size = self.limits_size, False
+        try:
+            yield
+        finally:
+            self.limits_size = outer
+
     def input(self, shape):
+        return self.made_input(shape, lambda e: self.random.uniform(-2, 2, e).astype(np.float32))
+
+    def made_input(self, shape, make):
+        """`make` gives one data set's array from its extents."""
         arrays = []
         for index in range(self.data_sets):
             extents = [e if isinstance(e, int) else e[index] for e in shape]
             require(np.prod(extents) <= MOST_ELEMENTS)
-            arrays.append(self.random.uniform(-2, 2, extents).astype(np.float32))
+            arrays.append(np.asarray(make(extents)))
         self.inputs.append(Value(f"input{len(self.inputs)}", arrays))
         return self.inputs[-1]
 
@@ -122,8 +144,9 @@ class Sketch:
                 # The operands do not fit, or the evaluator cannot take an empty tensor here.
                 raise UnusableError from error
             require(array.size <= MOST_ELEMENTS and array.ndim <= 6)
-            require(array.dtype != np.float32 or np.all(np.abs(array) < LARGEST_VALUE))
             arrays.append(array)
+        if self.limits_size:
+            require_moderate(arrays)
         self.nodes.append(node)
         return Value(name, arrays)
 
@@ -141,7 +164,7 @@ class Sketch:
         parts = [self.integers([e]) if isinstance(e, int) else e for e in extents]
         return self.op("Reshape", x, self.op("Concat", *parts, axis=0), allowzero=1)
 
-    def save(self, folder, outputs, tolerance):
+    def save(self, folder, outputs, tolerance, flags=()):
         """Writes ONNX's test-data layout. `tolerance` is relative to the largest value in play."""
         graph = helper.make_graph(
             self.nodes,
@@ -156,7 +179,7 @@ class Sketch:
         folder.mkdir(parents=True)
         (folder / "model.onnx").write_bytes(model.SerializeToString())
         largest = max(np.abs(a).max(initial=1) for x in self.pool for a in x.arrays)
-        bounds = {"atol": tolerance * float(largest), "rtol": tolerance}
+        bounds = {"atol": tolerance * float(largest), "rtol": tolerance, "flags": list(flags)}
         (folder / "tolerance.json").write_text(json.dumps(bounds))
         for index in range(self.data_sets):
             data_set = folder / f"test_data_set_{index}"

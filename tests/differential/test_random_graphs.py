@@ -7,7 +7,7 @@ import json
 import shutil
 
 import pytest
-from random_graphs import SMOOTH, write_graph
+from random_graphs import write_graph
 from sketch import Sketch
 
 PASSES = [
@@ -20,21 +20,23 @@ PASSES = [
     "fold_scale",
     "fuse",
 ]
-QUICK_COUNT = 200
+QUICK_COUNT = 280
 FULL_BATCH = 500
 
 
-def write_graphs(folder, seeds, **settings):
+def write_graphs(folder, seeds):
     for seed in seeds:
-        write_graph(folder, seed, **settings)
+        write_graph(folder, seed)
     return folder
 
 
-def expect_all_pass(onnx_run, folder, *flags):
-    report = onnx_run("test", folder, *flags, status=None)
+def expect_all_pass(onnx_run, folder, *flags, driver=None):
+    report = onnx_run("test", folder, *flags, status=None, driver=driver)
     failures = [line for line in report.stdout.splitlines() if line.startswith("FAIL")]
     assert not failures
     assert f"{len(list(folder.iterdir()))} passed, 0 failed" in report.stdout, report.stderr
+    # A kernel that fails its check is replaced, which would hide the fault.
+    assert ", kernel " not in report.stderr
 
 
 def on_reference(disabled):
@@ -71,16 +73,19 @@ def test_only_spatial_zero_padding_joins_a_conv(onnx_run, tmp_path, pads, fill, 
     assert report["cases"][0]["launches"] == launches
 
 
-def test_half_precision(onnx_run, tmp_path):
-    write_graphs(tmp_path, range(100), patterns=SMOOTH, tolerance=1e-2)
-    expect_all_pass(onnx_run, tmp_path, "--device", "reference", "--precision", "fp16")
-
-
 @pytest.mark.parametrize(
     "seeds", [range(4), pytest.param(range(4, 60), marks=pytest.mark.full)], ids=str
 )
 def test_on_opencl(onnx_run, tmp_path, seeds):
     expect_all_pass(onnx_run, write_graphs(tmp_path, seeds))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("target", "first"), [(None, 60), ("Mali-G610", 74), ("Adreno-740", 88)])
+def test_on_other_drivers(onnx_run, tmp_path, other_driver, target, first):
+    flags = ["--target", target] if target else []
+    write_graphs(tmp_path, range(first, first + 14))
+    expect_all_pass(onnx_run, tmp_path, *flags, driver=other_driver)
 
 
 @pytest.mark.full

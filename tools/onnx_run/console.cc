@@ -86,6 +86,10 @@ void PrintTable(const Table& rows) {
 
 void PrintDiagnostic(const std::string& line) { WriteLine(stderr, AsOneMessage(line)); }
 
+void Announce(const std::string& line) {
+  isatty(STDERR_FILENO) != 0 ? ShowProgress(line) : PrintDiagnostic(line);
+}
+
 void SetQuiet(bool quiet) { TheConsole().quiet = quiet; }
 
 void Log(LogLevel level, const std::string& message) {

@@ -23,6 +23,9 @@ using Table = std::vector<std::vector<std::string>>;
 void PrintTable(const Table& rows);
 
 void PrintDiagnostic(const std::string& line);
+// Progress that is never left out, so that the last line tells where a crash was.
+void Announce(const std::string& line);
+
 // Drops all but warnings from now on.
 void SetQuiet(bool quiet);
 // From any thread. On a terminal, each progress line replaces the one before.

@@ -48,7 +48,8 @@ ExitStatus SelfTestCommand(const Arguments& arguments) {
   Json cases = Json::array();
   int passed = 0;
   int failed = 0;
-  selftest::SelfTest(device, {arguments.model_options, arguments.filters, arguments.thorough},
+  selftest::SelfTest(device,
+                     {arguments.model_options, arguments.filters, arguments.thorough, Announce},
                      [&](const CaseResult& result) {
                        ++(result.failure.empty() ? passed : failed);
                        cases.push_back(CaseJson(result));

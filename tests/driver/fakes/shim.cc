@@ -3,12 +3,14 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
 #include <tuple>
 
 #include "runtime/cl/driver.h"
+#include "tests/driver/fakes/shim_compiler.h"
 
 namespace onnxcl::shim {
 namespace {
@@ -43,6 +45,16 @@ cl_int GetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, void
   }
   if (name == CL_DEVICE_MAX_MEM_ALLOC_SIZE && settings.max_allocation_bytes > 0) {
     return number(settings.max_allocation_bytes);
+  }
+  if (name == CL_DEVICE_MAX_PARAMETER_SIZE && settings.parameter_bytes > 0) {
+    return number(static_cast<size_t>(settings.parameter_bytes));
+  }
+  if (name == CL_DEVICE_SINGLE_FP_CONFIG && settings.inexact_division) {
+    return number(cl_device_fp_config{CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN});
+  }
+  if (name == CL_DEVICE_PROFILE && settings.embedded) return text("EMBEDDED_PROFILE");
+  if (name == CL_DEVICE_EXTENSIONS && settings.integer_dot_product) {
+    return text("cl_khr_byte_addressable_store cl_khr_integer_dot_product");
   }
   switch (settings.small_gpu ? name : 0) {
     case CL_DEVICE_NAME:
@@ -85,10 +97,36 @@ cl_int GetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_w
 cl_program CreateProgramWithSource(cl_context context, cl_uint count, const char** texts,
                                    const size_t* lengths, cl_int* status) {
   std::string source;
-  if (state.settings.small_gpu) source = "#undef cl_khr_fp64\n#define double no_doubles_here\n";
   for (cl_uint i = 0; i < count; ++i) source.append(texts[i], lengths[i]);
+  source = PlayedSource(state.settings, source);
   const char* text = source.c_str();
   return real.CreateProgramWithSource(context, 1, &text, nullptr, status);
+}
+
+cl_int BuildProgram(cl_program program, cl_uint count, const cl_device_id* devices,
+                    const char* options, void (*notify)(cl_program, void*), void* data) {
+  return real.BuildProgram(program, count, devices, PlayedOptions(state.settings, options).c_str(),
+                           notify, data);
+}
+
+cl_kernel CreateKernel(cl_program program, const char* name, cl_int* status) {
+  cl_kernel kernel = real.CreateKernel(program, name, status);
+  const std::lock_guard lock(state.mutex);
+  if (kernel != nullptr) state.kernel_names[kernel] = name;
+  return kernel;
+}
+
+cl_int SetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void* value) {
+  if (const int64_t limit = state.settings.parameter_bytes; limit > 0) {
+    const std::lock_guard lock(state.mutex);
+    state.argument_bytes[kernel][static_cast<int>(index)] = static_cast<int64_t>(size);
+    int64_t total = 0;
+    for (const auto& [other, bytes] : state.argument_bytes[kernel]) {
+      total = (total + bytes - 1) / bytes * bytes + bytes;
+    }
+    if (total > limit || index >= limit / 8) return CL_OUT_OF_RESOURCES;
+  }
+  return real.SetKernelArg(kernel, index, size, value);
 }
 
 cl_mem CreateBuffer(cl_context context, cl_mem_flags flags, size_t bytes, void* host,
@@ -120,11 +158,17 @@ void Count(void* object, int change) {
   if (references > 0) return;
   state.references.erase(object);
   state.buffer_bytes.erase(object);
+  state.argument_bytes.erase(object);
+  state.kernel_names.erase(object);
 }
 
 cl_int EnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
                             const size_t* offset, const size_t* global, const size_t* local,
                             cl_uint wait_count, const cl_event* waits, cl_event* event) {
+  if (state.settings.damage == "crash") {
+    const std::lock_guard lock(state.mutex);
+    if (state.kernel_names[kernel] == state.settings.corrupt) std::abort();
+  }
   size_t work_items = 1;
   for (cl_uint axis = 0; axis < rank; ++axis) work_items *= local[axis];
   const size_t limit = KernelWorkGroupLimit();
@@ -198,6 +242,19 @@ struct Hook<kMember> {
   }
 };
 
+void ReadEnvironment(Settings& settings) {
+  const auto read = [](const std::string& name) {
+    return std::getenv(("ONNXCL_SHIM_" + name).c_str());
+  };
+  settings.small_gpu |= read("SMALL_GPU") != nullptr;
+  settings.inexact_division |= read("INEXACT_DIVISION") != nullptr;
+  settings.integer_dot_product |= read("INTEGER_DOT_PRODUCT") != nullptr;
+  settings.embedded |= read("EMBEDDED") != nullptr;
+  if (const char* bytes = read("PARAMETER_BYTES")) settings.parameter_bytes = std::stoll(bytes);
+  if (const char* text = read("CORRUPT")) settings.corrupt = text;
+  if (const char* damage = read("DAMAGE")) settings.damage = damage;
+}
+
 std::map<std::string, void*> MakeHooks() {
   void* library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
   std::map<std::string, void*> hooks;
@@ -209,13 +266,16 @@ std::map<std::string, void*> MakeHooks() {
   ONNXCL_OPENCL_FUNCTIONS(ONNXCL_HOOK)
 #undef ONNXCL_HOOK
   played = real;
+  played.BuildProgram = BuildProgram;
+  played.CreateKernel = CreateKernel;
+  played.SetKernelArg = SetKernelArg;
   played.CreateBuffer = CreateBuffer;
   played.CreateImage = CreateImage;
   played.CreateProgramWithSource = CreateProgramWithSource;
   played.EnqueueNDRangeKernel = EnqueueNDRangeKernel;
   played.GetDeviceInfo = GetDeviceInfo;
   played.GetKernelWorkGroupInfo = GetKernelWorkGroupInfo;
-  if (std::getenv("ONNXCL_SHIM_SMALL_GPU") != nullptr) state.settings.small_gpu = true;
+  ReadEnvironment(state.settings);
   return hooks;
 }
 

@@ -6,13 +6,29 @@
 #include <string>
 
 // The shim is a driver that passes every call on to the system's own, and can count calls, fail
-// them, and play a small GPU. Name it in ONNXCL_OPENCL_LIBRARY.
+// them, and play other devices and compilers. Name it in ONNXCL_OPENCL_LIBRARY.
 namespace onnxcl::shim {
 
+// The environment sets those up to `damage` too, as in ONNXCL_SHIM_SMALL_GPU=1.
 struct Settings {
   // Work-groups of 64, 16 KB of local memory, no images, no doubles, and memory apart from the
-  // host's. Also set by ONNXCL_SHIM_SMALL_GPU in the environment.
+  // host's.
   bool small_gpu = false;
+  // Division and square roots are up to 2 ulp off.
+  bool inexact_division = false;
+  // Has cl_khr_integer_dot_product, whose functions need OpenCL C 2.0.
+  bool integer_dot_product = false;
+  // The embedded profile, without 64-bit integers.
+  bool embedded = false;
+  // A kernel's arguments may take this much, and one for each 8 bytes. Zero is the device's limit.
+  int64_t parameter_bytes = 0;
+  // Programs whose source has this text get `damage`. Keep them out of a cache that others use.
+  //   values          hooks store 1 too much     groups   every other work-group does nothing
+  //   syntax          they do not build          crash    a kernel of that name aborts the process
+  //   compiler_crash  building them aborts it
+  std::string corrupt;
+  std::string damage = "values";
+
   // Zero leaves these as the device has them.
   int64_t max_allocation_bytes = 0;
   int64_t kernel_work_group_size = 0;
@@ -37,6 +53,9 @@ struct State {
   int64_t bad_releases = 0;
   std::map<void*, int64_t> buffer_bytes;
   int64_t peak_buffer_bytes = 0;
+  std::map<void*, std::string> kernel_names;
+  // By kernel and index.
+  std::map<void*, std::map<int, int64_t>> argument_bytes;
 };
 
 // Exported as onnxcl_shim_state.
