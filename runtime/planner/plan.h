@@ -97,6 +97,8 @@ struct Launch {
   // Work-groups along each axis; the global size is groups * local.
   std::array<Dim, 3> groups = {1, 1, 1};
   std::array<int64_t, 3> local = {1, 1, 1};
+  // Enqueued whole this many times with the same arguments. The kernel counts its own turns.
+  Dim repeats = 1;
 
   std::string variant;
   std::string parameters;  // "m0=4,n0=4"

@@ -29,6 +29,7 @@ class PlanBuilder {
   int node() const { return node_; }
   void Add(Launch launch);
   void KeepLastLaunchInEveryRun() { plan_.launches.back().every_run = true; }
+  void RepeatLastLaunch(const Dim& times) { plan_.launches.back().repeats = times; }
   // Notes that the last launch completed the tensor `name`.
   void AddWatchpoint(const std::string& name, const Operand& operand);
   const Storage& storage(const Operand& operand) const { return plan_.storages[operand.storage]; }
