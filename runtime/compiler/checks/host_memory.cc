@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <optional>
 #include <random>
 
 #include "ops/reference/primitives.h"
 #include "runtime/compiler/problem.h"
+#include "runtime/ir/uniform.h"
 
 namespace onnxcl::compiler {
 namespace {
@@ -26,9 +28,14 @@ struct Recipe {
   // Even where the model has a constant.
   bool are_forced = false;
   double largest_float = 1;
+  // Every element, where the planner knew that and a kernel may rely on it.
+  std::optional<double> uniform = std::nullopt;
 };
 
 Recipe RecipeFor(const planner::Site& site, size_t input) {
+  if (site.node.Is<ir::MatMulOp>()) {
+    return {.uniform = ir::UniformNumber(*site.node.inputs[input])};
+  }
   const auto* attention = site.node.As<ir::AttentionOp>();
   if (attention != nullptr && attention->has_range && input == 3) {
     return {.count = site.inputs[1].shape.back().actual(), .are_ranges = true};
@@ -53,6 +60,9 @@ Recipe RecipeFor(const planner::Site& site, size_t input) {
 
 Tensor Pattern(DType dtype, int64_t size, const Recipe& recipe, bool is_positive,
                std::mt19937_64& random) {
+  if (recipe.uniform) {
+    return Tensor::FromDoubles(dtype, {size}, std::vector<double>(size, *recipe.uniform));
+  }
   Tensor pattern = RandomTensor(dtype, {size}, random);
   for (int64_t i = 0; i < size && IsFloat(dtype); ++i) {
     const double value = pattern.GetDouble(i) * recipe.largest_float;
