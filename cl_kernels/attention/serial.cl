@@ -17,10 +17,10 @@ INLINE float8 add_pairs(float8 a, float8 b) {
 }
 
 // Of one query with 8 keys.
-INLINE float8 multiply_keys(const float8* query, const float8 block[DEPTH / 8][8]) {
+INLINE float8 multiply_keys(__local const float* query, const float8 block[DEPTH / 8][8]) {
   float8 sums[8];
   EACH(j, 8) sums[j] = 0;
-  LOOP(c, DEPTH / 8) EACH(j, 8) sums[j] += query[c] * block[c][j];
+  LOOP(c, DEPTH / 8) EACH(j, 8) sums[j] += vload8(c, query) * block[c][j];
   return add_pairs(add_pairs(add_pairs(sums[0], sums[1]), add_pairs(sums[2], sums[3])),
                    add_pairs(add_pairs(sums[4], sums[5]), add_pairs(sums[6], sums[7])));
 }
@@ -33,12 +33,12 @@ KERNEL {
   if (share.split >= share.used_splits) return;
   __global const ELEMENT* const key_head = k + k_batch(share.batch);
   __global const ELEMENT* const value_head = v + v_batch(share.batch);
-  float8 queries[ROWS][DEPTH / 8];
+  __local float queries[ROWS * DEPTH] __attribute__((aligned(32)));
   float8 sums[ROWS][VALUE_DEPTH / 8];
   float8 totals[ROWS];
   float largest[ROWS];
-  LOOP(i, ROWS * DEPTH)((float*)queries)[i] = query_element(ARGUMENTS, &share, i);
-  append_entries(ARGUMENTS, &share);
+  prepare_span(ARGUMENTS, &share, queries);
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   LOOP(i, ROWS) {
     LOOP(c, VALUE_DEPTH / 8) sums[i][c] = 0;
     totals[i] = 0;
@@ -55,7 +55,7 @@ KERNEL {
         __global const ELEMENT* key = key_head + (first + min(b * 8 + j, count - 1)) * k_pitch;
         LOOP(c, DEPTH / 8) block[c][j] = LOAD8(key + c * 8);
       }
-      LOOP(i, ROWS) weights[i][b] = multiply_keys(queries[i], block);
+      LOOP(i, ROWS) weights[i][b] = multiply_keys(queries + i * DEPTH, block);
     }
 
     float rescales[ROWS];

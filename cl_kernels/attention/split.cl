@@ -9,7 +9,7 @@
 //              every KEY_LANES-th key                 work-items of a column add up at the end
 //
 // Defines:   SLOTS (ROWS, up to a power of two), OWN_KEYS, WIDTH, VALUE_WORDS (the same in
-//            words), LOADS (in flight), MULTIPLIES_HALVES, FACTOR (weights and values; a vector of
+//            words), PARKS_SUMS, MULTIPLIES_HALVES, FACTOR (weights and values; a vector of
 //            WIDTH)
 // Hooks:     score(batch, row, key)
 // Also:      those of include/attention/span.cl
@@ -33,10 +33,15 @@
 #define LOAD_STORED(T, words, pointer) LOAD_WORDS(T, words, pointer)
 #define CHUNK_FLOATS JOIN(float, CHUNK)
 
-// Products, then weights with one more key of zeros; at the end, every work-item's sums.
-#define TILE_FLOATS ((2 * TILE + 1) * SLOTS)
+// Products, then weights with one more key of zeros. Every work-item's sums replace them at the
+// end, or with PARKS_SUMS lie after them, out of the registers, between tiles.
+#define TILE_FLOATS (2 * TILE * SLOTS + 8)
 #define SUM_FLOATS (KEY_LANES * ROWS * VALUE_DEPTH)
-#define SCRATCH_FLOATS (TILE_FLOATS > SUM_FLOATS ? TILE_FLOATS : SUM_FLOATS)
+#define FIRST_SUM (PARKS_SUMS ? TILE_FLOATS : 0)
+#define SCRATCH_FLOATS (TILE_FLOATS > FIRST_SUM + SUM_FLOATS ? TILE_FLOATS : FIRST_SUM + SUM_FLOATS)
+#define HAS_VALUES (ITEM < KEY_LANES * PARTS)
+#define PARKED(i) \
+  ((__local SUMS*)(scratch + FIRST_SUM))[(ITEM / PARTS * ROWS + (int)(i)) * PARTS + ITEM % PARTS]
 
 INLINE float add_chunk(float sum, CHUNK_FLOATS x, CHUNK_FLOATS y) {
   sum = sum + x.s0 * y.s0 + x.s1 * y.s1 + x.s2 * y.s2 + x.s3 * y.s3;
@@ -48,23 +53,23 @@ INLINE float add_chunk(float sum, CHUNK_FLOATS x, CHUNK_FLOATS y) {
 
 INLINE void multiply_keys(PARAMETERS, __global const ELEMENT* tile, int count,
                           __local const CHUNK_FLOATS* queries, __local float* products) {
-  float sums[OWN_KEYS][ROWS];
-  EACH(j, OWN_KEYS) EACH(i, ROWS) sums[j][i] = 0;
+  float sums[OWN_KEYS][SLOTS];
+  EACH(j, OWN_KEYS) EACH(i, SLOTS) sums[j][i] = 0;
   if (ITEM < count) {
-    UNROLL_BY(LOADS) for (int chunk = 0; chunk < DEPTH / CHUNK; ++chunk) {
+    OVERLAPPED(chunk, DEPTH / CHUNK) {
       CHUNK_FLOATS y[OWN_KEYS];
       EACH(j, OWN_KEYS) {
-        const int at = min(ITEM + j * GROUP_SIZE, count - 1) * k_pitch + chunk * CHUNK;
+        const int at = min(ITEM + (int)j * GROUP_SIZE, count - 1) * k_pitch + chunk * CHUNK;
         y[j] = WIDENED(CHUNK, LOAD_STORED(STORED_CHUNK, 4, tile + at));
       }
       EACH(i, ROWS) {
-        const CHUNK_FLOATS x = queries[i * (DEPTH / CHUNK) + chunk];
+        const CHUNK_FLOATS x = queries[(int)i * (DEPTH / CHUNK) + chunk];
         EACH(j, OWN_KEYS) sums[j][i] = add_chunk(sums[j][i], x, y[j]);
       }
     }
   }
   EACH(j, OWN_KEYS) {
-    EACH(i, SLOTS) products[(ITEM + j * GROUP_SIZE) * SLOTS + i] = sums[j][min(i, ROWS - 1)];
+    EACH(i, SLOTS) products[(ITEM + (int)j * GROUP_SIZE) * SLOTS + (int)i] = sums[j][i];
   }
 }
 
@@ -74,7 +79,7 @@ INLINE void add_values(PARAMETERS, __global const ELEMENT* tile, int start, int 
   NO_UNROLL for (int first = start + ITEM / PARTS; first < end; first += KEY_LANES * LOADS) {
     STORED_VALUES stored[LOADS];
     EACH(j, LOADS) {
-      const int at = min(first + j * KEY_LANES, end - 1) * v_pitch + ITEM % PARTS * WIDTH;
+      const int at = min(first + (int)j * KEY_LANES, end - 1) * v_pitch + ITEM % PARTS * WIDTH;
       stored[j] = LOAD_STORED(STORED_VALUES, VALUE_WORDS, tile + at);
     }
     EACH(j, LOADS) {
@@ -83,7 +88,7 @@ INLINE void add_values(PARAMETERS, __global const ELEMENT* tile, int start, int 
 #else
       const FACTOR_V y = WIDENED(WIDTH, stored[j]);
 #endif
-      __local const FACTOR* own = weights + min(first + j * KEY_LANES, TILE) * SLOTS;
+      __local const FACTOR* own = weights + min(first + (int)j * KEY_LANES, TILE) * SLOTS;
       EACH(i, ROWS) sums[i] += own[i] * y;
     }
   }
@@ -123,8 +128,7 @@ KERNEL {
     PREFETCH(key_head + (share.first_key + ITEM) * k_pitch, DEPTH);
     PREFETCH(value_head + (share.first_key + ITEM) * v_pitch, VALUE_DEPTH);
   }
-  EACH_SHARED(i, ROWS * DEPTH) queries[i] = query_element(ARGUMENTS, &share, i);
-  append_entries(ARGUMENTS, &share);
+  prepare_span(ARGUMENTS, &share, queries);
   if (ITEM < SLOTS) weights[TILE * SLOTS + ITEM] = 0;
 
   const int slot = ITEM % SLOTS;
@@ -132,8 +136,12 @@ KERNEL {
   const int2 visible = visible_keys(ARGUMENTS, share.batch, own_row);
   float largest = -INFINITY;
   float total = 0;
+#if PARKS_SUMS
+  if (HAS_VALUES) EACH(i, ROWS) PARKED(i) = 0;
+#else
   SUMS sums[ROWS];
   EACH(i, ROWS) sums[i] = 0;
+#endif
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   NO_UNROLL for (int first = share.first_key; first < share.end_key; first += TILE) {
     const int count = min(TILE, share.end_key - first);
@@ -142,7 +150,7 @@ KERNEL {
     barrier(CLK_LOCAL_MEM_FENCE);
 
     float top = largest;
-    UNROLL_BY(LOADS) for (int j = 0; j < TILE / STRIPS; ++j) {
+    OVERLAPPED(j, TILE / STRIPS) {
       const int key = first + ITEM / SLOTS + j * STRIPS;
       const int at = ITEM + j * GROUP_SIZE;
       const float x = score(share.batch, own_row, min(key, keys - 1), products[at], 1, 0);
@@ -151,42 +159,48 @@ KERNEL {
     }
     strips[slot * STRIPS + ITEM / SLOTS] = top;
     barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLL_BY(4) for (int j = 0; j < STRIPS / 4; ++j) {
+    OVERLAPPED(j, STRIPS / 4) {
       const float4 tops = ((__local const float4*)strips)[slot * (STRIPS / 4) + j];
       top = fmax(top, fmax(fmax(tops.x, tops.y), fmax(tops.z, tops.w)));
     }
-    const float rescale = exp(largest - SHIFT_FOR(top));
+    const float rescale = weight_of(largest, top);
     if (ITEM < SLOTS) of_row[ITEM] = rescale;
     largest = top;
     total *= rescale;
-    UNROLL_BY(LOADS) for (int j = 0; j < TILE / STRIPS; ++j) {
-      const float weight = exp(products[ITEM + j * GROUP_SIZE] - SHIFT_FOR(top));
+    OVERLAPPED(j, TILE / STRIPS) {
+      const float weight = weight_of(products[ITEM + j * GROUP_SIZE], top);
       weights[ITEM + j * GROUP_SIZE] = weight;
       total += weight;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    EACH(i, ROWS) sums[i] *= of_row[i];
-    if (ITEM < KEY_LANES * PARTS)
+    if (HAS_VALUES) {
+#if PARKS_SUMS
+      SUMS sums[ROWS];
+      EACH(i, ROWS) sums[i] = 0;
+#else
+      EACH(i, ROWS) sums[i] *= of_row[i];
+#endif
       multiply_values(ARGUMENTS, value_head + first * v_pitch, count, weights, sums);
+#if PARKS_SUMS
+      EACH(i, ROWS) PARKED(i) = PARKED(i) * of_row[i] + sums[i];
+#endif
+    }
   }
 
   barrier(CLK_LOCAL_MEM_FENCE);
-  if (ITEM < KEY_LANES * PARTS) {
-    EACH(i, ROWS)
-    ((__local SUMS*)scratch)[(ITEM / PARTS * ROWS + i) * PARTS + ITEM % PARTS] = sums[i];
-  }
+#if !PARKS_SUMS
+  if (HAS_VALUES) EACH(i, ROWS) PARKED(i) = sums[i];
+#endif
   strips[slot * STRIPS + ITEM / SLOTS] = total;
   if (ITEM < SLOTS) of_row[ITEM] = largest;
   barrier(CLK_LOCAL_MEM_FENCE);
   EACH_SHARED(i, ROWS * VALUE_DEPTH) {
     const int row = i / VALUE_DEPTH;
     float sum = 0;
-    UNROLL_BY(8) for (int j = 0; j < KEY_LANES; ++j) sum += scratch[j * ROWS * VALUE_DEPTH + i];
+    OVERLAPPED(j, KEY_LANES) sum += scratch[FIRST_SUM + j * ROWS * VALUE_DEPTH + i];
     float4 totals = 0;
-    UNROLL_BY(4) for (int j = 0; j < STRIPS / 4; ++j) {
-      totals += ((__local const float4*)strips)[row * (STRIPS / 4) + j];
-    }
+    OVERLAPPED(j, STRIPS / 4) { totals += ((__local const float4*)strips)[row * (STRIPS / 4) + j]; }
     hand_over(ARGUMENTS, &share, row, i % VALUE_DEPTH, of_row[row],
               (totals.x + totals.y) + (totals.z + totals.w), sum);
   }

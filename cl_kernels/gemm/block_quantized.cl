@@ -9,13 +9,13 @@
 // Also:      those of include/gemm/levels.cl
 
 #include "include/gemm/levels.cl"
+#include "include/private_arrays.cl"
 
-#define EACH(i, count) UNROLL for (int i = 0; i < (count); ++i)
 #define RUN 4
 #define SUMS JOIN(float, N0)
 #define WORDS JOIN(uint, N0)
 #define GROUP_BLOCKS (GROUP_SIZE / SLICES)
-#define PER_BLOCK(name) WIDEN_SCALES(N0, *(__global const JOIN(SCALE, N0)*)(name + at))
+#define OWN_SCALES WIDEN_SCALES(N0, *(__global const JOIN(SCALE, N0)*)(scales + at))
 
 // Level c of each word, times `scale`, plus `offset`.
 INLINE FACTOR_V weights_of(WORDS words, int c, FACTOR_V scale, FACTOR_V offset) {
@@ -49,7 +49,7 @@ KERNEL {
     TAKE_DIGIT(step_in_block, block, block_steps);
     const int at = (column / PANEL * blocks + block) * PANEL + column % PANEL;
 #if HAS_ZEROS
-    const SUMS zero = PER_BLOCK(zeros);
+    const SUMS zero = WIDEN_ZEROS(N0, *(__global const JOIN(ZERO, N0)*)(zeros + at));
 #else
     const SUMS zero = MIDDLE_LEVEL;
 #endif
@@ -60,7 +60,7 @@ KERNEL {
     FACTOR_V own[M0];
     EACH(i, M0) own[i] = 0;
 #else
-    const SUMS scale = PER_BLOCK(scales);
+    const SUMS scale = OWN_SCALES;
     const SUMS offset = -zero * scale;
     SUMS* const own = sums;
 #endif
@@ -71,7 +71,8 @@ KERNEL {
       NO_UNROLL for (int run = 0; run < WORD_LEVELS / RUN; ++run, k += RUN, words >>= 2 * BITS) {
         if (HAS_TAIL && k >= end) continue;
         JOIN(FACTOR, 4) x[M0];
-        EACH(i, M0) x[i] = load_a(min(first_row + i, rows - 1), k, HAS_TAIL ? end - k : RUN, 0);
+        EACH(i, M0)
+        x[i] = load_a(min(first_row + (int)i, rows - 1), k, HAS_TAIL ? end - k : RUN, 0);
 #define ADD_CHANNEL(c)                                            \
   {                                                               \
     const FACTOR_V weights = weights_of(words, c, scale, offset); \
@@ -81,7 +82,7 @@ KERNEL {
       }
     }
 #if MULTIPLIES_HALVES
-    const SUMS factor = PER_BLOCK(scales) * MIDDLE_LEVEL;
+    const SUMS factor = OWN_SCALES * MIDDLE_LEVEL;
     EACH(i, M0) sums[i] += JOIN(convert_, SUMS)(own[i]) * factor;
 #endif
   }
@@ -96,7 +97,7 @@ KERNEL {
   }
 #endif
   EACH(i, M0) {
-    if (first_row + i < rows && own_column < columns)
-      store(first_row + i, column, sums[i], columns - column);
+    if (first_row + (int)i < rows && own_column < columns)
+      store(first_row + (int)i, column, sums[i], columns - column);
   }
 }

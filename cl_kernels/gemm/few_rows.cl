@@ -22,10 +22,10 @@
 // Also:      those of include/gemm/levels.cl
 
 #include "include/gemm/levels.cl"
+#include "include/private_arrays.cl"
 #include "intrinsics/shuffle.cl"
 
 #define ITEM ((int)get_local_id(0))
-#define EACH(i, count) UNROLL for (int i = 0; i < (count); ++i)
 #define IS_QUANTIZED (BITS <= 8)
 #define STEP_LOADS (BITS / 4)
 #define SLICE (ITEM / 4 % SLICES)
@@ -38,7 +38,8 @@
 // As loaded: widening any of it would wait for the memory.
 typedef struct {
   uint4 words[STEP_LOADS];
-  JOIN(SCALE, 4) scales, zeros;
+  JOIN(SCALE, 4) scales;
+  JOIN(ZERO, 4) zeros;
 } Step;
 
 #if IS_QUANTIZED
@@ -51,7 +52,8 @@ typedef struct {
 #define STEP_OF(d) \
   (HAS_TAIL ? min(first + (d)*SLICES + SLICE, steps - 1) : first + (d)*SLICES + SLICE)
 #define LOAD_BATCH(hook) \
-  EACH(d, DEPTH) EACH(i, STEP_LOADS) batch[d].words[i] = hook(WORD_AT(STEP_OF(d), i), 4, 0)
+  EACH(d, DEPTH)         \
+  EACH(i, STEP_LOADS) batch[d].words[i] = hook(WORD_AT(STEP_OF((int)d), (int)i), 4, 0)
 
 #if GATED
 #define OWN(name) (IS_GATE ? gate_##name : name)
@@ -66,10 +68,11 @@ INLINE void load_batch(PARAMETERS, Step* batch, int column, int first) {
   if (!IS_GATE) LOAD_BATCH(load_words);
 #if IS_QUANTIZED
   EACH(d, DEPTH) {
-    const int at = (column / PANEL * blocks + STEP_OF(d) / BLOCK_STEPS) * PANEL + column % PANEL;
+    const int at =
+        (column / PANEL * blocks + STEP_OF((int)d) / BLOCK_STEPS) * PANEL + column % PANEL;
     batch[d].scales = *(__global const JOIN(SCALE, 4)*)(OWN(scales) + at);
 #if HAS_ZEROS
-    batch[d].zeros = *(__global const JOIN(SCALE, 4)*)(OWN(zeros) + at);
+    batch[d].zeros = *(__global const JOIN(ZERO, 4)*)(OWN(zeros) + at);
 #endif
   }
 #endif
@@ -89,7 +92,7 @@ INLINE float add_products(float sum, const Step* step, int j, half8 x) {
 #if IS_QUANTIZED
 #define PAIR(p)                                                                             \
   (as_half2(CARRIED_PAIR(OWN_WORD((p)*2 / WORD_LEVELS), (p) % (WORD_LEVELS / 2), SHRINK)) - \
-   as_half2(PAIR_OFFSET((p) % (WORD_LEVELS / 2), SHRINK)))
+   (half)(((1024 >> PAIR_PLACE(p)) + MIDDLE_LEVEL) * (1.0f / (1 << SHRINK))))
   const half8 y = (half8)(PAIR(0), PAIR(1), PAIR(2), PAIR(3));
 #else
   const half8 y = as_half8(step->words[j]);
@@ -124,7 +127,7 @@ INLINE float4 multiply_step(const Step* step, FACTOR_V x, float4 sums) {
 #if HAS_ZEROS
   const float4 four = convert_float4(x.lo) + convert_float4(x.hi);
   const float all = ((four.x + four.y) + (four.z + four.w)) * (1.0f / (1 << SHRINK));
-  own += all * (MIDDLE_LEVEL - WIDEN_SCALES(4, step->zeros));
+  own += all * (MIDDLE_LEVEL - WIDEN_ZEROS(4, step->zeros));
 #endif
   return IS_QUANTIZED ? sums + own * WIDEN_SCALES(4, step->scales) : own;
 }
@@ -166,7 +169,7 @@ KERNEL {
     if (start > 0) barrier(CLK_LOCAL_MEM_FENCE);
     NO_UNROLL for (int step = ITEM; step < count; step += GROUP_SIZE) {
       EACH(i, M0) {
-        const int row = min(first_row + i, rows - 1);
+        const int row = min(first_row + (int)i, rows - 1);
         float8 x = load_a(row, (start + step) * 8, 8, 0);
 #if NORMALIZES
         const float4 four = x.lo * x.lo + x.hi * x.hi;
@@ -181,11 +184,11 @@ KERNEL {
     barrier(CLK_LOCAL_MEM_FENCE);
     NO_UNROLL for (int first = 0; first < count; first += SLICES * DEPTH) {
       EACH(d, DEPTH) {
-        const int step = first + d * SLICES + SLICE;
+        const int step = first + (int)d * SLICES + SLICE;
         if (HAS_TAIL && step >= count) continue;
         EACH(i, M0) {
           const FACTOR_V x = (FACTOR_V)(staged[i][0][step], staged[i][1][step]);
-          sums[i] = multiply_step(batch + d, x, sums[i]);
+          sums[i] = multiply_step(&batch[d], x, sums[i]);
         }
       }
       const int next = start + first + SLICES * DEPTH;

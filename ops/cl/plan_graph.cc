@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "ops/cl/attention/fused.h"
+#include "ops/cl/attention/split.h"
 #include "ops/cl/elementwise/append.h"
 #include "ops/cl/elementwise/map.h"
 #include "ops/cl/gemm/block_quantized.h"
+#include "ops/cl/gemm/few_rows.h"
+#include "ops/cl/gemm/tied_tables.h"
 #include "ops/cl/nvidia/ptx.h"
 #include "ops/cl/operators.h"
 #include "ops/cl/window/fused.h"
@@ -37,11 +40,18 @@ class ClOperators : public planner::Operators {
     EnablePtx(options, target_, code_);
   }
 
-  std::vector<ir::Value> Claim(const ir::Node& node) override { return ClaimForConv(node); }
+  std::vector<ir::Value> Claim(const ir::Node& node) override {
+    tied_tables_.Note(node);
+    if (node.empty()) return {};
+    if (node.Is<ir::MatMulOp>()) return ClaimForFewRows(target_.policy, node);
+    if (node.Is<ir::AttentionOp>()) return ClaimForSplitAttention(node);
+    return ClaimForConv(node);
+  }
 
   void Emit(const Site& site, planner::PlanBuilder& plan) override {
     code_.is_result_decisive = !code_.has_exact_division && IsDecisive(site);
-    EmitSite({options_, TargetFor(plan), code_, plan, &site.node}, site);
+    const EmitContext context{options_, TargetFor(plan), code_, plan, &site.node};
+    if (!tied_tables_.TryEmit(context, site)) EmitSite(context, site);
     if (options_.see_site) options_.see_site(site, plan.launch_count());
   }
 
@@ -79,6 +89,7 @@ class ClOperators : public planner::Operators {
   Target target_;
   int64_t largest_group_ = target_.limits.max_work_group_size;
   CodeEnvironment code_;
+  TiedTables tied_tables_;
   // By node id, on a device without exact division.
   std::vector<bool> is_decisive_;
 };
@@ -115,8 +126,9 @@ void EmitClaimed(const EmitContext& context, const Site& site) {
 }
 
 std::vector<std::string> VariantNames() {
-  std::vector<std::string> names = {kTensorCoreAttention, kFloatAttention, kAttentionInSteps,
-                                    kBlockPackedVariant, kBlockExpandedVariant};
+  std::vector<std::string> names = {kTensorCoreAttention, kFloatAttention,   kSplitAttention,
+                                    kSerialAttention,     kAttentionInSteps, kBlockPackedVariant,
+                                    kBlockExpandedVariant};
   for (std::string& name : GemmVariantNames()) names.push_back(std::move(name));
   return names;
 }

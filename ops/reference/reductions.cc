@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 #include "ops/reference/primitives.h"
@@ -56,9 +57,49 @@ int64_t IndexOfExtreme(const ir::ReduceOp& op, const Number* group, Span<int64_t
   return found;
 }
 
+template <typename T>
+Numbers SumRows(const Tensor& x) {
+  const int64_t length = x.extents().back();
+  Numbers sums;
+  for (int64_t first = 0; first < x.size(); first += length) {
+    uint64_t sum = 0;
+    const std::byte* row = x.data() + first * sizeof(T);
+    for (int64_t i = 0; i < length; ++i) {
+      T element = 0;
+      std::memcpy(&element, row + i * sizeof(T), sizeof(T));
+      sum += static_cast<uint64_t>(element);
+    }
+    sums.push_back(Integer(static_cast<int64_t>(sum)));
+  }
+  return sums;
+}
+
+// The executor counts a text's mask for every token, which the general way is too slow for. Empty
+// for anything but the sums of rows of wide integers, cast or not.
+Numbers CountOfMask(const Call& call, const ir::ReduceOp& op) {
+  const auto is_wide = [](DType dtype) { return dtype == DType::kInt32 || dtype == DType::kInt64; };
+  ir::Expr element = call.node.prologue;
+  if (!element.empty()) {
+    if (element->op == ir::ExprOp::kCast && is_wide(element->dtype)) {
+      element = ir::Expr(element->operands[0]);
+    }
+    if (element->op != ir::ExprOp::kRead ||
+        call.inputs[element->index].extents() != call.Resolve(call.node.domain)) {
+      return {};
+    }
+  }
+  const Tensor& x = call.inputs[element.empty() ? 0 : element->index];
+  if (op.combine != ir::Combine::kSum || op.axes != std::vector{x.rank() - 1} ||
+      !is_wide(x.dtype())) {
+    return {};
+  }
+  return x.dtype() == DType::kInt64 ? SumRows<int64_t>(x) : SumRows<int32_t>(x);
+}
+
 }  // namespace
 
 Numbers Compute(const Call& call, const ir::ReduceOp& op) {
+  if (Numbers counts = CountOfMask(call, op); !counts.empty()) return counts;
   const Array x = Operand(call);
   const Groups groups(x.extents, op.axes);
   Numbers result;

@@ -1,5 +1,6 @@
 """Small decoders against onnxruntime, token by token, and the launches that a layer takes."""
 
+import dataclasses
 import importlib
 
 import numpy as np
@@ -52,3 +53,28 @@ def test_logits_are_onnxruntimes(onnxcl, small, tmp_path, target, changes):
     bound = 1e-4 if decoder.dtype == "float32" else 1e-2
     for got, want in zip(ours, theirs, strict=True):
         assert np.linalg.norm(got - want) < bound * np.linalg.norm(want)
+
+
+@pytest.mark.parametrize(
+    ("target", "changes"),
+    [
+        ("Mali-G610", {}),
+        pytest.param("H100", dict(bits=0, bias=True), marks=FULL),
+        pytest.param("Adreno-740", dict(form="pytorch"), marks=FULL),
+    ],
+)
+def test_a_layer_is_at_most_six_launches(onnxcl, small, tmp_path, target, changes):
+    """Five, and one more where few key heads leave compute units idle and cannot pass data."""
+    launches = []
+    for layers in (2, 3):
+        decoder = dataclasses.replace(small(**changes), layers=layers)
+        session = onnxcl.InferenceSession(decoder.save(tmp_path / f"{layers}.onnx"), target=target)
+        feeds = decoder.feeds(1, 37)
+        for past in (37, 38):
+            feeds.update(decoder.token_feeds(feeds["input_ids"], past))
+            (_, *caches), statistics = session.run_with_statistics(
+                None, feeds, keep_on_device=decoder.cache_names().values()
+            )
+            feeds.update(zip(decoder.cache_names(), caches, strict=True))
+        launches.append(statistics.launches)
+    assert launches[1] - launches[0] <= 6

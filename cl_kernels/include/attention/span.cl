@@ -32,34 +32,45 @@ INLINE void find_own_share(PARAMETERS, Share* share) {
   find_share(ARGUMENTS, share, unit, split);
 }
 
-// Element i of [ROWS][DEPTH].
-INLINE float query_element(PARAMETERS, const Share* share, int i) {
-  const int start = q_batch(share->batch) + q_row(min(share->first_row + i / DEPTH, rows - 1));
-  const float x = load_q(start + min(i % DEPTH, depth - 1) * q_step, 1, 0);
-  return i % DEPTH < depth ? x : 0;
-}
-
 INLINE bool owns(const Share* share, int key) {
   return (key >= share->first_key || share->split == 0) &&
          (key < share->end_key || share->split == share->used_splits - 1);
 }
 
-#define APPEND(cache, size)                                                  \
-  EACH_SHARED(i, cache##_tokens*(size)) {                                    \
-    const int key = cache##_start(share->batch, 1, 0) + i / (size);          \
-    if (!owns(share, key)) continue;                                         \
-    cache[cache##_batch(share->batch) + key * cache##_pitch + i % (size)] =  \
-        NARROWED(added_##cache(share->batch, i / (size), i % (size), 1, 0)); \
-  }
+#define FIND_ENTRY(cache, size)                                              \
+  const int cache##_token = min(i / (size), cache##_tokens - 1);             \
+  const int cache##_key = cache##_start(share->batch, 1, 0) + cache##_token; \
+  const float cache##_added = added_##cache(share->batch, cache##_token, i % (size), 1, 0)
+#define STORE_ENTRY(cache, size)                                                  \
+  if (i / (size) < cache##_tokens && owns(share, cache##_key))                    \
+  cache[cache##_batch(share->batch) + cache##_key * cache##_pitch + i % (size)] = \
+      NARROWED(cache##_added)
 
-// A barrier on global memory must follow.
-INLINE void append_entries(PARAMETERS, const Share* share) {
+// Fills `queries` as [ROWS][DEPTH], and appends. A barrier on both memories must follow.
+INLINE void prepare_span(PARAMETERS, const Share* share, __local float* queries) {
+  int count = ROWS * DEPTH;
 #if APPENDS_K
-  APPEND(k, DEPTH)
+  count = max(count, k_tokens * DEPTH);
 #endif
 #if APPENDS_V
-  APPEND(v, VALUE_DEPTH)
+  count = max(count, v_tokens * VALUE_DEPTH);
 #endif
+  // All loads come before any store, so that they wait for memory together.
+  EACH_SHARED(i, count) {
+    const int start = q_batch(share->batch) + q_row(min(share->first_row + i / DEPTH, rows - 1));
+    const float x = load_q(start + min(i % DEPTH, depth - 1) * q_step, 1, 0);
+#if APPENDS_K
+    FIND_ENTRY(k, DEPTH);
+#endif
+#if APPENDS_V
+    FIND_ENTRY(v, VALUE_DEPTH);
+    STORE_ENTRY(v, VALUE_DEPTH);
+#endif
+#if APPENDS_K
+    STORE_ENTRY(k, DEPTH);
+#endif
+    if (i < ROWS * DEPTH) queries[i] = i % DEPTH < depth ? x : 0;
+  }
 }
 
 INLINE void hand_over(PARAMETERS, const Share* share, int row, int column, float largest,

@@ -3,16 +3,23 @@
 // SHORTEST_SPAN keys, so a short history leaves most of them idle. If more than one is used, each
 // leaves in `partials`, for each row, its sums, then its largest score and its total weight.
 //
-// Defines:   ROWS, VALUE_DEPTH, SHORTEST_SPAN, SPLITS_KEYS
+// Defines:   ROWS, VALUE_DEPTH, SHORTEST_SPAN, SPLITS_KEYS, LOADS (in flight), SPANS_IN_FLIGHT
 // Arguments: rows, columns, row_tiles/; with SPLITS_KEYS splits/, partials
 // Hooks:     store(batch, row, column)
 // Also:      those of include/attention/softmax.cl
 
 #include "include/attention/softmax.cl"
+#include "include/private_arrays.cl"
 
 #define ITEM ((int)get_local_id(0))
-#define EACH(i, count) UNROLL for (int i = 0; i < (count); ++i)
 #define EACH_SHARED(i, count) NO_UNROLL for (int i = ITEM; i < (count); i += GROUP_SIZE)
+// A loop whose loads should wait together, where there are registers for that. Elsewhere its count
+// is hidden, by adding 0: Mesa would unroll it, and keep an address for each turn in a register.
+#if LOADS > 2
+#define OVERLAPPED(i, count) UNROLL_BY(LOADS) for (int i = 0; i < (count); ++i)
+#else
+#define OVERLAPPED(i, count) NO_UNROLL for (int i = 0; i < (count) + min(keys, 0); ++i)
+#endif
 #define PARTIAL_PITCH (VALUE_DEPTH + 2)
 #define PARTIAL(unit, split, row) \
   (partials + (((unit)*splits + (split)) * ROWS + (row)) * PARTIAL_PITCH)
@@ -36,7 +43,7 @@ INLINE void find_share(PARAMETERS, Share* share, int unit, int split) {
   share->first_row = (row_tiles - 1 - row_tile) * ROWS;
   share->split = split;
   int2 all = (int2)(keys, 0);
-  EACH(i, ROWS) {
+  OVERLAPPED(i, ROWS) {
     const int2 own = visible_keys(ARGUMENTS, batch, min(share->first_row + i, rows - 1));
     all = (int2)(min(all.x, own.x), max(all.y, own.y));
   }
@@ -53,6 +60,10 @@ INLINE void find_share(PARAMETERS, Share* share, int unit, int split) {
 #endif
 }
 
+INLINE float weight_of(float x, float largest) {
+  return quick_exp2((x - SHIFT_FOR(largest)) * M_LOG2E_F);
+}
+
 INLINE void store_result(PARAMETERS, const Share* share, int row, int column, float largest,
                          float total, float sum) {
   row += share->first_row;
@@ -67,16 +78,30 @@ INLINE void combine_splits(PARAMETERS, const Share* share) {
     const int row = i / VALUE_DEPTH;
     const int column = i % VALUE_DEPTH;
     float largest = -INFINITY;
-    UNROLL_BY(8) for (int split = 0; split < share->used_splits; ++split) {
-      largest = fmax(largest, PARTIAL(share->unit, split, row)[VALUE_DEPTH]);
-    }
     float total = 0;
     float sum = 0;
-    UNROLL_BY(8) for (int split = 0; split < share->used_splits; ++split) {
-      __global const float* part = PARTIAL(share->unit, split, row);
-      const float weight = exp(part[VALUE_DEPTH] - SHIFT_FOR(largest));
-      total += part[VALUE_DEPTH + 1] * weight;
-      sum += part[column] * weight;
+    NO_UNROLL for (int first = 0; first < share->used_splits; first += SPANS_IN_FLIGHT) {
+      float tops[SPANS_IN_FLIGHT];
+      float totals[SPANS_IN_FLIGHT];
+      float sums[SPANS_IN_FLIGHT];
+      float top = largest;
+      EACH(j, SPANS_IN_FLIGHT) {
+        __global const float* part =
+            PARTIAL(share->unit, min(first + (int)j, share->used_splits - 1), row);
+        tops[j] = part[VALUE_DEPTH];
+        totals[j] = part[VALUE_DEPTH + 1];
+        sums[j] = part[column];
+        top = fmax(top, tops[j]);
+      }
+      const float rescale = weight_of(largest, top);
+      largest = top;
+      total *= rescale;
+      sum *= rescale;
+      EACH(j, SPANS_IN_FLIGHT) {
+        if (first + (int)j >= share->used_splits) continue;
+        total += totals[j] * weight_of(tops[j], top);
+        sum += sums[j] * weight_of(tops[j], top);
+      }
     }
     store_result(ARGUMENTS, share, row, column, largest, total, sum);
   }

@@ -8,7 +8,8 @@
 // A level becomes a float without a conversion, which is slow on GPUs: it is set into the mantissa
 // of a power of two, which is then subtracted.
 //
-// Defines:   BITS, HAS_ZEROS (or else all are MIDDLE_LEVEL), SCALES_ARE_HALVES
+// Defines:   BITS, HAS_ZEROS (or else all are MIDDLE_LEVEL), SCALES_ARE_HALVES, ZEROS_ARE_BYTES (or
+//            else like the scales)
 
 #define PANEL 16
 #define WORD_LEVELS (32 / BITS)
@@ -21,6 +22,13 @@
 #else
 #define SCALE float
 #define WIDEN_SCALES(n, stored) (stored)
+#endif
+#if ZEROS_ARE_BYTES
+#define ZERO uchar
+#define WIDEN_ZEROS(n, stored) JOIN(convert_float, n)(stored)
+#else
+#define ZERO SCALE
+#define WIDEN_ZEROS WIDEN_SCALES
 #endif
 
 // The float whose mantissa counts units at the place of level c.

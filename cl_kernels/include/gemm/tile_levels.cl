@@ -48,7 +48,8 @@ INLINE void copy_levels(PARAMETERS, int first_column, int step, __local uint4* t
     }
     COPY_CHUNK(CACHED, tile + PATCH_CHUNK(2), scales, block, exists);
 #if HAS_ZEROS
-    COPY_CHUNK(CACHED, tile + PATCH_CHUNK(3), zeros, block, exists);
+    COPY_CHUNK(CACHED, tile + PATCH_CHUNK(3), zeros, ZEROS_ARE_BYTES ? block & -PANEL : block,
+               exists);
 #endif
   }
 }
@@ -59,6 +60,21 @@ INLINE JOIN(SCALE, 4) own_scales(__local const uint4* chunk, uint column) {
   return as_ushort4(column % 8 == 0 ? words.lo : words.hi);
 #else
   return as_float4(words);
+#endif
+}
+
+INLINE JOIN(SCALE, 4) own_zeros(__local const uint4* chunk, uint column) {
+#if ZEROS_ARE_BYTES
+  const uint4 words = *chunk;
+  const uint2 pair = column % PANEL < 8 ? words.lo : words.hi;
+  const float4 zeros = convert_float4(as_uchar4(column % 8 == 0 ? pair.x : pair.y));
+#if SCALES_ARE_HALVES
+  return to_half4(zeros);
+#else
+  return zeros;
+#endif
+#else
+  return own_scales(chunk, column);
 #endif
 }
 
@@ -73,7 +89,7 @@ INLINE void expand_levels(__local uint4* tile) {
     }
     JOIN(SCALE, 4) four = own_scales(tile + PATCH_CHUNK(2), PATCH_COLUMN);
     SPREAD4(scales, four);
-    if (HAS_ZEROS) four = own_scales(tile + PATCH_CHUNK(3), PATCH_COLUMN);
+    if (HAS_ZEROS) four = own_zeros(tile + PATCH_CHUNK(3), PATCH_COLUMN);
     SPREAD4(zeros, four);
 #define WORD_OF(j, c) levels[(c) / WORD_LEVELS][j]
 #define WEIGHT(j, c) weight_of(WORD_OF(j, c), (c) % WORD_LEVELS, scales[j], zeros[j])

@@ -61,12 +61,18 @@ int Slots(const Choice& choice) {
   return static_cast<int>(std::bit_ceil(static_cast<unsigned>(choice["rows"])));
 }
 
+// Where registers are too few for many loads, they cannot keep the sums either.
+bool ParksSums(const EmitContext& context) {
+  return context.policy().few_rows.loads_in_flight <= 2;
+}
+
 // What attention/split.cl declares.
-int64_t LocalBytes(const Sizes& sizes, const Choice& choice) {
+int64_t LocalBytes(const EmitContext& context, const Sizes& sizes, const Choice& choice) {
   const int64_t group = choice["group"];
-  const int64_t tiles = (2 * group * choice["keys"] + 1) * Slots(choice);
+  const int64_t tiles = 2 * group * choice["keys"] * Slots(choice) + kMostRows;
   const int64_t sums = group * choice["width"] * choice["rows"];
-  return 4 * (choice["rows"] * sizes.depth + std::max(tiles, sums) + group + kMostRows + 1);
+  return 4 * (choice["rows"] * sizes.depth +
+              (ParksSums(context) ? tiles + sums : std::max(tiles, sums)) + group + kMostRows + 1);
 }
 
 bool CountsSplits(const EmitContext& context) {
@@ -78,7 +84,8 @@ Choice Defaults(const EmitContext& context, const Site& site, const std::string&
   const SplitAttentionPolicy& policy = context.policy().split_attention;
   const bool is_decoding = IsDecoding(site.node);
   const Dim all_rows = SizeOrLarge(sizes.rows);
-  const auto rows = static_cast<int>(CeilDiv(all_rows, CeilDiv(all_rows, kMostRows)).hint());
+  const int most_rows = variant == kSplitAttention ? policy.most_wide_sums / 4 : kMostRows;
+  const auto rows = static_cast<int>(CeilDiv(all_rows, CeilDiv(all_rows, most_rows)).hint());
   Choice choice{variant, {{"rows", rows}, {"splits", 1}}};
   if (variant == kSplitAttention) {
     const bool is_wide =
@@ -87,6 +94,9 @@ Choice Defaults(const EmitContext& context, const Site& site, const std::string&
     choice.parameters["keys"] = is_decoding ? 1 : policy.prompt_keys;
     choice.parameters["group"] =
         context.GroupSize(is_decoding ? policy.decoding_group_size : policy.prompt_group_size);
+    if (LocalBytes(context, sizes, choice) > context.target.limits.local_memory_bytes) {
+      choice.parameters["group"] = std::max(choice["group"] / 2, 1);
+    }
   }
   if (is_decoding) {
     const int64_t shortest = variant == kSplitAttention ? choice["group"] : kShortestSerialSpan;
@@ -108,7 +118,7 @@ bool IsLegal(const EmitContext& context, const Sizes& sizes, const Choice& c) {
          ((c["width"] == 4 || c["width"] == 8) && c["keys"] >= 1 && c["keys"] <= 4 &&
           context.GroupSize(c["group"]) == c["group"] && c["group"] >= 4 * Slots(c) &&
           c["group"] * c["width"] >= sizes.value_depth &&
-          LocalBytes(sizes, c) <= context.target.limits.local_memory_bytes);
+          LocalBytes(context, sizes, c) <= context.target.limits.local_memory_bytes);
 }
 
 bool IsInVectors(const Operand& matrix) {
@@ -211,6 +221,9 @@ Kernel SplitsKernel(const EmitContext& context, const char* name, const Site& si
                                      ? choice["group"] * choice["keys"]
                                      : kShortestSerialSpan);
   kernel.Define("SPLITS_KEYS", choice["splits"] > 1 ? 1 : 0);
+  kernel.Define("LOADS", context.policy().few_rows.loads_in_flight);
+  kernel.Define("SPANS_IN_FLIGHT",
+                std::min(choice["splits"], context.policy().few_rows.loads_in_flight * 3 / 2));
   kernel.Int("rows", sizes.rows);
   kernel.Divisor("row_tiles", CeilDiv(sizes.rows, choice["rows"]));
   if (choice["splits"] > 1) {
@@ -222,11 +235,11 @@ Kernel SplitsKernel(const EmitContext& context, const char* name, const Site& si
 
 void DefineTiles(const EmitContext& context, Kernel& kernel, DType dtype, const Choice& choice) {
   const ir::Numerics numerics = context.Numerics();
+  kernel.Define("PARKS_SUMS", ParksSums(context) ? 1 : 0);
   kernel.Define("SLOTS", Slots(choice));
   kernel.Define("OWN_KEYS", choice["keys"]);
   kernel.Define("WIDTH", choice["width"]);
   kernel.Define("VALUE_WORDS", choice["width"] * Bits(dtype) / 32);
-  kernel.Define("LOADS", context.policy().few_rows.loads_in_flight);
   kernel.Define("MULTIPLIES_HALVES", numerics.is_half() ? 1 : 0);
   kernel.DefineType("FACTOR", dtype, choice["width"], numerics);
 }
@@ -267,7 +280,7 @@ std::optional<Choice> CompleteSplitAttention(const EmitContext& context, const S
 }
 
 std::vector<Choice> SplitAttentionCandidates(const EmitContext& context, const Site& site) {
-  std::vector<Parameters> tried = {{}, {{"rows", 4}}};
+  std::vector<Parameters> tried = {{}, {{"rows", 4}}, {{"rows", kMostRows}}};
   if (IsDecoding(site.node)) {
     for (const int splits : {1, 4, 16}) tried.push_back({{"splits", splits}});
   }

@@ -19,8 +19,12 @@ Expr ColumnInPanels() { return ir::Coordinate(0) * kPanel + ir::Coordinate(2); }
 
 Expr PlaceInWord(const Expr& channel, int bits) { return channel % 2 * 16 + channel / 2 * bits; }
 
-// Each block starts a new word. `bias` makes signed levels unsigned.
-Operand Words(const EmitContext& context, const Operand& b, const BlockWeights& weights, int bias) {
+// What makes signed levels unsigned.
+int BiasOf(DType levels) { return IsSignedInteger(levels) ? 1 << (Bits(levels) - 1) : 0; }
+
+// Each block starts a new word.
+Operand Words(const EmitContext& context, const Operand& b, const BlockLevels& weights) {
+  const int bias = BiasOf(b.dtype);
   const Expr block_words = ir::Size(weights.block_words());
   const Expr first = ir::Coordinate(1) / block_words * ir::Size(weights.block) +
                      ir::Coordinate(1) % block_words * weights.per_word();
@@ -49,39 +53,50 @@ Operand InPanels(const EmitContext& context, const Operand& per_block, int bias,
 
 }  // namespace
 
+BlockLevels::BlockLevels(const EmitContext& context, const Operand& b, int64_t block)
+    : bits(Bits(b.dtype)), block(block), bias(BiasOf(b.dtype)), words(Words(context, b, *this)) {}
+
+Expr BlockLevels::UnsignedLevel(Formula& formula, const Expr& channel, const Expr& column) const {
+  const Expr in_block = channel % block;
+  const Expr word = formula.Fetch(
+      words,
+      {column / kPanel, channel / block * block_words() + in_block / per_word(), column % kPanel});
+  const Expr place = ir::Cast(PlaceInWord(in_block % per_word(), bits), DType::kUInt32);
+  return ir::Apply(ExprOp::kShiftRight, {word, place}) & ((1 << bits) - 1);
+}
+
 BlockWeights::BlockWeights(const EmitContext& context, const Site& site)
-    : bits(Bits(site.inputs[1].dtype)), block(BlockOf(site.node)) {
+    : BlockLevels(context, site.inputs[1], BlockOf(site.node)) {
   const Operand& zero = site.inputs[3];
   const int middle = 1 << (bits - 1);
-  const int bias = IsSignedInteger(site.inputs[1].dtype) ? middle : 0;
   const bool has_zeros = ir::UniformNumber(*site.node.inputs[3]) != middle - bias;
+  const bool zeros_are_levels =
+      zero.dtype == site.inputs[1].dtype || (bias == 0 && zero.dtype == DType::kUInt8);
   const bool zeros_fit_halves = !has_zeros || (IsInteger(zero.dtype) && Bits(zero.dtype) <= 8) ||
                                 (zero.dtype == DType::kFloat16 && bias == 0);
   const DType dtype = site.inputs[2].dtype == DType::kFloat16 && zeros_fit_halves ? DType::kFloat16
                                                                                   : DType::kFloat32;
-  words = Words(context, site.inputs[1], *this, bias);
   scales = InPanels(context, site.inputs[2], 0, dtype);
-  if (has_zeros) zeros = InPanels(context, zero, bias, dtype);
+  if (has_zeros) zeros = InPanels(context, zero, bias, zeros_are_levels ? DType::kUInt8 : dtype);
 }
 
 void BlockWeights::DefineLevels(Kernel& kernel) const {
   kernel.Define("BITS", bits);
   kernel.Define("HAS_ZEROS", zeros ? 1 : 0);
   kernel.Define("SCALES_ARE_HALVES", scales.dtype == DType::kFloat16 ? 1 : 0);
+  kernel.Define("ZEROS_ARE_BYTES", zeros && zeros->dtype == DType::kUInt8 ? 1 : 0);
 }
 
 Formula BlockWeights::Dequantized() const {
   const Expr column = ir::Coordinate(1);
   const Expr own_block = ir::Coordinate(0) / block;
-  const Expr in_block = ir::Coordinate(0) % block;
   Formula formula;
   const auto fetch = [&](const Operand& operand, const Expr& at) {
     return formula.Fetch(operand, {column / kPanel, at, column % kPanel});
   };
-  const Expr word = fetch(words, own_block * block_words() + in_block / per_word());
-  const Expr place = ir::Cast(PlaceInWord(in_block % per_word(), bits), DType::kUInt32);
-  const Expr level = ir::Apply(ExprOp::kShiftRight, {word, place}) & ((1 << bits) - 1);
-  const Expr zero = zeros ? fetch(*zeros, own_block) : Expr(1 << (bits - 1));
+  const Expr level = UnsignedLevel(formula, ir::Coordinate(0), column);
+  const Expr zero =
+      zeros ? ir::Cast(fetch(*zeros, own_block), DType::kFloat32) : Expr(1 << (bits - 1));
   formula.expr = (ir::Cast(level, DType::kFloat32) - zero) * fetch(scales, own_block);
   return formula;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "ops/cl/elementwise/map.h"
 #include "ops/cl/gemm/block_weights.h"
@@ -138,8 +139,10 @@ struct Weights {
   }
 
   bool IsLike(const Weights& other) const {
-    return !blocks || (blocks->scales.dtype == other.blocks->scales.dtype &&
-                       blocks->zeros.has_value() == other.blocks->zeros.has_value());
+    const auto types = [](const BlockWeights& x) {
+      return std::pair(x.scales.dtype, x.zeros ? std::optional(x.zeros->dtype) : std::nullopt);
+    };
+    return !blocks || types(*blocks) == types(*other.blocks);
   }
 
   void AddTo(const EmitContext& context, Kernel& kernel, const std::string& prefix,
@@ -249,6 +252,7 @@ void EmitWithNeighbours(const EmitContext& context, const Site& site, const Choi
     kernel.Define("BITS", sizes.bits);
     kernel.Define("HAS_ZEROS", 0);
     kernel.Define("SCALES_ARE_HALVES", 0);
+    kernel.Define("ZEROS_ARE_BYTES", 0);
   }
   weights.AddTo(context, kernel, "", choice, site.output);
   if (gate_weights) gate_weights->AddTo(context, kernel, "gate_", choice, site.output);

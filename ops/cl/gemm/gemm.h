@@ -25,6 +25,8 @@ struct Gemm {
 
   // The MatMul, if this is the whole of one.
   const Site* matmul = nullptr;
+  // `b` stays on the device as it is, for another reader, so a packed copy would double it.
+  bool b_is_tied = false;
 
   Formula epilogue;
   Operand output;

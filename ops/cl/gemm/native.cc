@@ -28,6 +28,7 @@ bool Serves(Rows rows, bool integer, const Gemm& gemm) {
 
 bool PrefersPacked(const EmitContext& context, const Gemm& gemm) {
   if (gemm.b.is_constant || !AllowsRightInPlace(gemm)) return true;
+  if (gemm.b_is_tied) return false;
   // The copy pays once several blocks of rows would each transpose b.
   constexpr int64_t kFewestRows = 16;
   return !context.policy().gemm.transposes_in_registers && RightRunsAlongChannels(gemm) &&

@@ -134,10 +134,13 @@ void DefineCombination(Kernel& kernel, Combine combine, DType dtype) {
 void EmitReduction(const EmitContext& context, const RowSource& source, Combine combine,
                    const Formula& epilogue, const Operand& output) {
   const Walk walk = ChooseWalk(context, "reduce", source);
-  const int64_t parts = PartCount(context, walk);
+  const DType dtype = source.formula.expr.dtype();
+  // A text's mask grows with every token, and asking for its size class would compile anew.
+  constexpr int64_t kLongestMask = 1 << 18;
+  const bool is_mask = !IsFloat(dtype) && !walk.length.is_constant() && walk.length <= kLongestMask;
+  const int64_t parts = is_mask ? 1 : PartCount(context, walk);
   if (parts == 1) return LaunchReduction(context, source, walk, combine, 1, epilogue, output, {});
 
-  const DType dtype = source.formula.expr.dtype();
   const Axes part_axes = {source.axes[0]};
   Shape shape = output.shape;
   shape[part_axes[0]] = parts;
