@@ -8,6 +8,7 @@
 #include "runtime/executor/plan_runner.h"
 #include "runtime/interpreter/model_program.h"
 #include "runtime/passes/optimize.h"
+#include "runtime/passes/split_tables.h"
 
 namespace onnxcl {
 namespace {
@@ -20,6 +21,7 @@ class RecordingBackend : public ir::Backend {
       : device_(device), options_(options), checks_(checks) {}
 
   std::shared_ptr<const ir::Executable> Compile(std::unique_ptr<ir::Graph> graph) override {
+    passes::SplitLargeTables(*graph, device_.info().max_allocation_bytes);
     passes::Optimize(*graph, options_);
     auto compiled = std::make_shared<Compiled>();
     if (compiler::RunsOnDevice(*graph, device_.info())) {

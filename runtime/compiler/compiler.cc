@@ -6,6 +6,7 @@
 #include "ops/reference/reference_backend.h"
 #include "runtime/base/error.h"
 #include "runtime/passes/optimize.h"
+#include "runtime/passes/split_tables.h"
 
 namespace onnxcl::compiler {
 namespace {
@@ -61,6 +62,7 @@ std::shared_ptr<const CompiledGraph> Compiler::Compile(std::unique_ptr<ir::Graph
 std::shared_ptr<CompiledGraph> Compiler::CompileWhole(std::unique_ptr<ir::Graph> graph,
                                                       const std::function<void()>& checkpoint,
                                                       const RunOptions& run) {
+  if (device_ != nullptr) passes::SplitLargeTables(*graph, device_->info().max_allocation_bytes);
   passes::Optimize(*graph, options_, run.see_ir);
   checkpoint();
   auto compiled = std::make_shared<CompiledGraph>();
