@@ -1,8 +1,10 @@
 """NumPy arrays to and from the C API's host tensors."""
 
 import ctypes
+import functools
 import importlib
 import math
+import struct
 from typing import Any
 
 import numpy as np
@@ -48,8 +50,11 @@ _EXTRA_TYPES = {
 _TYPE_NUMBERS = {name: number for number, name in (_NUMPY_TYPES | _EXTRA_TYPES).items()}
 # ONNX packs these into shared bytes; in an array each has a byte of its own.
 _PACKED_BITS = {21: 4, 22: 4, 23: 4, 25: 2, 26: 2}
+# Smaller outputs are copied, so that they own their memory like any array.
+_FEWEST_LENT_BYTES = 1 << 16
 
 
+@functools.cache
 def numpy_type(number: int) -> np.dtype[Any]:
     if number in _NUMPY_TYPES:
         return np.dtype(_NUMPY_TYPES[number])
@@ -61,6 +66,7 @@ def numpy_type(number: int) -> np.dtype[Any]:
     return dtype
 
 
+@functools.lru_cache
 def type_number(dtype: np.dtype[Any]) -> int:
     number = STRING if dtype.kind in "OSUT" else _TYPE_NUMBERS.get(dtype.name)
     if number is None:
@@ -103,7 +109,7 @@ def wrap_array(array: Array) -> Handle:
     data = np.asarray(array, native, order="C")
     if number in _PACKED_BITS:
         data = _pack(data, _PACKED_BITS[number])
-    shape = (ctypes.c_int64 * array.ndim)(*array.shape)
+    shape = struct.pack(f"{array.ndim}q", *array.shape)
     tensor = (number, shape, array.ndim, data.ctypes.data, data.nbytes)
     handle = Handle.create("value", library().onnxcl_tensor_wrap, *tensor, None, None)
     handle.borrowed = data
@@ -112,8 +118,7 @@ def wrap_array(array: Array) -> Handle:
 
 def shape_of(tensor: Handle) -> tuple[int, ...]:
     api = library()
-    extents = api.onnxcl_tensor_shape(tensor)
-    return tuple(extents[axis] for axis in range(api.onnxcl_tensor_rank(tensor)))
+    return tuple(api.onnxcl_tensor_shape(tensor)[: api.onnxcl_tensor_rank(tensor)])
 
 
 def _read_string(tensor: Handle, index: int) -> str:
@@ -122,19 +127,34 @@ def _read_string(tensor: Handle, index: int) -> str:
     return ctypes.string_at(start, length.value).decode(errors="surrogateescape")
 
 
-def read_array(tensor: Handle) -> Array:
-    """Copies, as an output may share its memory with an input or with the model's file."""
+class _Elements:
+    """Shows NumPy a tensor's bytes, and keeps them alive as the array's base."""
+
+    def __init__(self, tensor: Handle, address: int, size: int) -> None:
+        self.tensor = tensor
+        self.__array_interface__ = {"data": (address, False), "shape": (size,), "typestr": "|u1"}
+
+
+def read_array(tensor: Handle, taken: set[int] | None = None) -> Array:
+    """Copies, unless it is a run's output and `taken` has the addresses of the earlier ones.
+
+    Those share memory with nothing but each other.
+    """
     api = library()
     number = api.onnxcl_tensor_dtype(tensor)
     shape = shape_of(tensor)
     count = math.prod(shape)
     if number == STRING:
         return np.array([_read_string(tensor, i) for i in range(count)], object).reshape(shape)
-    size = api.onnxcl_tensor_byte_size(tensor)
-    packed = number in _PACKED_BITS
-    array = np.empty(size, np.uint8) if packed else np.empty(shape, numpy_type(number))
-    if size > 0:
-        ctypes.memmove(array.ctypes.data, api.onnxcl_tensor_data(tensor), size)
-    if packed:
-        return _unpack(array, _PACKED_BITS[number], count).view(numpy_type(number)).reshape(shape)
-    return array
+    dtype = numpy_type(number)
+    if count == 0:
+        return np.empty(shape, dtype)
+    address = api.onnxcl_tensor_data(tensor)
+    data = np.asarray(_Elements(tensor, address, api.onnxcl_tensor_byte_size(tensor)))
+    if number in _PACKED_BITS:
+        data = _unpack(data, _PACKED_BITS[number], count)
+    elif taken is None or address in taken or data.size < _FEWEST_LENT_BYTES:
+        return data.view(dtype).reshape(shape).copy()
+    else:
+        taken.add(address)
+    return np.ndarray(shape, dtype, data)

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -20,6 +20,7 @@ from ._run_options import terminable
 from ._state import State, create_state
 
 _NONE, _TENSOR, _SEQUENCE = range(3)
+_MOST_REQUESTS = 64
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,8 @@ class DeviceTensor:
 
 def _as_array(value: Any, declared_type: int) -> Array:
     """Python's own numbers have no width, so they take the declared type."""
+    if type(value) is np.ndarray:
+        return value
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         return np.from_dlpack(value)
     array = np.asarray(value)
@@ -108,6 +111,17 @@ def check_names(role: str, names: Collection[str], known: Collection[str]) -> No
     for name in names:
         if name not in known:
             raise InvalidArgument(f"the model has no {role} {name!r}; it has {list(known)}")
+
+
+class _Request(NamedTuple):
+    """What follows from a run's arguments, apart from the feed."""
+
+    # The inputs that no state supplies.
+    needed: frozenset[str]
+    # Each name, with its position, whether it stays on the device, and the state input it becomes.
+    outputs: list[tuple[str, int, bool, str | None]]
+    # For each of the model's outputs. One that nobody asked for need not be read back.
+    stays: bytes
 
 
 class Session:
@@ -131,6 +145,7 @@ class Session:
         self._output_index = {name: i for i, name in enumerate(self._output_names)}
         self._map_keys = {name: map_keys(model, i) for i, name in enumerate(self._output_names)}
         self._contexts = _Contexts(model, self._device)
+        self._requests: dict[object, _Request] = {}
 
     @property
     def device(self) -> DeviceInfo:
@@ -205,40 +220,64 @@ class Session:
     ) -> list[Any]:
         if state is not None and state._names[0] is not self._input_names:
             raise InvalidArgument("the state belongs to another model")
-        supplied, taken = (state._pairs, state._input_of) if state else ({}, {})
-        wanted = output_names or (state._other_outputs if state else self._output_names)
-        if isinstance(keep_on_device, bool):
-            keep_on_device = wanted if keep_on_device else ()
-        check_names("input", feeds, self._input_index)
-        check_names("output", [*wanted, *keep_on_device], self._output_index)
-        kept = set(keep_on_device)
-        inputs = [
-            None if name in supplied and name not in feeds else self._input(name, info, feeds)
-            for name, info in zip(self._input_names, self._inputs, strict=True)
-        ]
-        # An output that nobody asked for need not be read back.
-        read_back = set(wanted) - kept
-        keep = bytes([name not in read_back for name in self._output_names])
+        request = self._request(output_names, keep_on_device, state)
+        addresses = (ctypes.c_void_p * len(self._inputs))()
+        inputs = []
+        if not feeds.keys() <= self._input_index.keys():
+            check_names("input", feeds, self._input_index)
+        for index in sorted(map(self._input_index.__getitem__, request.needed.union(feeds))):
+            inputs.append(self._input(self._input_names[index], self._inputs[index], feeds))
+            addresses[index] = inputs[-1].pointer
         options = CRunOptions(
-            ctypes.sizeof(CRunOptions), keep, report, state and state._handle.pointer
+            ctypes.sizeof(CRunOptions), request.stays, report, state and state._handle.pointer
         )
-        results = (ctypes.c_void_p * len(keep))()
+        results = (ctypes.c_void_p * len(request.stays))()
         try:
             with interruptible(context):
                 library().onnxcl_context_run(
-                    context, pointers(inputs), len(inputs), results, len(results), options
+                    context, addresses, len(addresses), results, len(results), options
                 )
         finally:
             # Ctrl-C may come after a run that succeeded.
             handles = {i: Handle("value", value) for i, value in enumerate(results[:]) if value}
 
-        def give(name: str) -> Any:
-            if state is None or name not in taken:
-                return self._output(handles[self._output_index[name]], name in kept)
-            tensor = state[taken[name]]
-            return tensor if name in kept else np.asarray(tensor)
+        outputs = []
+        taken: set[int] = set()
+        for name, index, keep, state_input in request.outputs:
+            if state is None or state_input is None:
+                value = self._output(handles[index], keep, taken)
+            else:
+                value = state[state_input] if keep else np.asarray(state[state_input])
+            outputs.append(self._as_declared(name, value))
+        return outputs
 
-        return [self._as_declared(name, give(name)) for name in wanted]
+    def _request(
+        self,
+        output_names: Sequence[str] | None,
+        keep_on_device: bool | Collection[str],
+        state: State | None,
+    ) -> _Request:
+        """Remembered, as a decoder has dozens of names and a token may take under a millisecond."""
+        kept = keep_on_device if isinstance(keep_on_device, bool) else frozenset(keep_on_device)
+        key = (tuple(output_names or ()), kept, state and state._pair_set)
+        if request := self._requests.get(key):
+            return request
+        pairs = state._pairs if state else {}
+        input_of = {output: name for name, output in pairs.items()}
+        wanted = output_names or [name for name in self._output_names if name not in input_of]
+        if isinstance(kept, bool):
+            kept = frozenset(wanted if kept else ())
+        check_names("output", [*wanted, *kept], self._output_index)
+        read_back = set(wanted) - kept
+        request = _Request(
+            frozenset(self._input_index.keys() - pairs.keys()),
+            [(name, self._output_index[name], name in kept, input_of.get(name)) for name in wanted],
+            bytes(name not in read_back for name in self._output_names),
+        )
+        if len(self._requests) >= _MOST_REQUESTS:
+            self._requests.clear()
+        self._requests[key] = request
+        return request
 
     def _as_declared(self, name: str, value: Any) -> Any:
         """The matrix that stands for a ZipMap's output becomes its list of dictionaries."""
@@ -269,7 +308,7 @@ class Session:
             return value._handle
         return wrap_array(_as_array(value, declared_type))
 
-    def _output(self, value: Handle, keep: bool) -> Any:
+    def _output(self, value: Handle, keep: bool, taken: set[int] | None = None) -> Any:
         api = library()
         if api.onnxcl_tensor_on_device(value):
             tensor = DeviceTensor(value, self._contexts)
@@ -280,7 +319,6 @@ class Session:
         if kind == _SEQUENCE:
             indices = range(api.onnxcl_sequence_length(value))
             items = (Handle.create("value", api.onnxcl_sequence_get, value, i) for i in indices)
-            return [self._output(item, keep) for item in items]
-        array = read_array(value)
-        # A result that was made on the host may share an input's memory, so it is copied first.
+            return [self._output(item, keep, taken) for item in items]
+        array = read_array(value, taken)
         return self.to_device(array) if keep and array.dtype != object else array

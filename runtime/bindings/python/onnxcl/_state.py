@@ -24,9 +24,7 @@ class State:
         count = api.onnxcl_state_pair_count(handle)
         pairs = (api.onnxcl_state_get_pair(handle, i).contents for i in range(count))
         self._pairs = {input_names[pair.input]: output_names[pair.output] for pair in pairs}
-        self._input_of = {output: name for name, output in self._pairs.items()}
-        # What runs take and give besides the state.
-        self._other_outputs = [name for name in output_names if name not in self._input_of]
+        self._pair_set = frozenset(self._pairs.items())
 
     @property
     def pairs(self) -> dict[str, str]:
