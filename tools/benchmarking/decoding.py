@@ -1,7 +1,6 @@
 """Times the decoder through the Python package, up to its last logits on the host."""
 
 import functools
-import itertools
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +29,9 @@ def _session(work: str, precision: str, device: str) -> Any:
     path = Path(work) / f"decoder-{precision}" / "model.onnx"
     if not path.exists():
         Decoder(bits=BITS[precision]).save(path)
-    return onnxcl.InferenceSession(path, device=device, cache_dir=Path(work) / "cache")
+    return onnxcl.InferenceSession(
+        path, device=device, last_position="logits", cache_dir=Path(work) / "cache"
+    )
 
 
 def measure(job: Job) -> dict[str, float]:
@@ -39,22 +40,19 @@ def measure(job: Job) -> dict[str, float]:
     count, past = STEPS[job.subject]
     feeds = decoder.feeds(count, past)
     tokens = feeds["input_ids"]
-    caches = decoder.cache_names()
-    lengths = itertools.count(past) if count == 1 else itertools.repeat(0)
+    state = session.new_state()
+    # This first step also seeds the state with a random past.
+    session.run(None, feeds, state=state)
 
     def step(run: Any = session.run) -> Any:
-        feeds.update(decoder.token_feeds(tokens, next(lengths)))
-        return run(None, feeds, keep_on_device=caches.values())
-
-    def run() -> None:
-        _, *present = step()
-        if count == 1:
-            feeds.update(zip(caches, present, strict=True))
+        if count > 1:
+            state.reset()
+        return run(None, decoder.token_feeds(tokens, state.length), state=state)
 
     for _ in range(WARMUP_RUNS):
-        run()
-    milliseconds = median_ms(run, min(job.runs, MOST_TOKENS))
-    (logits, *_), statistics = step(session.run_with_statistics)
+        step()
+    milliseconds = median_ms(step, min(job.runs, MOST_TOKENS))
+    (logits,), statistics = step(session.run_with_statistics)
     if not np.isfinite(logits).all():
         raise ValueError("the logits are not finite")
     return {"median_ms": milliseconds, "launches": statistics.launches}

@@ -21,6 +21,7 @@ struct Arguments {
   std::optional<std::string> cache_dir;
   bool no_cache = false;
   ModelOptions model_options;
+  std::vector<std::string> last_position;
 
   std::vector<std::string> inputs;
   std::vector<std::string> shapes;
@@ -42,6 +43,8 @@ struct Arguments {
   bool no_transfer = false;
   bool profile = false;
   std::string trace;
+  bool decode = false;
+  int prompt = 128;
 
   double budget_seconds = 60;
   int candidates = 0;

@@ -1,3 +1,5 @@
+#include "tools/onnx_run/bench.h"
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -130,25 +132,8 @@ Json ResultJson(const Session& session, const Measurements& result, const Argume
                     {"flops", TotalFlops(result.steady.steps)},
                     {"steady_allocations", result.allocations_while_timed}});
   json.update(TotalsJson(result.steady, session.device().get()));
-  if (arguments.profile) {
-    json["kernel_ms"] = TotalMilliseconds(result.profile);
-    json["profile"] = ProfileJson(result.profile);
-  }
+  if (arguments.profile) AddProfile(result.profile, json);
   return json;
-}
-
-void PrintProfile(const std::vector<LaunchReport>& steps) {
-  const double total = TotalMilliseconds(steps);
-  Table table = {{"#", "       ms", "    %", " GFLOP/s", "   GB/s", "variant", "nodes"}};
-  for (const LaunchReport& step : steps) {
-    table.push_back({absl::StrCat(table.size() - 1), absl::StrFormat("%9.4f", step.duration_ms),
-                     absl::StrFormat("%5.1f", total > 0 ? 100 * step.duration_ms / total : 0),
-                     absl::StrFormat("%8.1f", Rate(step.flops, step.duration_ms)),
-                     absl::StrFormat("%7.1f", Rate(step.bytes_moved, step.duration_ms)),
-                     step.variant + " " + step.parameters, FormatNodes(step.nodes)});
-  }
-  PrintTable(table);
-  Print("time in launches: ", FormatMilliseconds(total));
 }
 
 void PrintResult(const Session& session, const Measurements& result, const Arguments& arguments) {
@@ -171,7 +156,27 @@ void PrintResult(const Session& session, const Measurements& result, const Argum
 
 }  // namespace
 
+void PrintProfile(const std::vector<LaunchReport>& steps) {
+  const double total = TotalMilliseconds(steps);
+  Table table = {{"#", "       ms", "    %", " GFLOP/s", "   GB/s", "variant", "nodes"}};
+  for (const LaunchReport& step : steps) {
+    table.push_back({absl::StrCat(table.size() - 1), absl::StrFormat("%9.4f", step.duration_ms),
+                     absl::StrFormat("%5.1f", total > 0 ? 100 * step.duration_ms / total : 0),
+                     absl::StrFormat("%8.1f", Rate(step.flops, step.duration_ms)),
+                     absl::StrFormat("%7.1f", Rate(step.bytes_moved, step.duration_ms)),
+                     step.variant + " " + step.parameters, FormatNodes(step.nodes)});
+  }
+  PrintTable(table);
+  Print("time in launches: ", FormatMilliseconds(total));
+}
+
+void AddProfile(const std::vector<LaunchReport>& steps, Json& json) {
+  json["kernel_ms"] = TotalMilliseconds(steps);
+  json["profile"] = ProfileJson(steps);
+}
+
 ExitStatus BenchCommand(const Arguments& arguments) {
+  if (arguments.decode) return BenchDecoding(arguments);
   Session session(arguments);
   Inputs inputs = PrepareInputs(session.info(), arguments);
   if (arguments.no_transfer) MoveToDevice(session, inputs);

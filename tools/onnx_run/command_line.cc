@@ -175,6 +175,10 @@ void AddBenchOptions(CLI::App& app, Arguments& to) {
   section.Flag("--no-transfer", to.no_transfer, "Leave inputs on the device; outputs are read");
   section.Flag("--profile", to.profile, "Time, FLOP/s and bytes/s of each launch");
   section.Value("--trace", "FILE", to.trace, "Write a Perfetto trace");
+  section.Flag("--decode", to.decode, "Time a language model's prompt, then --runs tokens");
+  section.Value("--prompt", "N", to.prompt, "With --decode: the prompt's tokens")
+      ->check(AtLeast(1))
+      ->capture_default_str();
 }
 
 void AddCompareOptions(CLI::App& app, Arguments& to) {
@@ -232,6 +236,10 @@ void AddOptions(CLI::App& app, unsigned groups, Arguments& to) {
   if (groups & kSummaryOptions) AddSummaryOptions(app, to);
   if (groups & kDeviceOptions) AddDeviceOptions(app, to);
   if (groups & kModelOptions) AddModelOptions(app, to.model_options);
+  if (groups & (kBenchOptions | kInspectOptions)) {
+    Section(app, "Compilation")
+        .Repeated("--last-position", "OUTPUT", to.last_position, "Compute only its last position");
+  }
 }
 
 // Options may come before the command, so this skips them and their values.

@@ -32,6 +32,7 @@ std::string ModelPath(const std::string& path) {
 
 Session::Session(const Arguments& arguments)
     : source_{.path = ModelPath(arguments.model)}, options_(arguments.model_options) {
+  source_.overrides.last_position_outputs = arguments.last_position;
   const Stopwatch opening;
   std::shared_ptr<ocl::Device> device = OpenDevice(arguments);
   open_ms_ = opening.Milliseconds();

@@ -52,6 +52,7 @@ class Session {
 
   const std::string& path() const { return source_.path; }
   const ModelOptions& options() const { return options_; }
+  const std::shared_ptr<Model>& model() const { return model_; }
   const ModelInfo& info() const { return model_->info(); }
   const std::shared_ptr<ocl::Device>& device() const { return model_->device(); }
   std::string device_name() const { return DeviceName(device().get()); }
