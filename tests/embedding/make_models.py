@@ -15,6 +15,12 @@ GRAPHS = {
           [first] a = MatMul(x, x)
           [second] y = MatMul(a, a)
         }""",
+    "cache": """
+        g (float[1, seen, 2] past, float[1, n, 2] x)
+            => (float[1, all, 2] present, float[1, all, 2] logits) <int64 axis = {1}> {
+          present = Concat<axis=1>(past, x)
+          logits = CumSum(present, axis)
+        }""",
     "identity": "g (int32[n] x) => (int32[n] y) { y = Identity(x) }",
     "described": """
         g (float[rows, 4] x, float[4] w) => (float[] y) { y = Mul(x, w) }""",

@@ -1,12 +1,13 @@
 """Caches that stay on the device grow in place, and every tensor that is held keeps its values."""
 
+import ctypes
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 import onnxruntime
 import pytest
-from cache_models import FORMS, FixedGroupQuery, GroupQuery, Growing, Scatter, parse
+from cache_models import FORMS, Circular, FixedGroupQuery, GroupQuery, Growing, Scatter, parse
 
 BATCH = 2
 
@@ -90,7 +91,7 @@ def test_a_cache_is_copied_only_when_it_is_fed_twice(onnxcl, kind):
         version.check()
 
 
-@pytest.mark.parametrize("kind", [GroupQuery, FixedGroupQuery])
+@pytest.mark.parametrize("kind", [GroupQuery, FixedGroupQuery, Scatter, Circular])
 def test_agrees_with_onnxruntime(onnxcl, kind):
     walker = Walker(onnxcl, kind, batch=1)
     walker.oracle = onnxruntime.InferenceSession(parse(walker.form.graph))
@@ -134,3 +135,19 @@ def test_a_cache_serves_as_any_other_input(onnxcl):
         (present,) = walker.session.run(["present"], feeds, keep_on_device=keep)
         expected = np.concatenate([later.expected[0], -later.expected[0]], 2)
         np.testing.assert_array_equal(np.asarray(present), expected)
+
+
+def test_the_cl_mem_of_a_cache_is_dense(onnxcl):
+    walker = Walker(onnxcl, Growing)
+    version = walker.step(walker.first(), 3)
+    (tensor,) = version.tensors
+    api = ctypes.CDLL(str(onnxcl._library.find_library()))
+    api.onnxcl_tensor_cl_mem.restype = ctypes.c_void_p
+    memory = ctypes.c_void_p(api.onnxcl_tensor_cl_mem(tensor._handle))
+    shape = (ctypes.c_int64 * 4)(*tensor.shape)
+    described = (walker.session._device, 1, shape, ctypes.c_size_t(4), memory)
+    handle = onnxcl._library.Handle.create("value", api.onnxcl_tensor_wrap_cl_mem, *described)
+    wrapped = onnxcl.DeviceTensor(handle, walker.session._contexts)
+    Version([wrapped], version.expected, version.lengths).check()
+    walker.step(version).check()
+    version.check()

@@ -16,6 +16,7 @@ import org.onnxcl.OnnxclException;
 import org.onnxcl.OnnxclException.Status;
 import org.onnxcl.Options;
 import org.onnxcl.Session;
+import org.onnxcl.State;
 import org.onnxcl.Tensor;
 import org.onnxcl.android.Assets;
 
@@ -38,6 +39,7 @@ public final class JavaApiChecks {
     reportsBadInput();
     takesLimits();
     readsAPrecisionFile();
+    carriesState();
     System.out.println("passed");
   }
 
@@ -193,6 +195,28 @@ public final class JavaApiChecks {
           }
         };
     check(thrown(OnnxclException.class, run).getMessage().contains("limit of 1"));
+  }
+
+  private static void carriesState() {
+    Options options = options().lastPosition("logits").topK(1);
+    try (Model model = Model.load(file("cache.onnx"), options);
+        Session session = model.newSession();
+        State state = model.newState()) {
+      check(state.getPairs().equals(Map.of("past", "present")));
+      session.run(state, Tensor.of(new float[] {1, 0, 0, 5}, 1, 2, 2));
+      Tensor next = Tensor.of(new float[] {2, 0}, 1, 1, 2);
+      try (State copy = state.copy()) {
+        state.truncate(1);
+        List<Tensor> best = session.run(state, Map.of("x", next));
+        check(best.get(0).toFloatArray()[0] == 3 && best.get(1).toLongArray()[0] == 0);
+        check(session.run(copy, next).get(0).toFloatArray()[0] == 5);
+        check(state.getLength() == 2 && copy.getLength() == 3);
+      }
+      checkStatus(Status.INVALID_ARGUMENT, () -> session.run(state, ROW));
+      check(state.getLength() == 2);
+      state.reset();
+      check(state.getLength() == 0);
+    }
   }
 
   private static File file(String name) {
