@@ -194,6 +194,8 @@ void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
   if (defines_.contains("USES_OPENCL_C_2")) options += environment_.newest_language_option;
   string attribute =
       StrCat("__attribute__((reqd_work_group_size(", absl::StrJoin(local, ", "), ")))");
+  // Else Intel's CPU runtime widens even this kernel across work-items, which can take a minute.
+  if (local[0] * local[1] * local[2] == 1) attribute += " __attribute__((vec_type_hint(float4)))";
   if (register_limit_ > 0 && !environment_.register_limit_option.empty()) {
     // The assembler ignores the limit in kernels that state their size.
     attribute = StrCat("/* ", register_limit_, " registers */");
