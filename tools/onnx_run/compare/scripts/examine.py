@@ -6,7 +6,9 @@ much as rounding does.
 
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -66,6 +68,23 @@ def branches(node: onnx.NodeProto) -> bool:
     if node.op_type == "Cast":
         return helper.get_node_attr_value(node, "to") not in FLOAT_TYPES
     return node.op_type in BRANCHES
+
+
+class Doubt(NamedTuple):
+    """By how much each element that a branch reads may be off."""
+
+    branch: onnx.NodeProto
+    name: str
+    size: Any
+
+
+def nudged(
+    doubts: list[Doubt], shifts: list[Any], node: onnx.NodeProto, name: str, value: Any
+) -> Any:
+    for doubt, shift in zip(doubts, shifts, strict=True):
+        if node is doubt.branch and name == doubt.name and value.shape == shift.shape:
+            return np.asarray(value + shift, value.dtype)
+    return value
 
 
 class Layer:
@@ -141,10 +160,15 @@ class Examination:
         results = (self._stored(run[self.layer.target]) for run in self.noisy_runs)
         moved = max(norm(distance(result, self.result)) for result in results)
         findings: Json = {"rounding": moved / total, "branch": None}
-        reaches = [(node, name, self._reach(node, name)) for node, name in self._branch_inputs()]
-        if reaches:
-            explained = error <= 2 * sum(reach for _, _, reach in reaches)
-            node, name, _ = max(reaches, key=lambda x: norm(np.minimum(x[2], error)))
+        doubts = [
+            Doubt(node, name, self._doubt(node, name)) for node, name in self._branch_inputs()
+        ]
+        if doubts:
+            reaches = [self._reach([doubt]) for doubt in doubts]
+            # One jump can move a value onto the edge of the next.
+            together = self._reach(doubts) if len(doubts) > 1 else 0
+            explained = error <= 2 * np.maximum(sum(reaches), together)
+            node, name, _ = doubts[np.argmax([norm(np.minimum(x, error)) for x in reaches])]
             findings["branch"] = {
                 "name": name_of(node),
                 "op": node.op_type,
@@ -182,8 +206,7 @@ class Examination:
                 if name in uncertain and is_float(self.layer.values[name]):
                     yield node, name
 
-    def _reach(self, branch: onnx.NodeProto, name: str) -> Any:
-        """How far each element of the layer can move when noise decides this one branch."""
+    def _doubt(self, branch: onnx.NodeProto, name: str) -> Any:
         value = self.layer.values[name]
         sizes = np.abs(finite(value))
         doubt = SUM_NOISE * (sizes + np.median(sizes))
@@ -192,14 +215,16 @@ class Examination:
             shift = finite(distance(noisy, value))
             # One draw can cancel by chance, so the typical shift counts too.
             doubt = doubt + 2 * (shift + shift.mean())
+        return doubt
+
+    def _reach(self, doubts: list[Doubt]) -> Any:
+        """How far each element of the layer can move when noise decides these branches."""
         reach = np.zeros(self.result.shape)
-        mixed = signs(name, DRAWS, value.shape)
-        for direction in (1, -1, mixed, -mixed):
-            moved = np.asarray(value + direction * doubt, value.dtype)
-
-            def nudge(node: onnx.NodeProto, read: str, old: Any, new: Any = moved) -> Any:
-                return new if node is branch and read == name else old
-
-            result = self.layer.run(nudge)[self.layer.target]
+        mixed = [signs(x.name, DRAWS, x.size.shape) for x in doubts]
+        opposed = [(-1) ** index for index in range(len(doubts))]
+        patterns: list[list[Any]] = [[1] * len(doubts), mixed]
+        for pattern, sign in product(patterns + [opposed] * (len(doubts) > 1), (1, -1)):
+            shifts = [sign * way * x.size for way, x in zip(pattern, doubts, strict=True)]
+            result = self.layer.run(partial(nudged, doubts, shifts))[self.layer.target]
             reach = np.maximum(reach, distance(result, self.result))
         return reach
