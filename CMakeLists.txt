@@ -11,9 +11,13 @@ include(cmake/dependencies.cmake)
 
 # Each layer depends only on those before it.
 foreach(layer runtime/base runtime/ir runtime/passes cl_kernels runtime/cl runtime/planner
-              runtime/executor ops runtime/compiler runtime/selftest runtime/tuning frontend
-              runtime/interpreter runtime/api runtime/bindings)
+              runtime/executor runtime/frames ops runtime/compiler runtime/selftest runtime/tuning
+              frontend runtime/interpreter runtime/api runtime/bindings)
   add_subdirectory(${layer})
+endforeach()
+# These work while a model loads or compiles, and seldom in a run.
+foreach(layer schema frontend ir passes ops compiler selftest tuning)
+  onnxcl_favour_size(onnxcl_${layer})
 endforeach()
 if(ONNXCL_BUILD_TOOLS)
   add_subdirectory(tools)

@@ -20,7 +20,7 @@ target_include_directories(onnx-run SYSTEM PRIVATE ${ONNXCL_CLI11_INCLUDE} ${ONN
 target_link_libraries(onnx-run PRIVATE onnxcl_api onnxcl_selftest onnxcl_tensor_files)
 target_link_options(onnx-run PRIVATE -Wl,--gc-sections)
 set_target_properties(onnx-run PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-set_source_files_properties(onnx_run/command_line.cc PROPERTIES
+set_source_files_properties(onnx_run/command_line.cc onnx_run/selftest.cc PROPERTIES
   COMPILE_DEFINITIONS ONNXCL_VERSION="${PROJECT_VERSION}")
 
 # compare's interpreter, from onnx-run's folder: a wheel puts the two side by side, and a preset

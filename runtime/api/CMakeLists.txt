@@ -1,1 +1,1 @@
-onnxcl_library(api DEPS onnxcl_interpreter onnxcl_tuning)
+onnxcl_library(api DEPS onnxcl_interpreter onnxcl_tuning onnxcl_frames)

@@ -2,14 +2,24 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
+#include <set>
 
 #include "ops/reference/evaluate.h"
+#include "runtime/api/prepare.h"
 #include "runtime/api/run_backend.h"
+#include "runtime/api/run_queue.h"
 #include "runtime/base/error.h"
 #include "runtime/interpreter/model_program.h"
 
 namespace onnxcl {
 namespace {
+
+const Tensor* DestinationOf(const RunOptions& options, size_t output) {
+  if (options.destinations.empty()) return nullptr;
+  const std::optional<Tensor>& tensor = options.destinations.at(output);
+  return tensor ? &*tensor : nullptr;
+}
 
 std::vector<bool> OutputsForHost(const ModelInfo& info, const RunOptions& options) {
   std::vector<bool> to_host = options.keep_on_device;
@@ -19,7 +29,38 @@ std::vector<bool> OutputsForHost(const ModelInfo& info, const RunOptions& option
          info.outputs.size(), " outputs");
   }
   to_host.flip();
+  for (size_t i = 0; i < to_host.size(); ++i) {
+    if (options.only_enqueues || DestinationOf(options, i) != nullptr) to_host[i] = false;
+  }
   return to_host;
+}
+
+// Kernels write a destination while they still read the inputs.
+void CheckDestinations(const ModelInfo& info, Span<Datum> inputs, const RunOptions& options) {
+  if (options.destinations.empty()) return;
+  std::set<const void*> used;
+  const auto is_new = [&](const Tensor& tensor) {
+    const auto* buffer = dynamic_cast<const ocl::Buffer*>(tensor.buffer().get());
+    return buffer != nullptr && used.insert(buffer->handle()).second;
+  };
+  for (const Datum& input : inputs) std::ranges::for_each(TensorsOf(input), is_new);
+  for (size_t i = 0; i < info.outputs.size(); ++i) {
+    const Tensor* tensor = DestinationOf(options, i);
+    if (tensor == nullptr || !tensor->on_device() || is_new(*tensor)) continue;
+    Fail(ErrorKind::kInvalidInput, "the destination of output '", info.outputs[i].name,
+         "' is also an input, another destination or a cache");
+  }
+}
+
+void CheckFits(const Datum& output, const Tensor& destination, const std::string& name) {
+  const Tensor& tensor = output.tensor;
+  if (output.kind != Datum::Kind::kTensor || tensor.dtype() == DType::kString) {
+    Fail(ErrorKind::kInvalidInput, "output '", name, "' is not numeric, so it has no destination");
+  }
+  if (tensor.dtype() == destination.dtype() && tensor.extents() == destination.extents()) return;
+  Fail(ErrorKind::kInvalidInput, "output '", name, "' is ", Name(tensor.dtype()), " ",
+       FormatExtents(tensor.extents()), ", but its destination is ", Name(destination.dtype()), " ",
+       FormatExtents(destination.extents()));
 }
 
 // A graph's results are in place already, but not constants, host ops' results or passed-on inputs.
@@ -97,6 +138,7 @@ struct RunContext::State {
   auto Run(const RunOptions& options, Body body) {
     const BusyScope scope(busy);
     cancelled = false;
+    const RunQueue::Turn turn = queue->TakeTurn();
     api::RunBackend backend(model->state_->compiler, executor.get(), options, cancelled);
     auto result = body(backend);
     backend.End();
@@ -104,32 +146,69 @@ struct RunContext::State {
   }
 
   std::shared_ptr<Model> model;
+  std::shared_ptr<RunQueue> queue;
   std::atomic<bool> busy = false;
   std::atomic<bool> cancelled = false;
   std::unique_ptr<executor::Executor> executor;
 };
 
-RunContext::RunContext(std::shared_ptr<Model> model) : state_(std::make_unique<State>()) {
+RunContext::RunContext(std::shared_ptr<Model> model, std::shared_ptr<RunQueue> queue)
+    : state_(std::make_unique<State>()) {
+  if (queue == nullptr) queue = std::make_shared<RunQueue>(model->device());
+  if (queue->device() != model->device()) {
+    Fail(ErrorKind::kInvalidInput, "the queue is another device's; load the model on that device");
+  }
   if (model->device() != nullptr) {
     state_->executor = std::make_unique<executor::Executor>(
-        *model->device(), model->state_->compiler.options(), state_->cancelled);
+        queue->stream(), model->state_->compiler.options(), state_->cancelled);
   }
+  state_->queue = std::move(queue);
   state_->model = std::move(model);
 }
 
-RunContext::~RunContext() = default;
+RunContext::~RunContext() {
+  const RunQueue::Turn turn = state_->queue->TakeTurn();
+  state_->executor.reset();
+}
 
 std::vector<Datum> RunContext::Run(Span<Datum> inputs, const RunOptions& options) {
   const interpreter::ModelProgram& program = *state_->model->state_->program;
   const std::vector<bool> to_host = OutputsForHost(program.info(), options);
+  CheckDestinations(program.info(), inputs, options);
+  RunQueue& queue = *state_->queue;
   return state_->Run(options, [&](api::RunBackend& backend) {
     std::vector<Datum> outputs = program.Run(inputs, to_host, backend);
     for (size_t i = 0; i < outputs.size() && !options.plan_only; ++i) {
-      PlaceOutput(backend, to_host[i], outputs[i]);
+      if (const Tensor* destination = DestinationOf(options, i)) {
+        CheckFits(outputs[i], *destination, program.info().outputs[i].name);
+        queue.Deliver(outputs[i].tensor, *destination);
+        outputs[i] = *destination;
+      } else {
+        PlaceOutput(backend, to_host[i], outputs[i]);
+      }
     }
     backend.CheckCancelled();
+    if (options.only_enqueues && queue.stream() != nullptr) {
+      std::vector<Tensor> results;
+      for (const Datum& output : outputs) {
+        results.insert(results.end(), TensorsOf(output).begin(), TensorsOf(output).end());
+      }
+      queue.stream()->Leave(results);
+    }
     return outputs;
   });
+}
+
+PrepareReport RunContext::Prepare(const PrepareOptions& options) {
+  Model::State& model = *state_->model->state_;
+  const std::vector<bool> to_host =
+      OutputsForHost(model.program->info(), {.keep_on_device = options.keep_on_device});
+  const BusyScope scope(state_->busy);
+  state_->cancelled = false;
+  const RunQueue::Turn turn = state_->queue->TakeTurn();
+  if (options.frames) state_->queue->PrepareFrames();
+  return api::Prepare(*model.program, model.compiler, state_->executor.get(), state_->cancelled,
+                      to_host, options);
 }
 
 void RunContext::Cancel() { state_->cancelled = true; }

@@ -4,12 +4,15 @@
 #include <vector>
 
 #include "frontend/model_info.h"
+#include "runtime/api/prepare_options.h"
 #include "runtime/base/options.h"
 #include "runtime/cl/device.h"
 #include "runtime/executor/run_options.h"
 
 // The runtime as onnx-run and the bindings see it. Failures throw Error.
 namespace onnxcl {
+
+class RunQueue;
 
 // Parses a model without a device. Unsupported nodes are listed, not refused.
 ModelInfo InspectModel(const ModelSource& source, const Limits& limits = {});
@@ -20,7 +23,7 @@ std::vector<UnsupportedNode> FindUnsupported(const ModelSource& source, const Li
 class Model {
  public:
   // Refuses a model with unsupported nodes. With a null device the model runs on the host
-  // reference, which is slow and meant for tests.
+  // reference, which is slow.
   static std::shared_ptr<Model> Load(const ModelSource& source, std::shared_ptr<ocl::Device> device,
                                      const ModelOptions& options = {});
   ~Model();
@@ -42,13 +45,17 @@ class Model {
 // One run at a time of a model: its queue, arena and kernel objects. Use one for each thread.
 class RunContext {
  public:
-  explicit RunContext(std::shared_ptr<Model> model);
+  // `queue`, of the model's device, may serve other contexts too. Without one it has its own.
+  explicit RunContext(std::shared_ptr<Model> model, std::shared_ptr<RunQueue> queue = nullptr);
   ~RunContext();
 
   // One datum for each of info().inputs, on the host or the device. The first run with new ranks
-  // or a new class of sizes compiles. All device work has ended when this returns.
+  // or a new class of sizes compiles. Unless it only enqueues, the queue's work has ended on
+  // return.
   std::vector<Datum> Run(Span<Datum> inputs, const RunOptions& options = {});
-  // From any thread: makes the run in progress throw kCancelled.
+  // Compiles now what runs with these sizes would, for all the model's contexts.
+  PrepareReport Prepare(const PrepareOptions& options);
+  // From any thread: makes the call in progress throw kCancelled.
   void Cancel();
 
   Tensor ToDevice(const Tensor& tensor);

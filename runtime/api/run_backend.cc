@@ -27,6 +27,7 @@ RunBackend::~RunBackend() {
 std::shared_ptr<const ir::Executable> RunBackend::Compile(std::unique_ptr<ir::Graph> graph) {
   auto compiled = compiler_.Compile(
       std::move(graph), [this] { CheckCancelled(); }, options_);
+  recorder_.AddCompiledGraph();
   recorder_.AddCompileTime(Clock::now() - resumed_);
   resumed_ = Clock::now();
   return compiled;
@@ -112,7 +113,7 @@ Tensor RunBackend::ToDevice(const Tensor& tensor) {
 
 void RunBackend::End() {
   if (executor_ != nullptr) executor_->End();
-  recorder_.MarkWait();
+  if (!options_.only_enqueues) recorder_.MarkWait();
   ended_ = true;
   compiler_.WarnIfTuningIsUnused();
 }

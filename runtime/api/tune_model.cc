@@ -6,7 +6,6 @@
 #include "runtime/compiler/stages.h"
 #include "runtime/compiler/tuning_file.h"
 #include "runtime/executor/plan_runner.h"
-#include "runtime/interpreter/model_program.h"
 #include "runtime/passes/optimize.h"
 #include "runtime/passes/split_tables.h"
 
@@ -72,11 +71,17 @@ tuning::TuneReport TuneModel(const ModelSource& source, const ocl::Device& devic
   ModelOptions model = given;
   model.fp32_nodes = program->MatchNodes(given.fp32_nodes);
   RefuseUnsupported(program->info());
+  return TuneProgram(*program, device, model, inputs, options);
+}
+
+tuning::TuneReport TuneProgram(const interpreter::ModelProgram& program, const ocl::Device& device,
+                               const ModelOptions& model, Span<Datum> inputs,
+                               const tuning::TuneOptions& options) {
   // A file that cannot be written should not show only after the search.
   compiler::SaveTunedChoices(device, model, {});
   compiler::KernelChecks checks(device);
   RecordingBackend backend(device, model, checks);
-  program->Run(inputs, std::vector<bool>(program->info().outputs.size(), true), backend);
+  program.Run(inputs, std::vector<bool>(program.info().outputs.size(), true), backend);
   return tuning::Tune(device, model, checks, backend.graphs(), options);
 }
 

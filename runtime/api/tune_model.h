@@ -1,6 +1,7 @@
 #pragma once
 
 #include "frontend/model_info.h"
+#include "runtime/interpreter/model_program.h"
 #include "runtime/tuning/tuner.h"
 
 namespace onnxcl {
@@ -10,5 +11,9 @@ namespace onnxcl {
 tuning::TuneReport TuneModel(const ModelSource& source, const ocl::Device& device,
                              const ModelOptions& model, Span<Datum> inputs,
                              const tuning::TuneOptions& options);
+// The same for a program that has compiled nothing yet. Its `fp32_nodes` are matched already.
+tuning::TuneReport TuneProgram(const interpreter::ModelProgram& program, const ocl::Device& device,
+                               const ModelOptions& model, Span<Datum> inputs,
+                               const tuning::TuneOptions& options);
 
 }  // namespace onnxcl

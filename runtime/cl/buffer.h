@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -26,6 +27,15 @@ struct ImageShape {
 
 class Buffer final : public DeviceMemory {
  public:
+  // Who may touch the contents now.
+  struct Use {
+    // It is mapped for the host whenever no stream has it.
+    bool is_shared = false;
+    std::atomic<std::byte*> address = nullptr;
+    // The stream that has it until its next wait, if others must keep away.
+    std::atomic<const void*> stream = nullptr;
+  };
+
   Buffer(Owned<cl_mem> memory, cl_context context, int64_t bytes, bool pooled = false);
 
   cl_mem handle() const { return memory_.get(); }
@@ -35,6 +45,7 @@ class Buffer final : public DeviceMemory {
   bool pooled() const { return pooled_; }
   // Never reused, whereas a freed buffer's handle may be.
   uint64_t id() const { return id_; }
+  Use& use() const { return use_; }
 
   // The contents as a read-only image, made on first use: over the same memory, or if `fill` is
   // set, in memory of its own that `fill` must have written when it returns. Thread-safe.
@@ -48,6 +59,7 @@ class Buffer final : public DeviceMemory {
   int64_t bytes_;
   bool pooled_;
   uint64_t id_;
+  mutable Use use_;
   mutable std::mutex views_mutex_;
   mutable std::map<ImageShape, Owned<cl_mem>> images_;
   mutable std::map<std::pair<int64_t, int64_t>, std::shared_ptr<const Buffer>> parts_;

@@ -11,6 +11,7 @@
 #include "runtime/base/error.h"
 #include "runtime/cl/buffer.h"
 #include "runtime/cl/discovery.h"
+#include "runtime/cl/extensions.h"
 #include "runtime/cl/program_cache.h"
 #include "runtime/cl/signals.h"
 
@@ -46,9 +47,13 @@ std::vector<DeviceInfo> InfosOf(const std::vector<FoundDevice>& found) {
   return infos;
 }
 
-Owned<cl_context> CreateContext(const FoundDevice& device) {
-  const std::array<cl_context_properties, 3> properties = {
-      CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(device.platform), 0};
+Owned<cl_context> CreateContext(const FoundDevice& device, Priority priority) {
+  std::array<cl_context_properties, 5> properties = {
+      CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(device.platform)};
+  if (priority != Priority::kNormal && device.info.HasExtension(extension::kContextPriorities)) {
+    properties[2] = extension::kContextPriority;
+    properties[3] = priority == Priority::kLow ? extension::kContextLow : extension::kContextHigh;
+  }
   return Create("clCreateContext", Driver().CreateContext, properties.data(), 1, &device.id,
                 nullptr, nullptr);
 }
@@ -91,6 +96,7 @@ std::string DefaultCacheDir() {
 struct Device::State {
   DeviceOptions options;
   FoundDevice device;
+  Pacing pacing;
   Owned<cl_context> context;
   std::shared_ptr<BufferPool> buffers;
   std::unique_ptr<ProgramCache> programs;
@@ -111,13 +117,16 @@ std::shared_ptr<Device> Device::Open(const DeviceOptions& options) {
     }
     const std::vector<FoundDevice> found = FindDevices();
     state->device = found[SelectDevice(InfosOf(found), options.selector).index];
-    state->context = CreateContext(state->device);
+    state->context = CreateContext(state->device, options.priority);
   }
   if (!state->device.info.long_integers) {
     Fail(ErrorKind::kNoDevice, state->device.info.name,
          " has OpenCL's embedded profile without 64-bit integers (cles_khr_int64), which every "
          "kernel needs");
   }
+  state->pacing = options.usual_pacing(state->device.info);
+  state->pacing.slice_ms = options.slice_ms.value_or(state->pacing.slice_ms);
+  state->pacing.records = options.recorded_queues.value_or(state->pacing.records);
   state->buffers = std::make_shared<BufferPool>(state->context.get(), state->device.info);
   std::shared_ptr<Device> device(new Device(std::move(state)));
   device->state_->programs = std::make_unique<ProgramCache>(*device);
@@ -129,6 +138,7 @@ Device::~Device() = default;
 
 const DeviceInfo& Device::info() const { return state_->device.info; }
 const DeviceOptions& Device::options() const { return state_->options; }
+const Pacing& Device::pacing() const { return state_->pacing; }
 ProgramCache& Device::programs() const { return *state_->programs; }
 BufferPool& Device::buffers() const { return *state_->buffers; }
 void* Device::context_handle() const { return state_->context.get(); }

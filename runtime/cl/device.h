@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "runtime/base/options.h"
 #include "runtime/base/tensor.h"
 #include "runtime/cl/device_info.h"
+#include "runtime/cl/pacing.h"
 
 namespace onnxcl::ocl {
 
@@ -18,6 +20,9 @@ const DeviceInfo& SelectDevice(const std::vector<DeviceInfo>& devices, const std
 // $XDG_CACHE_HOME/onnxcl, or its equivalent under $HOME; empty if neither is set.
 std::string DefaultCacheDir();
 
+// Of the device's work, against that of other applications and of the screen.
+enum class Priority { kLow, kNormal, kHigh };
+
 struct DeviceOptions {
   std::string selector;
   // For program binaries and tuning results; empty keeps nothing on disk.
@@ -27,6 +32,12 @@ struct DeviceOptions {
   // The application's own cl_context and cl_device_id, instead of `selector`.
   void* context = nullptr;
   void* device_id = nullptr;
+
+  Priority priority = Priority::kNormal;
+  // Gives the pacing for the device that is found. The two after it override its fields.
+  Pacing (*usual_pacing)(const DeviceInfo&) = [](const DeviceInfo&) { return Pacing(); };
+  std::optional<double> slice_ms;
+  std::optional<bool> recorded_queues;
 };
 
 struct DeviceStatistics {
@@ -48,6 +59,8 @@ class Device {
 
   const DeviceInfo& info() const;
   const DeviceOptions& options() const;
+  // With slices, get_group_id in every program counts the global offset's groups too.
+  const Pacing& pacing() const;
   DeviceStatistics statistics() const;
   void Log(LogLevel level, const std::string& message) const;
 

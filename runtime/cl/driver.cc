@@ -46,18 +46,16 @@ void* OpenLibrary(const std::string& name) {
 }
 
 FunctionTable FindFunctions(void* library) {
-  // Pixel and car libraries export these two instead of the API.
-  auto* enable = FindSymbol<void()>(library, "enableOpenCL");
-  auto* load_pointer = FindSymbol<void*(const char*)>(library, "loadOpenCLPointer");
-  if (enable != nullptr) enable();
+  // Pixel and car libraries export this and loadOpenCLPointer instead of the API.
+  if (auto* enable = FindSymbol<void()>(library, "enableOpenCL")) enable();
 
+  FunctionTable table = {.library = library};
   std::vector<std::string> missing;
   const auto find = [&](const char* name) {
-    void* function = load_pointer != nullptr ? load_pointer(name) : dlsym(library, name);
+    void* function = table.Find(name);
     if (function == nullptr) missing.emplace_back(name);
     return function;
   };
-  FunctionTable table;
 #define ONNXCL_FIND(name) table.name = reinterpret_cast<decltype(table.name)>(find("cl" #name));
   ONNXCL_OPENCL_FUNCTIONS(ONNXCL_FIND)
 #undef ONNXCL_FIND
@@ -148,6 +146,11 @@ const char* StatusName(cl_int status) {
 }
 
 }  // namespace
+
+void* FunctionTable::Find(const char* function) const {
+  auto* load_pointer = FindSymbol<void*(const char*)>(library, "loadOpenCLPointer");
+  return load_pointer != nullptr ? load_pointer(function) : dlsym(library, function);
+}
 
 std::vector<std::string> DriverCandidates() {
   const char* chosen = std::getenv("ONNXCL_OPENCL_LIBRARY");

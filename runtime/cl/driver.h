@@ -19,6 +19,11 @@ struct FunctionTable {
 #define ONNXCL_DECLARE(name) decltype(&::cl##name) name = nullptr;
   ONNXCL_OPENCL_FUNCTIONS(ONNXCL_DECLARE)
 #undef ONNXCL_DECLARE
+
+  // Any function of the library, by its whole name. Null if it has none.
+  void* Find(const char* function) const;
+
+  void* library = nullptr;
 };
 
 // Those in ONNXCL_OPENCL_LIBRARY, separated by colons, or else this system's usual ones.

@@ -11,15 +11,18 @@
   X(CreateProgramWithBinary)       \
   X(CreateProgramWithSource)       \
   X(CreateSubBuffer)               \
+  X(EnqueueBarrierWithWaitList)    \
   X(EnqueueCopyBuffer)             \
   X(EnqueueCopyBufferToImage)      \
   X(EnqueueMapBuffer)              \
+  X(EnqueueMarkerWithWaitList)     \
   X(EnqueueNDRangeKernel)          \
   X(EnqueueReadBuffer)             \
   X(EnqueueUnmapMemObject)         \
   X(EnqueueWriteBuffer)            \
   X(Finish)                        \
   X(Flush)                         \
+  X(GetCommandQueueInfo)           \
   X(GetContextInfo)                \
   X(GetDeviceIDs)                  \
   X(GetDeviceInfo)                 \
@@ -37,7 +40,9 @@
   X(ReleaseKernel)                 \
   X(ReleaseMemObject)              \
   X(ReleaseProgram)                \
+  X(RetainCommandQueue)            \
   X(RetainContext)                 \
   X(RetainDevice)                  \
   X(RetainMemObject)               \
-  X(SetKernelArg)
+  X(SetKernelArg)                  \
+  X(WaitForEvents)

@@ -8,6 +8,15 @@
 namespace onnxcl::ocl {
 namespace {
 
+// A slice of a launch has a global offset, which OpenCL's get_group_id leaves out.
+constexpr char kSlicePrelude[] = R"(static inline size_t group_in_whole_launch(uint axis) {
+  return get_group_id(axis) + (uint)get_global_offset(axis) / (uint)get_local_size(axis);
+}
+#undef get_group_id
+#define get_group_id group_in_whole_launch
+#line 1
+)";
+
 std::string BuildLog(cl_program program, cl_device_id device) {
   constexpr size_t kLongestLog = 4000;
   size_t size = 0;
@@ -28,8 +37,9 @@ void ReadProgramInfo(cl_program program, cl_program_info name, std::vector<T>& v
 }  // namespace
 
 Program Program::FromSource(const Device& device, const ProgramSource& source) {
-  const char* text = source.text.c_str();
-  const size_t length = source.text.size();
+  const std::string whole = (device.pacing().slice_ms > 0 ? kSlicePrelude : "") + source.text;
+  const char* text = whole.c_str();
+  const size_t length = whole.size();
   Program program(device, source,
                   Create("clCreateProgramWithSource", Driver().CreateProgramWithSource,
                          static_cast<cl_context>(device.context_handle()), 1, &text, &length));

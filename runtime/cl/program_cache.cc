@@ -31,6 +31,7 @@ ProgramCache::ProgramCache(const Device& device)
   const DeviceInfo& info = device.info();
   device_key_ = DigestOf({info.name, info.vendor, info.version, info.driver_version, info.platform,
                           info.platform_version, info.extensions, std::to_string(sizeof(void*))});
+  if (device.pacing().slice_ms > 0) device_key_ += " in slices";
   const DeviceOptions& options = device.options();
   if (!options.cache_dir.empty()) {
     store_.emplace(options.cache_dir + "/programs", options.max_cache_bytes);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "runtime/base/error.h"
+#include "runtime/cl/extensions.h"
+
 namespace onnxcl::ocl {
 namespace {
 
@@ -12,24 +15,72 @@ uint64_t Timestamp(cl_event event, cl_profiling_info name) {
   return time;
 }
 
+template <typename T>
+T QueueInfo(cl_command_queue queue, cl_command_queue_info name) {
+  T value = {};
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): handles are pointers.
+  const cl_int status = Driver().GetCommandQueueInfo(queue, name, sizeof(T), &value, nullptr);
+  Check(status, "clGetCommandQueueInfo");
+  return value;
+}
+
+Owned<cl_command_queue> Retained(const Device& device, cl_command_queue queue) {
+  if (QueueInfo<cl_context>(queue, CL_QUEUE_CONTEXT) != device.context_handle() ||
+      QueueInfo<cl_device_id>(queue, CL_QUEUE_DEVICE) != device.device_handle()) {
+    Fail(ErrorKind::kInvalidInput, "the cl_command_queue belongs to another context or device");
+  }
+  const auto properties = QueueInfo<cl_command_queue_properties>(queue, CL_QUEUE_PROPERTIES);
+  if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) {
+    Fail(ErrorKind::kInvalidInput, "the cl_command_queue must run its commands in order");
+  }
+  Check(Driver().RetainCommandQueue(queue), "clRetainCommandQueue");
+  return Owned<cl_command_queue>(queue);
+}
+
+Owned<cl_command_queue> CreateQueue(const Device& device, bool profiling) {
+  auto* context = static_cast<cl_context>(device.context_handle());
+  auto* id = static_cast<cl_device_id>(device.device_handle());
+  const cl_command_queue_properties flags = profiling ? CL_QUEUE_PROFILING_ENABLE : 0;
+  const Priority priority = device.options().priority;
+  if (priority != Priority::kNormal && device.info().HasExtension(extension::kQueuePriorities)) {
+    const std::array<cl_ulong, 5> properties = {
+        CL_QUEUE_PROPERTIES, flags, extension::kQueuePriority,
+        priority == Priority::kLow ? extension::kQueueLow : extension::kQueueHigh, 0};
+    auto* create = reinterpret_cast<extension::CreateQueue*>(
+        Driver().Find("clCreateCommandQueueWithProperties"));
+    cl_int status = CL_SUCCESS;
+    // It is only a hint, so a driver may refuse it.
+    cl_command_queue queue =
+        create != nullptr ? create(context, id, properties.data(), &status) : nullptr;
+    if (queue != nullptr) return Owned<cl_command_queue>(queue);
+  }
+  return Create("clCreateCommandQueue", Driver().CreateCommandQueue, context, id, flags);
+}
+
 }  // namespace
+
+void WaitFor(cl_event event) { Check(Driver().WaitForEvents(1, &event), "clWaitForEvents"); }
 
 Interval TimeOf(cl_event event) {
   return {Timestamp(event, CL_PROFILING_COMMAND_START), Timestamp(event, CL_PROFILING_COMMAND_END)};
 }
 
-Queue::Queue(const Device& device, bool profiling)
-    : queue_(Create("clCreateCommandQueue", Driver().CreateCommandQueue,
-                    static_cast<cl_context>(device.context_handle()),
-                    static_cast<cl_device_id>(device.device_handle()),
-                    profiling ? CL_QUEUE_PROFILING_ENABLE : 0)),
+Queue::Queue(const Device& device, bool profiling, void* own)
+    : queue_(own != nullptr ? Retained(device, static_cast<cl_command_queue>(own))
+                            : CreateQueue(device, profiling)),
       profiling_(profiling),
       images_over_buffers_(device.info().image_pitch_alignment > 0),
       most_texels_(device.info().max_image_texels) {}
 
+void Queue::NoteCopy(int64_t bytes) {
+  busy_ = true;
+  ++copies_;
+  copied_bytes_ += bytes;
+}
+
 void Queue::Write(const Buffer& buffer, int64_t offset, const void* data, int64_t bytes) {
   if (bytes == 0) return;
-  busy_ = true;
+  NoteCopy(bytes);
   Check(Driver().EnqueueWriteBuffer(queue_.get(), buffer.handle(), CL_FALSE, offset, bytes, data, 0,
                                     nullptr, nullptr),
         "clEnqueueWriteBuffer");
@@ -37,7 +88,7 @@ void Queue::Write(const Buffer& buffer, int64_t offset, const void* data, int64_
 
 void Queue::Read(const Buffer& buffer, int64_t offset, void* data, int64_t bytes) {
   if (bytes == 0) return;
-  busy_ = true;
+  NoteCopy(bytes);
   Check(Driver().EnqueueReadBuffer(queue_.get(), buffer.handle(), CL_FALSE, offset, bytes, data, 0,
                                    nullptr, nullptr),
         "clEnqueueReadBuffer");
@@ -45,7 +96,7 @@ void Queue::Read(const Buffer& buffer, int64_t offset, void* data, int64_t bytes
 
 void Queue::Copy(const Buffer& source, const Buffer& target, int64_t bytes) {
   if (bytes == 0) return;
-  busy_ = true;
+  NoteCopy(bytes);
   Check(Driver().EnqueueCopyBuffer(queue_.get(), source.handle(), target.handle(), 0, 0, bytes, 0,
                                    nullptr, nullptr),
         "clEnqueueCopyBuffer");
@@ -68,12 +119,14 @@ cl_mem Queue::ImageOf(const Buffer& buffer, const ImageShape& shape) {
   });
 }
 
-Owned<cl_event> Queue::Launch(cl_kernel kernel, const WorkSize& global, const WorkSize& local) {
+Owned<cl_event> Queue::Launch(cl_kernel kernel, const Range& range) {
   busy_ = true;
   cl_event event = nullptr;
-  Check(Driver().EnqueueNDRangeKernel(queue_.get(), kernel, 3, nullptr, global.data(), local.data(),
-                                      0, nullptr, profiling_ ? &event : nullptr),
-        "clEnqueueNDRangeKernel");
+  const size_t* offset = range.offset != WorkSize() ? range.offset.data() : nullptr;
+  Check(
+      Driver().EnqueueNDRangeKernel(queue_.get(), kernel, 3, offset, range.global.data(),
+                                    range.local.data(), 0, nullptr, profiling_ ? &event : nullptr),
+      "clEnqueueNDRangeKernel");
   return Owned<cl_event>(event);
 }
 
@@ -90,6 +143,20 @@ std::byte* Queue::Map(const Buffer& buffer) {
 void Queue::Unmap(const Buffer& buffer, std::byte* address) noexcept {
   busy_ = true;
   Driver().EnqueueUnmapMemObject(queue_.get(), buffer.handle(), address, 0, nullptr, nullptr);
+}
+
+void Queue::After(cl_event event) {
+  busy_ = true;
+  Check(Driver().EnqueueBarrierWithWaitList(queue_.get(), 1, &event, nullptr),
+        "clEnqueueBarrierWithWaitList");
+}
+
+Owned<cl_event> Queue::Mark() {
+  busy_ = true;
+  cl_event event = nullptr;
+  Check(Driver().EnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, &event),
+        "clEnqueueMarkerWithWaitList");
+  return Owned<cl_event>(event);
 }
 
 void Queue::Flush() { Check(Driver().Flush(queue_.get()), "clFlush"); }

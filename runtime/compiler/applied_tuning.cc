@@ -13,9 +13,9 @@ AppliedTuning::AppliedTuning(const ocl::Device& device, const ModelOptions& opti
     : device_(device), named_file_(options.tuning_file) {
   std::optional<TuningFile> file = LoadTuningFile(device, options);
   const std::string name = SectionName(device.info(), options);
-  if (file) choices_ = std::move((*file)[name]);
-  is_settled_ = named_file_.empty() || choices_.empty();
-  if (!file || named_file_.empty() || !choices_.empty()) return;
+  choices_ = std::make_shared<TunedChoices>(file ? std::move((*file)[name]) : TunedChoices());
+  is_settled_ = named_file_.empty() || choices_->empty();
+  if (!file || named_file_.empty() || !choices_->empty()) return;
   std::vector<std::string> others;
   for (const auto& [other, choices] : *file) {
     if (!choices.empty()) others.push_back(absl::StrCat("'", other, "'"));
@@ -26,15 +26,24 @@ AppliedTuning::AppliedTuning(const ocl::Device& device, const ModelOptions& opti
                    others.empty() ? "'" : "', only for ", absl::StrJoin(others, ", ")));
 }
 
+void AppliedTuning::Reload(const ModelOptions& options) {
+  auto choices = std::make_shared<TunedChoices>(LoadTunedChoices(device_, options));
+  const std::lock_guard lock(mutex_);
+  choices_ = std::move(choices);
+}
+
 std::shared_ptr<const planner::Plan> AppliedTuning::Plan(const Planning& planning) {
-  if (choices_.empty()) return planning({});
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const TunedChoices> choices = choices_;
+  lock.unlock();
+  if (choices->empty()) return planning({});
   std::vector<planner::Choice> answers;
   auto plan = planning([&](const planner::Decision& decision) -> std::optional<planner::Choice> {
-    const TunedChoice* tuned = FindTunedChoice(choices_, decision.key);
+    const TunedChoice* tuned = FindTunedChoice(*choices, decision.key);
     if (tuned == nullptr) return std::nullopt;
     return answers.emplace_back(tuned->choice);
   });
-  const std::lock_guard lock(mutex_);
+  lock.lock();
   has_planned_ = true;
   has_matched_ |= !answers.empty();
   is_settled_ = is_settled_ || std::ranges::any_of(answers, [&](const planner::Choice& choice) {

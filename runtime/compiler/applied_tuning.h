@@ -17,6 +17,7 @@ class AppliedTuning {
   // Warns if the options name a file that has nothing for the device.
   AppliedTuning(const ocl::Device& device, const ModelOptions& options);
 
+  void Reload(const ModelOptions& options);
   // Calls `planning` with a chooser that gives the results.
   std::shared_ptr<const planner::Plan> Plan(const Planning& planning);
   // Warns, once, if the options name a file and there are plans, of which none uses a result.
@@ -25,9 +26,9 @@ class AppliedTuning {
  private:
   const ocl::Device& device_;
   std::string named_file_;
-  TunedChoices choices_;
 
   std::mutex mutex_;
+  std::shared_ptr<const TunedChoices> choices_;
   bool has_planned_ = false;
   bool has_matched_ = false;
   bool is_settled_ = false;

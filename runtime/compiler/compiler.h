@@ -49,6 +49,8 @@ class Compiler {
                                                const std::function<void()>& checkpoint,
                                                const RunOptions& run);
 
+  // Graphs that are compiled from now on use what is in the tuning file now.
+  void ReloadTuning() { tuning_->Reload(options_); }
   // For the end of a run, when every graph that it needs has been compiled.
   void WarnIfTuningIsUnused();
 

@@ -9,6 +9,15 @@ namespace onnxcl::executor {
 using planner::Argument;
 using planner::Launch;
 
+ocl::Range RangeOf(const Launch& launch, Span<int64_t> dims) {
+  ocl::Range range;
+  for (size_t axis = 0; axis < range.global.size(); ++axis) {
+    range.local[axis] = launch.local[axis];
+    range.global[axis] = launch.groups[axis].In(dims) * launch.local[axis];
+  }
+  return range;
+}
+
 BoundKernel::BoundKernel(const Launch& launch, int64_t position, const ocl::Program& program)
     : launch_(&launch),
       position_(position),
@@ -17,15 +26,18 @@ BoundKernel::BoundKernel(const Launch& launch, int64_t position, const ocl::Prog
 
 ocl::Owned<cl_event> BoundKernel::Enqueue(ocl::Queue& queue, Span<Location> locations,
                                           Span<int64_t> dims) {
-  ocl::WorkSize global;
-  ocl::WorkSize local;
-  for (size_t axis = 0; axis < global.size(); ++axis) {
-    local[axis] = launch_->local[axis];
-    global[axis] = launch_->groups[axis].In(dims) * launch_->local[axis];
+  ocl::Owned<cl_event> last;
+  for (int64_t left = launch_->repeats.In(dims); left > 0; --left) {
+    last = Enqueue(queue, locations, dims, RangeOf(*launch_, dims));
   }
+  return last;
+}
+
+ocl::Owned<cl_event> BoundKernel::Enqueue(ocl::Queue& queue, Span<Location> locations,
+                                          Span<int64_t> dims, const ocl::Range& range) {
   try {
     SetArguments(queue, locations, dims);
-    return queue.Launch(kernel_.get(), global, local);
+    return queue.Launch(kernel_.get(), range);
   } catch (const Error& error) {
     throw error.WithContext(
         absl::StrCat(ir::Describe(launch_->origins), ", kernel ", launch_->variant));

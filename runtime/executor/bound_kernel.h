@@ -15,6 +15,8 @@ struct Location {
   int64_t offset = 0;
 };
 
+ocl::Range RangeOf(const planner::Launch& launch, Span<int64_t> dims);
+
 // The kernel object of one launch. It remembers its arguments and sets only those that change.
 class BoundKernel {
  public:
@@ -23,6 +25,10 @@ class BoundKernel {
 
   // `locations` has one entry for each storage. The event is null unless the queue profiles.
   ocl::Owned<cl_event> Enqueue(ocl::Queue& queue, Span<Location> locations, Span<int64_t> dims);
+  // Only a part of the launch, or one of its repeats.
+  ocl::Owned<cl_event> Enqueue(ocl::Queue& queue, Span<Location> locations, Span<int64_t> dims,
+                               const ocl::Range& range);
+  cl_kernel kernel() const { return kernel_.get(); }
 
  private:
   void SetArguments(ocl::Queue& queue, Span<Location> locations, Span<int64_t> dims);

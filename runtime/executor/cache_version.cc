@@ -172,6 +172,7 @@ std::shared_ptr<ocl::Buffer> CacheVersion::Dense(Stream& stream) const {
 const ocl::Buffer& CacheVersion::GiveOut(const ocl::Device& device) {
   if (const auto buffer = given_out()) return *buffer;
   Stream stream(device);
+  stream.Hold(nullptr, *buffer());
   std::shared_ptr<ocl::Buffer> dense = Dense(stream);
   stream.Wait();
   const std::lock_guard lock(given_out_mutex_);

@@ -7,16 +7,13 @@
 #include "runtime/executor/append_steps.h"
 #include "runtime/executor/guards.h"
 #include "runtime/executor/operand_copy.h"
+#include "runtime/executor/replay.h"
 
 namespace onnxcl::executor {
 namespace {
 
 using planner::Plan;
 using planner::Storage;
-
-// A loop that never needs a result on the host still waits now and then, to bound what is queued.
-constexpr int64_t kMostQueuedLaunches = 4096;
-constexpr size_t kMostHeldObjects = 1024;
 
 }  // namespace
 
@@ -60,19 +57,21 @@ struct Executor::Instance {
   // By launch.
   std::vector<std::vector<const planner::Watchpoint*>> watchpoints;
   std::vector<BoundKernel> kernels;
+  Replay replay;
   bool loaded = false;
 };
 
-Executor::Executor(const ocl::Device& device, const ModelOptions& options,
+Executor::Executor(std::shared_ptr<Stream> stream, const ModelOptions& options,
                    const std::atomic<bool>& cancelled, bool guard)
-    : device_(device),
+    : shared_stream_(std::move(stream)),
+      stream_(*shared_stream_),
+      device_(stream_.device()),
       reuse_memory_(options.reuse_memory),
       flush_interval_(options.flush_interval),
       guard_(guard),
-      cancelled_(cancelled),
-      stream_(device) {}
+      cancelled_(cancelled) {}
 
-Executor::~Executor() = default;
+Executor::~Executor() { Abandon(); }
 
 void Executor::Begin(const RunOptions& options, Recorder& recorder) {
   options_ = &options;
@@ -91,14 +90,15 @@ std::vector<Tensor> Executor::Run(const std::shared_ptr<const SharedPlan>& share
 
   const std::vector<AppendStep> appends =
       AppendSteps(plan, run, [this](const Tensor& tensor) { return ToHost(tensor); });
-  if (launches_since_wait_ > kMostQueuedLaunches || stream_.held_count() > kMostHeldObjects) Wait();
-  stream_.RecycleBuffers();
+  const int64_t waits = stream_.waits();
+  stream_.MakeRoom();
+  if (stream_.waits() != waits) Wait();
   if (!instance.loaded) Load(instance, *shared, run.dims);
   LocateTemporaries(instance, binding);
   LocateZeroedWords(instance);
   const Buffers inputs = LocateInputs(instance, plan, binding, run.inputs);
   std::vector<Tensor> outputs = BeginAppends(plan, appends, run.inputs);
-  LocateOutputs(instance, plan, run.dims, outputs);
+  LocateOutputs(instance, plan, run, outputs);
   if (guard_) {
     Guards guards(device_, stream_.queue(), plan, plan.launches, run.dims, instance.locations);
     EnqueueLaunches(instance, plan, guards.locations(), run.dims);
@@ -107,9 +107,7 @@ std::vector<Tensor> Executor::Run(const std::shared_ptr<const SharedPlan>& share
     EnqueueLaunches(instance, plan, instance.locations, run.dims);
   }
 
-  if (!instance.faults.empty()) {
-    pending_faults_.push_back({shared, stream_.Download(*fault_, DType::kInt32, {})});
-  }
+  if (!instance.faults.empty()) stream_.WatchFault(shared->shared_plan());
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (run.to_host[i]) outputs[i] = Download(outputs[i]);
   }
@@ -119,6 +117,11 @@ std::vector<Tensor> Executor::Run(const std::shared_ptr<const SharedPlan>& share
     Wait();
   }
   return outputs;
+}
+
+void Executor::Prepare(const std::shared_ptr<const SharedPlan>& plan, Span<int64_t> dims) {
+  Instance& instance = InstanceOf(plan);
+  if (!instance.loaded) Load(instance, *plan, dims);
 }
 
 Tensor Executor::ToDevice(const Tensor& tensor) {
@@ -137,17 +140,14 @@ Tensor Executor::Download(const Tensor& tensor) {
 }
 
 void Executor::End() {
-  Wait();
+  if (!options_->only_enqueues) {
+    stream_.Finish();
+    recorder_->ReadEvents();
+  }
   recorder_->SetWaits(stream_.waits() - waits_before_);
 }
 
-void Executor::Abandon() noexcept {
-  stream_.Abandon();
-  pending_faults_.clear();
-  fault_.reset();
-  counters_.reset();
-  launches_since_wait_ = 0;
-}
+void Executor::Abandon() noexcept { stream_.Abandon(); }
 
 Executor::Instance& Executor::InstanceOf(const std::shared_ptr<const SharedPlan>& plan) {
   const auto found = instances_.find(plan.get());
@@ -171,6 +171,9 @@ void Executor::Load(Instance& instance, const SharedPlan& shared, Span<int64_t> 
     instance.kernels.emplace_back(plan.launches[i], i, *programs[i]);
   }
   if (plan.cache_updates != nullptr) stream_.copier().Prepare();
+  stream_.Probe();
+  // The time of compiling is not the device's.
+  stream_.pacer().Forget();
   instance.loaded = true;
   recorder_->AddCompileTime(std::chrono::steady_clock::now() - start);
 }
@@ -229,9 +232,30 @@ std::vector<Tensor> Executor::BeginAppends(const Plan& plan, Span<AppendStep> st
   return outputs;
 }
 
-void Executor::LocateOutputs(Instance& instance, const Plan& plan, Span<int64_t> dims,
+const Tensor* Executor::DestinationOf(const Plan& plan, const ir::GraphRun& run, int output) const {
+  if (options_->destinations.empty()) return nullptr;
+  const auto link = std::ranges::find(run.model_outputs, output, &std::pair<int, int>::first);
+  if (link == run.model_outputs.end()) return nullptr;
+  const std::optional<Tensor>& tensor = options_->destinations[link->second];
+  const planner::TensorType& type = plan.outputs[output];
+  if (!tensor || !tensor->on_device() || tensor->dtype() != type.dtype || tensor->size() == 0 ||
+      tensor->extents() != planner::ExtentsIn(type.shape, run.dims)) {
+    return nullptr;
+  }
+  // Kernels may write up to the next alignment, which in the application's cl_mem is not ours.
+  const std::shared_ptr<ocl::Buffer> buffer = ocl::BufferOf(*tensor);
+  const int64_t reach = planner::AlignStorage(tensor->byte_size());
+  const bool is_ours = (buffer->pooled() || buffer->use().is_shared) && buffer->bytes() >= reach;
+  return is_ours || reach == tensor->byte_size() ? &*tensor : nullptr;
+}
+
+void Executor::LocateOutputs(Instance& instance, const Plan& plan, const ir::GraphRun& run,
                              std::vector<Tensor>& outputs) {
+  const Span<int64_t> dims = run.dims;
   const auto allocate = [&](int index, int64_t bytes) {
+    if (const Tensor* destination = DestinationOf(plan, run, index)) {
+      return stream_.Hold(outputs[index] = *destination).get();
+    }
     const planner::TensorType& type = plan.outputs[index];
     std::shared_ptr<ocl::Buffer> buffer = stream_.NewBuffer(bytes);
     outputs[index] = Tensor::OnDevice(type.dtype, planner::ExtentsIn(type.shape, dims), buffer);
@@ -251,31 +275,55 @@ void Executor::LocateOutputs(Instance& instance, const Plan& plan, Span<int64_t>
 }
 
 void Executor::LocateZeroedWords(Instance& instance) {
-  for (const int storage : instance.faults) {
-    if (fault_ == nullptr) fault_ = stream_.Upload(Tensor(DType::kInt32, {}));
-    instance.locations[storage].buffer = fault_.get();
-  }
+  for (const int storage : instance.faults) instance.locations[storage].buffer = &stream_.fault();
   for (const int storage : instance.counters) {
-    if (counters_ == nullptr)
-      counters_ = stream_.Upload(Tensor(DType::kInt32, {planner::kCounterCount}));
-    instance.locations[storage].buffer = counters_.get();
+    instance.locations[storage].buffer = &stream_.counters();
   }
 }
 
 void Executor::EnqueueLaunches(Instance& instance, const Plan& plan, Span<Location> locations,
                                Span<int64_t> dims) {
+  if (ReplayLaunches(instance, plan, locations, dims)) return;
   for (size_t i = 0; i < plan.launches.size(); ++i) {
-    ThrowIfCancelled(cancelled_);
     const planner::Launch& launch = plan.launches[i];
     if (!HasWork(launch, dims)) continue;
-    recorder_->AddLaunch(launch, dims,
-                         instance.kernels[i].Enqueue(stream_.queue(), locations, dims));
-    ++launches_since_wait_;
-    if (flush_interval_ > 0 && launches_since_wait_ % flush_interval_ == 0) stream_.queue().Flush();
+    for (const Slice& slice : stream_.pacer().Cut(launch, dims)) {
+      recorder_->AddLaunch(
+          launch, dims, instance.kernels[i].Enqueue(stream_.queue(), locations, dims, slice.range),
+          slice.share);
+      Pace(slice.ms);
+    }
+    const int64_t count = stream_.CountLaunch();
+    if (flush_interval_ > 0 && count % flush_interval_ == 0) stream_.queue().Flush();
     if (!options_->observe) continue;
     for (const planner::Watchpoint* watchpoint : instance.watchpoints[i])
       Observe(instance, plan, *watchpoint, dims);
   }
+  instance.replay.Launched();
+}
+
+bool Executor::ReplayLaunches(Instance& instance, const Plan& plan, Span<Location> locations,
+                              Span<int64_t> dims) {
+  ThrowIfCancelled(cancelled_);
+  const bool needs_each_launch = options_->profile || options_->observe || flush_interval_ > 0;
+  if (!instance.replay.Repeats(stream_, locations, dims) || needs_each_launch ||
+      !instance.replay.Enqueue(stream_, plan, instance.kernels, dims,
+                               [this](double ms) { Pace(ms); })) {
+    return false;
+  }
+  for (const planner::Launch& launch : plan.launches) {
+    if (!HasWork(launch, dims)) continue;
+    stream_.CountLaunch();
+    for (const Slice& slice : stream_.pacer().Cut(launch, dims)) {
+      recorder_->AddLaunch(launch, dims, nullptr, slice.share);
+    }
+  }
+  return true;
+}
+
+void Executor::Pace(double ms) {
+  stream_.pacer().Add(stream_.queue(), ms, /*holds_back=*/!options_->only_enqueues);
+  ThrowIfCancelled(cancelled_);
 }
 
 void Executor::Observe(const Instance& instance, const Plan& plan,
@@ -297,11 +345,7 @@ void Executor::Observe(const Instance& instance, const Plan& plan,
 void Executor::Wait() {
   stream_.Wait();
   recorder_->MarkWait();
-  launches_since_wait_ = 0;
   recorder_->ReadEvents();
-  for (const auto& [plan, word] : std::exchange(pending_faults_, {})) {
-    if (word.GetInt(0) != 0) FailWithFault(plan->plan().launches, word.GetInt(0));
-  }
 }
 
 }  // namespace onnxcl::executor

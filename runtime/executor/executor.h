@@ -15,31 +15,34 @@ struct AppendStep;
 
 void ThrowIfCancelled(const std::atomic<bool>& cancelled);
 
-// Runs plans for one context: it owns the queue, the arena and the kernel objects. A run of a model
-// is Begin, any number of Runs, and then End, or Abandon after any failure.
+// Runs plans for one context: it owns the arena and the kernel objects. A run of a model is Begin,
+// any number of Runs, and then End, or Abandon after any failure.
 class Executor {
  public:
   // `guard` runs the launches within Guards, for tests: it is slow, and cannot observe layers.
-  Executor(const ocl::Device& device, const ModelOptions& options,
+  Executor(std::shared_ptr<Stream> stream, const ModelOptions& options,
            const std::atomic<bool>& cancelled, bool guard = false);
+  // On a stream of its own, which queues each launch whole.
+  Executor(const ocl::Device& device, const ModelOptions& options,
+           const std::atomic<bool>& cancelled, bool guard = false)
+      : Executor(std::make_shared<Stream>(device), options, cancelled, guard) {}
   ~Executor();
 
   // Both must stay until End or Abandon.
   void Begin(const RunOptions& options, Recorder& recorder);
   // Waits only if an output is wanted on the host.
   std::vector<Tensor> Run(const std::shared_ptr<const SharedPlan>& plan, const ir::GraphRun& run);
+  // Does what the plan's first run would do only once.
+  void Prepare(const std::shared_ptr<const SharedPlan>& plan, Span<int64_t> dims);
   // The upload has ended after the next wait.
   Tensor ToDevice(const Tensor& tensor);
   Tensor ToHost(const Tensor& tensor);
+  // Waits, unless the run only enqueues.
   void End();
   void Abandon() noexcept;
 
  private:
   struct Instance;
-  struct PendingFault {
-    std::shared_ptr<const SharedPlan> plan;
-    Tensor word;
-  };
 
   Instance& InstanceOf(const std::shared_ptr<const SharedPlan>& plan);
   void Load(Instance& instance, const SharedPlan& plan, Span<int64_t> dims);
@@ -51,17 +54,24 @@ class Executor {
   // Gives the plan's outputs, of which only the caches are on the device as yet.
   std::vector<Tensor> BeginAppends(const planner::Plan& plan, Span<AppendStep> steps,
                                    Span<Tensor> inputs);
-  void LocateOutputs(Instance& instance, const planner::Plan& plan, Span<int64_t> dims,
+  void LocateOutputs(Instance& instance, const planner::Plan& plan, const ir::GraphRun& run,
                      std::vector<Tensor>& outputs);
+  // The caller's tensor for this output of the plan, if kernels can write it there.
+  const Tensor* DestinationOf(const planner::Plan& plan, const ir::GraphRun& run, int output) const;
   // The copy has its elements after the next wait.
   Tensor Download(const Tensor& tensor);
   void LocateZeroedWords(Instance& instance);
   void EnqueueLaunches(Instance& instance, const planner::Plan& plan, Span<Location> locations,
                        Span<int64_t> dims);
+  bool ReplayLaunches(Instance& instance, const planner::Plan& plan, Span<Location> locations,
+                      Span<int64_t> dims);
+  void Pace(double ms);
   void Observe(const Instance& instance, const planner::Plan& plan,
                const planner::Watchpoint& watchpoint, Span<int64_t> dims);
   void Wait();
 
+  std::shared_ptr<Stream> shared_stream_;
+  Stream& stream_;
   const ocl::Device& device_;
   bool reuse_memory_;
   int flush_interval_;
@@ -70,16 +80,10 @@ class Executor {
 
   std::unordered_map<const SharedPlan*, std::unique_ptr<Instance>> instances_;
   Buffers arena_;
-  // Zero between runs, so that they need not clear it; replaced after a failure.
-  std::shared_ptr<ocl::Buffer> fault_;
-  std::shared_ptr<ocl::Buffer> counters_;
-  std::vector<PendingFault> pending_faults_;
 
   const RunOptions* options_ = nullptr;
   Recorder* recorder_ = nullptr;
   int64_t waits_before_ = 0;
-  int64_t launches_since_wait_ = 0;
-  Stream stream_;
 };
 
 }  // namespace onnxcl::executor

@@ -1,6 +1,7 @@
 #include "runtime/executor/recorder.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace onnxcl::executor {
 namespace {
@@ -32,11 +33,14 @@ Recorder::Recorder(RunReport* report) : report_(report) {
 }
 
 void Recorder::AddLaunch(const planner::Launch& launch, Span<int64_t> dims,
-                         ocl::Owned<cl_event> event) {
+                         ocl::Owned<cl_event> event, double share) {
   const int64_t step = steps_++;
   if (report_ == nullptr) return;
   ++report_->launches;
-  report_->steps.push_back(ReportOf(launch, dims));
+  LaunchReport& added = report_->steps.emplace_back(ReportOf(launch, dims));
+  for (int64_t* amount : {&added.flops, &added.bytes_moved}) {
+    *amount = std::llround(static_cast<double>(*amount) * share);
+  }
   if (event != nullptr) events_.emplace_back(step, std::move(event));
 }
 
@@ -84,6 +88,10 @@ void Recorder::AddMemory(const std::shared_ptr<const SharedPlan>& plan, const Bi
 void Recorder::AddCompileTime(std::chrono::steady_clock::duration time) {
   if (report_ == nullptr) return;
   report_->compile_ms += std::chrono::duration<double, std::milli>(time).count();
+}
+
+void Recorder::AddCompiledGraph() {
+  if (report_ != nullptr) ++report_->graphs_compiled;
 }
 
 void Recorder::MarkWait() {

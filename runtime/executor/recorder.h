@@ -19,8 +19,9 @@ class Recorder {
  public:
   explicit Recorder(RunReport* report = nullptr);
 
-  // The event, if any, is read by ReadEvents.
-  void AddLaunch(const planner::Launch& launch, Span<int64_t> dims, ocl::Owned<cl_event> event);
+  // The event, if any, is read by ReadEvents. A slice is a step, with its `share` of the work.
+  void AddLaunch(const planner::Launch& launch, Span<int64_t> dims, ocl::Owned<cl_event> event,
+                 double share = 1);
   // Adds the plan's launches as if they had run. Its outputs have types and extents but no
   // elements.
   std::vector<Tensor> Describe(const planner::Plan& plan, Span<int64_t> dims);
@@ -28,6 +29,7 @@ class Recorder {
   // Also lists the launches that prepare its weights.
   void AddMemory(const std::shared_ptr<const SharedPlan>& plan, const Binding& binding);
   void AddCompileTime(std::chrono::steady_clock::duration time);
+  void AddCompiledGraph();
   // The host waits for the latest launch.
   void MarkWait();
   void SetWaits(int64_t waits);

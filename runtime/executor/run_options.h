@@ -50,6 +50,7 @@ struct RunReport {
   int64_t waits = 0;
   // Lowering, planning, building programs and preparing weights in this run.
   double compile_ms = 0;
+  int64_t graphs_compiled = 0;
   int64_t arena_bytes = 0;
   // The peak of the live tensors in the arena.
   int64_t arena_lower_bound_bytes = 0;
@@ -72,6 +73,10 @@ struct LayerOutput {
 struct RunOptions {
   // For each output, whether it stays on the device. Empty: none does.
   std::vector<bool> keep_on_device;
+  // Empty, or for each output a tensor of its type and extents to write it to, if there is one.
+  std::vector<std::optional<Tensor>> destinations;
+  // Returns once the work is queued, with the outputs on the device or bound for `destinations`.
+  bool only_enqueues = false;
   // Fills the report without building or running more than later planning depends on. The outputs
   // have their types and extents but no elements.
   bool plan_only = false;

@@ -22,6 +22,7 @@ class SharedPlan {
   explicit SharedPlan(std::shared_ptr<const planner::Plan> plan);
 
   const planner::Plan& plan() const { return *plan_; }
+  const std::shared_ptr<const planner::Plan>& shared_plan() const { return plan_; }
   const std::vector<int>& resident_weights() const { return resident_weights_; }
   // By storage. The first call loads them.
   const Buffers& Weights(Span<int64_t> dims, ocl::Queue& queue) const;

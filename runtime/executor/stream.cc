@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "runtime/base/error.h"
 #include "runtime/executor/cache_version.h"
+#include "runtime/executor/launch_probes.h"
 #include "runtime/planner/plan_queries.h"
 
 namespace onnxcl::executor {
@@ -16,6 +18,9 @@ constexpr int64_t kSpareStaging = int64_t{60} << 10;
 constexpr int64_t kMostStaging = int64_t{128} << 20;
 // Pieces let the copy into staging overlap the transfer out of it.
 constexpr int64_t kUploadPiece = int64_t{2} << 20;
+// A loop that never needs a result on the host still waits now and then, to bound what is queued.
+constexpr int64_t kMostQueuedLaunches = 4096;
+constexpr size_t kMostHeldObjects = 1024;
 
 }  // namespace
 
@@ -25,8 +30,12 @@ void ClearUnusedBits(Tensor& tensor) {
   tensor.mutable_data()[tensor.byte_size() - 1] &= static_cast<std::byte>((1 << used_bits) - 1);
 }
 
-Stream::Stream(const ocl::Device& device)
-    : device_(device), queue_(device, /*profiling=*/false), copier_(device) {}
+Stream::Stream(const ocl::Device& device, const ocl::Pacing& pacing, void* queue)
+    : device_(device),
+      queue_(device, /*profiling=*/false, queue),
+      copier_(device),
+      pacer_(pacing, device.info().compute_units),
+      records_(pacing.records) {}
 
 Stream::~Stream() {
   Abandon();
@@ -49,7 +58,15 @@ std::shared_ptr<ocl::Buffer> Stream::NewBuffer(int64_t bytes) {
               .first;
 }
 
-void Stream::RecycleBuffers() {
+void Stream::MakeRoom() {
+  const size_t held = buffers_.size() + recycled_.size() + uploads_.size() + downloads_.size();
+  if (launches_since_wait_ > kMostQueuedLaunches || held > kMostHeldObjects) Wait();
+  std::erase_if(claimed_, [](const auto& entry) {
+    // Only this and buffers_ still know it.
+    const bool idle = entry.first.use_count() == 2 && entry.first->pooled();
+    if (idle) entry.first->use().stream = nullptr;
+    return idle;
+  });
   std::erase_if(buffers_, [this](const std::shared_ptr<ocl::Buffer>& buffer) {
     const bool idle = buffer.use_count() == 1 && buffer->pooled();
     if (idle) recycled_.emplace(buffer->bytes(), buffer);
@@ -89,10 +106,22 @@ void Stream::Write(const ocl::Buffer& buffer, const Tensor& tensor) {
 
 Tensor Stream::Download(const ocl::Buffer& buffer, DType dtype, Extents extents) {
   Tensor tensor(dtype, std::move(extents));
+  Read(buffer, tensor);
+  return tensor;
+}
+
+void Stream::Read(const ocl::Buffer& buffer, Tensor tensor) {
   std::byte* staged = TakeStaging(tensor.byte_size());
   downloads_.push_back({tensor, staged});
   queue().Read(buffer, 0, staged != nullptr ? staged : tensor.mutable_data(), tensor.byte_size());
-  return tensor;
+}
+
+void Stream::Deliver(const Tensor& from, Tensor to) {
+  if (from.size() == 0 || (from.on_device() && from.buffer() == to.buffer())) return;
+  // Even from host to host it goes by the queue, as earlier commands may still use `to`.
+  if (!to.on_device()) return Read(*Upload(from), std::move(to));
+  if (!from.on_device()) return Write(*Hold(to), from);
+  queue().Copy(*Hold(from), *Hold(to), from.byte_size());
 }
 
 std::shared_ptr<ocl::Buffer> Stream::Hold(const Tensor& tensor) {
@@ -106,6 +135,7 @@ std::shared_ptr<ocl::Buffer> Stream::Hold(const Tensor& tensor) {
          " bytes has a buffer of only ", buffer->bytes());
   }
   buffers_.insert(buffer);
+  if (buffer->use().is_shared) Claim(buffer);
   return buffer;
 }
 
@@ -115,23 +145,115 @@ void Stream::Hold(std::shared_ptr<DeviceMemory> memory, const ocl::Buffer& buffe
 }
 
 void Stream::RequireOwn(const ocl::Buffer& buffer) const {
-  if (buffer.context() == device_.context_handle()) return;
-  Fail(ErrorKind::kInvalidInput, "a tensor is on another device than the model");
+  if (buffer.context() != device_.context_handle()) {
+    Fail(ErrorKind::kInvalidInput, "a tensor is on another device than the model");
+  }
+  if (const void* user = buffer.use().stream; user != nullptr && user != this) {
+    Fail(ErrorKind::kInvalidInput, "another queue is still using a tensor; wait for it first");
+  }
+}
+
+void Stream::Claim(const std::shared_ptr<ocl::Buffer>& buffer) {
+  const void* user = nullptr;
+  if (!buffer->use().stream.compare_exchange_strong(user, this) && user != this) {
+    Fail(ErrorKind::kInvalidInput, "another queue is still using a tensor; wait for it first");
+  }
+  buffers_.insert(buffer);
+  claimed_.emplace(buffer, nullptr);
+  if (std::byte* address = buffer->use().address.exchange(nullptr)) queue().Unmap(*buffer, address);
+}
+
+void Stream::MapShared() {
+  for (auto& [buffer, address] : claimed_) {
+    if (buffer->use().is_shared && address == nullptr) address = queue().Map(*buffer);
+  }
+}
+
+const ocl::Buffer& Stream::fault() {
+  if (fault_ == nullptr) fault_ = Upload(Tensor(DType::kInt32, {}));
+  return *fault_;
+}
+
+const ocl::Buffer& Stream::counters() {
+  if (counters_ == nullptr) counters_ = Upload(Tensor(DType::kInt32, {planner::kCounterCount}));
+  return *counters_;
+}
+
+void Stream::WatchFault(std::shared_ptr<const planner::Plan> plan) {
+  pending_faults_.push_back({std::move(plan), Download(*fault_, DType::kInt32, {})});
+}
+
+void Stream::Probe() {
+  if (is_probed_) return;
+  if (pacer_.cuts() && !SlicesWork(device_)) pacer_.StopCutting();
+  records_ = records_ && RecordingWorks(device_);
+  is_probed_ = true;
+}
+
+void Stream::StopRecording(const std::string& cause) {
+  records_ = false;
+  device_.Log(LogLevel::kWarning, "not using recorded queues: " + cause);
+}
+
+void Stream::Leave(Span<Tensor> results) {
+  for (const Tensor& result : results) {
+    if (!result.on_device()) continue;
+    const auto* version = dynamic_cast<const CacheVersion*>(result.buffer().get());
+    Claim(version != nullptr ? version->buffer() : ocl::BufferOf(result));
+  }
+  has_left_work_ = true;
+  queue().Flush();
 }
 
 void Stream::Wait() {
+  const bool had_left_work = std::exchange(has_left_work_, false);
+  try {
+    Complete();
+  } catch (const Error& error) {
+    Drop();
+    if (had_left_work && !unreported_) unreported_ = error;
+    throw;
+  }
+}
+
+void Stream::Finish() {
+  const std::optional<Error> earlier = std::exchange(unreported_, std::nullopt);
+  has_left_work_ = false;
+  Wait();
+  if (earlier) throw Error(*earlier);
+}
+
+void Stream::Complete() {
+  MapShared();
+  const Pacer::Clock::time_point start = Pacer::Clock::now();
   queue().Finish();
+  pacer_.Learn(start);
   for (auto& [tensor, staged] : downloads_) {
     if (staged != nullptr) std::memcpy(tensor.mutable_data(), staged, tensor.byte_size());
     ClearUnusedBits(tensor);
   }
   GrowStaging();
   Forget();
+  for (const auto& [plan, word] : std::exchange(pending_faults_, {})) {
+    if (word.GetInt(0) != 0) FailWithFault(plan->launches, word.GetInt(0));
+  }
 }
 
 void Stream::Abandon() noexcept {
+  try {
+    has_left_work_ ? Wait() : MapShared();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): Finish reports it.
+  }
+  Drop();
+}
+
+void Stream::Drop() noexcept {
   queue().Drain();
   Forget();
+  pacer_.Forget();
+  pending_faults_.clear();
+  fault_.reset();
+  counters_.reset();
 }
 
 int64_t Stream::waits() const {
@@ -167,6 +289,12 @@ void Stream::FreeStaging() noexcept {
 }
 
 void Stream::Forget() noexcept {
+  for (const auto& [buffer, address] : claimed_) {
+    buffer->use().address = address;
+    buffer->use().stream = nullptr;
+  }
+  claimed_.clear();
+  launches_since_wait_ = 0;
   held_.clear();
   buffers_.clear();
   recycled_.clear();

@@ -180,6 +180,7 @@ std::vector<Tensor> Interpreter::RunOnBackend(const BoundSegment& bound,
     inputs.push_back(BackendInput(segment, segment.inputs[index]));
   }
   ir::GraphRun run{inputs, bound.dims, segment.to_host, is_last};
+  if (is_last) run.model_outputs = segment.graph_outputs;
   for (const auto& [output, graph_output] : segment.graph_outputs) {
     if (to_host[graph_output]) run.to_host[output] = true;
   }

@@ -113,6 +113,10 @@ class InterpretedProgram final : public ModelProgram {
 
   const ModelInfo& info() const override { return environment_.model.info; }
 
+  std::unique_ptr<ModelProgram> Uncompiled() const override {
+    return std::make_unique<InterpretedProgram>(path_, environment_);
+  }
+
   std::vector<std::string> MatchNodes(Span<std::string> patterns) const override {
     if (patterns.empty()) return {};
     std::set<std::string> names;

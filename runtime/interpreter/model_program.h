@@ -19,6 +19,8 @@ class ModelProgram {
   virtual ~ModelProgram() = default;
 
   virtual const ModelInfo& info() const = 0;
+  // The same model with nothing compiled, for a backend of another kind. It shares the weights.
+  virtual std::unique_ptr<ModelProgram> Uncompiled() const = 0;
   // The nodes of the model, its nested graphs and inlined functions that go by these names. What is
   // no node's name is a shell pattern. Throws if one matches nothing.
   virtual std::vector<std::string> MatchNodes(Span<std::string> patterns) const = 0;

@@ -27,6 +27,17 @@ std::optional<BoundSegment> Bind(const std::shared_ptr<const Segment>& segment,
 BoundSegment SegmentCache::Get(const Environment& environment, const SourceGraph& graph, int start,
                                const std::vector<bool>& to_host, Frame& frame,
                                ir::Backend& backend) {
+  BoundSegment bound = FindOrCompile(environment, graph, start, to_host, frame, backend);
+  if (backend.IsPreparing()) {
+    const std::lock_guard lock(lists_mutex_);
+    prepared_.insert(bound.segment);
+  }
+  return bound;
+}
+
+BoundSegment SegmentCache::FindOrCompile(const Environment& environment, const SourceGraph& graph,
+                                         int start, const std::vector<bool>& to_host, Frame& frame,
+                                         ir::Backend& backend) {
   const SourceNode& first = graph.nodes[start];
   if (auto bound = Find(first, to_host, frame, backend)) return *std::move(bound);
   const std::lock_guard lock(compile_mutex_);
@@ -72,8 +83,11 @@ void SegmentCache::PutFirst(const SourceNode& first,
   const std::lock_guard lock(lists_mutex_);
   std::shared_ptr<const List>& list = lists_[&first];
   List reordered = {segment};
+  size_t unprepared = 1;
   for (const auto& other : *list) {
-    if (other != segment && reordered.size() < kMostSegmentsPerNode) reordered.push_back(other);
+    if (other == segment) continue;
+    if (prepared_.contains(other) || unprepared++ < kMostSegmentsPerNode)
+      reordered.push_back(other);
   }
   list = std::make_shared<List>(std::move(reordered));
 }

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "runtime/ir/graph.h"
@@ -23,6 +24,8 @@ struct GraphRun {
   std::vector<bool> to_host;
   // Nothing in the model reads the outputs, so a run that only plans can skip the work.
   bool is_last = false;
+  // With `is_last`: pairs of an output and an output of the model that it is part of.
+  Span<std::pair<int, int>> model_outputs;
 };
 
 // What runs graphs for one run of a model at a time: an OpenCL context, or the host reference.
@@ -41,6 +44,8 @@ class Backend {
   virtual void NoteHostNode(const Origin& origin) = 0;
   // Reports why what was compiled before does not serve these inputs.
   virtual void NoteRecompilation(const std::string& /*cause*/) {}
+  // Whether the graphs that this run uses are to be kept for as long as the model.
+  virtual bool IsPreparing() const { return false; }
   // Throws if the run was cancelled.
   virtual void CheckCancelled() = 0;
 };

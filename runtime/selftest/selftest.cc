@@ -74,6 +74,9 @@ class SelfTester {
       options_.announce("building " + result.name);
       const compiler::PlanInSteps planned = Plan(*device, *instance.graph, OptionsFor(forced));
       result.kernels = KernelsOf(*planned.plan);
+      for (const compiler::Step& step : planned.steps) {
+        result.features.insert(step.features.begin(), step.features.end());
+      }
       executor::BuildPrograms(*device, *planned.plan);
       const Tensor output = Execute(result.name, planned.plan, instance.inputs);
       std::call_once(subject.once,
@@ -206,16 +209,15 @@ void SelfTest(std::shared_ptr<ocl::Device> device, const SelfTestOptions& option
   for (Subject& subject : subjects) {
     for (const std::string& forced : subject.forced) cases.emplace_back(&subject, forced);
   }
-  if (!is_thread_safe) {
-    for (const auto& [subject, forced] : cases) report(tester.Run(*subject, forced));
-    return;
-  }
   std::mutex reporting;
-  ForEachInParallel(cases.size(), [&](size_t i) {
+  int64_t done = 0;
+  const auto run = [&](size_t i) {
     const CaseResult result = tester.Run(*cases[i].first, cases[i].second);
     const std::lock_guard lock(reporting);
     report(result);
-  });
+    options.progress(++done, std::ssize(cases));
+  };
+  ForEachInParallel(cases.size(), run, is_thread_safe ? ParallelWorkers() : 1);
 }
 
 }  // namespace onnxcl::selftest

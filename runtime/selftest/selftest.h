@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,6 +20,8 @@ struct SelfTestOptions {
   // Hears "building NAME" and "running NAME" first, so that a crash of the driver has a suspect.
   // Several threads call it.
   std::function<void(const std::string&)> announce = [](const std::string&) {};
+  // Called after each case, by one thread at a time. It may throw to give up.
+  std::function<void(int64_t done, int64_t total)> progress = [](int64_t, int64_t) {};
 };
 
 struct CaseResult {
@@ -29,6 +33,8 @@ struct CaseResult {
   double allowed_error = 0;
   // Empty if the case passed.
   std::string failure;
+  // The optional instruction sets that its plan was allowed to use.
+  std::set<std::string> features;
 };
 
 // Compares every kernel variant that the device can run with the host reference. `report` is

@@ -134,6 +134,7 @@ class Tuner {
     });
     compiler::TunedChoices results;
     for (const Job& job : jobs) {
+      options_.checkpoint();
       Attempt(job, [&] { Measure(job); });
       const Search& search = job.subject->search;
       // A default is saved only to replace a result, or it would hide a later release's default.

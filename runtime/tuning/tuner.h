@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct TuneOptions {
   std::chrono::steady_clock::time_point deadline;
   // For each problem, besides its default. 0 sets no limit.
   int most_candidates = 0;
+  // Called now and then. It may throw to give up.
+  std::function<void()> checkpoint = [] {};
 };
 
 struct TuneReport {

@@ -19,4 +19,7 @@ onnxcl_fake_driver(fake_pixel fake_driver.c PIXEL_STYLE)
 onnxcl_fake_driver(fake_no_platforms fake_driver.c NO_PLATFORMS)
 onnxcl_fake_driver(fake_missing_symbols fake_driver.c MISSING_SYMBOLS)
 onnxcl_fake_driver(shim shim.cc)
-target_sources(shim PRIVATE fakes/shim_compiler.cc)
+target_sources(shim PRIVATE fakes/shim_compiler.cc fakes/shim_extensions.cc)
+# Once a test has loaded it by its path, its name finds it.
+onnxcl_fake_driver(android fake_android.cc)
+target_link_options(android PRIVATE LINKER:-soname,libandroid.so)

@@ -146,8 +146,12 @@ TEST_F(ModelTest, ASteadyRunAllocatesAndBuildsNothingAndWaitsOnce) {
 }
 
 TEST_F(ModelTest, EightThreadsAgreeAndShareTheWeights) {
-  const auto model = Model::Load(Perceptron(), Open());
   const Tensor x = Random({9, 32});
+  RunOnce(Perceptron(), Open(), x);
+  // The weights, and the operands of the kernels' checks.
+  const int64_t uploads_of_one = Calls("EnqueueWriteBuffer") - 1;
+  Shim().calls.clear();
+  const auto model = Model::Load(Perceptron(), Open());
   const auto run = [&] {
     RunContext context(model);
     std::vector<std::vector<double>> results;
@@ -158,8 +162,7 @@ TEST_F(ModelTest, EightThreadsAgreeAndShareTheWeights) {
   std::vector<std::future<std::vector<std::vector<double>>>> threads(8);
   for (auto& thread : threads) thread = std::async(std::launch::async, run);
   for (const auto& thread : threads) thread.wait();
-  const int64_t weight_uploads = Calls("EnqueueWriteBuffer") - 8 * 20;
-  EXPECT_LT(weight_uploads, 8);
+  EXPECT_EQ(Calls("EnqueueWriteBuffer") - 8 * 20, uploads_of_one);
   const auto alone = run();
   for (auto& thread : threads) EXPECT_EQ(thread.get(), alone);
 }

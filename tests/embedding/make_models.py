@@ -21,6 +21,7 @@ GRAPHS = {
           present = Concat<axis=1>(past, x)
           logits = CumSum(present, axis)
         }""",
+    "gather": "g (int64[n] at) => (float[n] y) { y = Gather(w, at) }",
     "identity": "g (int32[n] x) => (int32[n] y) { y = Identity(x) }",
     "described": """
         g (float[rows, 4] x, float[4] w) => (float[] y) { y = Mul(x, w) }""",

@@ -15,7 +15,7 @@ from embedding_support import (
 )
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-LARGEST_LIBRARY_BYTES = 4_000_000
+LARGEST_LIBRARY_BYTES = 5_000_000
 
 
 @pytest.fixture(scope="module")

@@ -20,6 +20,10 @@ struct Arguments {
   std::string device;
   std::optional<std::string> cache_dir;
   bool no_cache = false;
+  std::string fallback;
+  std::optional<double> slice_ms;
+  std::string priority = "normal";
+  std::optional<bool> recorded_queues;
   ModelOptions model_options;
   std::vector<std::string> last_position;
 
@@ -48,6 +52,10 @@ struct Arguments {
 
   double budget_seconds = 60;
   int candidates = 0;
+
+  double tune_seconds = 0;
+  bool frames = false;
+  bool no_state = false;
 
   std::vector<std::string> filters;
   bool thorough = false;

@@ -53,6 +53,14 @@ void AddDeviceOptions(CLI::App& app, Arguments& to) {
   section.Value("--cache-dir", "DIR", to.cache_dir,
                 "For programs and tuning results; default $XDG_CACHE_HOME/onnxcl");
   section.Flag("--no-cache", to.no_cache, "Read and write no cache");
+  section.Value("--fallback", "reference|none", to.fallback, "What runs if no device is found")
+      ->transform(OneOf({"reference", "none"}));
+  section.Value("--slice-ms", "MS", to.slice_ms, "Cut longer launches; default a few on phones")
+      ->check(AtLeast(0));
+  section.Value("--priority", "low|normal|high", to.priority, "A hint for the driver")
+      ->transform(OneOf({"low", "normal", "high"}));
+  section.Value("--recorded-queues", "true|false", to.recorded_queues,
+                "Replay runs that repeat; default on GPUs that can");
 }
 
 void AddModelOptions(CLI::App& app, ModelOptions& to) {
@@ -212,10 +220,26 @@ void AddTuneOptions(CLI::App& app, Arguments& to) {
       ->check(AtLeast(1));
 }
 
+void AddPrepareOptions(CLI::App& app, Arguments& to) {
+  Section section(app, "What to prepare for");
+  section
+      .Repeated("--dim", "NAME=FIRST:LAST[:STEP]", to.dims,
+                "Sizes of a dimension; also NAME=SIZE or NAME=A+B")
+      ->delimiter(',');
+  section.Repeated("-i,--input", "[NAME=]FILE", to.inputs,
+                   "An input whose value decides what is compiled");
+  section.Flag("--no-state", to.no_state, "Runs read a decoder's cache back to the host");
+  section.Flag("--frames", to.frames, "Also the conversion of camera frames");
+  section.Value("--tune", "SECONDS", to.tune_seconds, "First search for quicker kernels")
+      ->check(AtLeast(0));
+}
+
 void AddSelfTestOptions(CLI::App& app, Arguments& to) {
   Section section(app, "Cases");
   section.Repeated("--filter", "TEXT", to.filters, "Run only those whose name holds this");
   section.Flag("--thorough", to.thorough, "Every problem in every type, and every tile");
+  section.Value("--report", "FILE.json", to.report,
+                "Also time the device, and write all that a bug report needs");
 }
 
 void AddOptions(CLI::App& app, unsigned groups, Arguments& to) {
@@ -227,6 +251,7 @@ void AddOptions(CLI::App& app, unsigned groups, Arguments& to) {
   }
   if (groups & kInspectOptions) AddInspectOptions(app, to);
   if (groups & kTuneOptions) AddTuneOptions(app, to);
+  if (groups & kPrepareOptions) AddPrepareOptions(app, to);
   if (groups & kSelfTestOptions) AddSelfTestOptions(app, to);
   if (groups & kTestOptions) AddTestOptions(app, to);
   if (groups & kBenchOptions) AddBenchOptions(app, to);
@@ -236,7 +261,7 @@ void AddOptions(CLI::App& app, unsigned groups, Arguments& to) {
   if (groups & kSummaryOptions) AddSummaryOptions(app, to);
   if (groups & kDeviceOptions) AddDeviceOptions(app, to);
   if (groups & kModelOptions) AddModelOptions(app, to.model_options);
-  if (groups & (kBenchOptions | kInspectOptions)) {
+  if (groups & (kBenchOptions | kInspectOptions | kPrepareOptions)) {
     Section(app, "Compilation")
         .Repeated("--last-position", "OUTPUT", to.last_position, "Compute only its last position");
   }

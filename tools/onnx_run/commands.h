@@ -21,6 +21,7 @@ enum OptionGroup : unsigned {
   kTuneOptions = 1U << 9,
   kCompareOptions = 1U << 10,
   kSelfTestOptions = 1U << 11,
+  kPrepareOptions = 1U << 12,
   kRunsAModel = kModelPath | kDeviceOptions | kModelOptions | kInputOptions,
 };
 
@@ -41,6 +42,7 @@ ExitStatus TestCommand(const Arguments& arguments);
 ExitStatus BenchCommand(const Arguments& arguments);
 ExitStatus CompareCommand(const Arguments& arguments);
 ExitStatus SelfTestCommand(const Arguments& arguments);
+ExitStatus PrepareCommand(const Arguments& arguments);
 ExitStatus TuneCommand(const Arguments& arguments);
 
 }  // namespace onnxcl::cli

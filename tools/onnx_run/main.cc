@@ -21,6 +21,8 @@ constexpr Command kCommands[] = {
     {"test", "Check folders in ONNX's test-data layout",
      kDeviceOptions | kModelOptions | kTestOptions, TestCommand},
     {"bench", "Time a model", kRunsAModel | kOutputOptions | kBenchOptions, BenchCommand},
+    {"prepare", "Compile for ranges of sizes, into the cache folder",
+     kModelPath | kDeviceOptions | kModelOptions | kPrepareOptions, PrepareCommand},
     {"tune", "Search for quicker kernels for a model", kRunsAModel | kTuneOptions, TuneCommand},
     {"compare", "Compare accuracy against onnxruntime", kRunsAModel | kCompareOptions,
      CompareCommand},

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "runtime/selftest/report.h"
 #include "tools/onnx_run/commands.h"
 #include "tools/onnx_run/console.h"
 #include "tools/onnx_run/session.h"
@@ -48,13 +49,18 @@ ExitStatus SelfTestCommand(const Arguments& arguments) {
   Json cases = Json::array();
   int passed = 0;
   int failed = 0;
-  selftest::SelfTest(device,
-                     {arguments.model_options, arguments.filters, arguments.thorough, Announce},
-                     [&](const CaseResult& result) {
-                       ++(result.failure.empty() ? passed : failed);
-                       cases.push_back(CaseJson(result));
-                       if (!arguments.json) PrintCase(result);
-                     });
+  const selftest::SelfTestOptions options = {arguments.model_options, arguments.filters,
+                                             arguments.thorough, Announce};
+  const auto see_case = [&](const CaseResult& result) {
+    ++(result.failure.empty() ? passed : failed);
+    cases.push_back(CaseJson(result));
+    if (!arguments.json) PrintCase(result);
+  };
+  if (arguments.report.empty()) {
+    selftest::SelfTest(device, options, see_case);
+  } else {
+    selftest::WriteReport(device, {arguments.report, ONNXCL_VERSION, options, see_case});
+  }
   if (passed + failed == 0) {
     Fail(ErrorKind::kInvalidInput, "no case matches --filter and --variant on this device");
   }

@@ -1,18 +1,23 @@
 #include "tools/onnx_run/session.h"
 
+#include "runtime/api/open_device.h"
 #include "tools/onnx_run/console.h"
 #include "tools/tensor_files/files.h"
 
 namespace onnxcl::cli {
 
 std::shared_ptr<ocl::Device> OpenDevice(const Arguments& arguments) {
-  if (arguments.device == "reference") return nullptr;
   ocl::DeviceOptions options;
   options.selector = arguments.device;
   if (!arguments.no_cache) options.cache_dir = arguments.cache_dir.value_or(ocl::DefaultCacheDir());
   options.log = Log;
-  std::shared_ptr<ocl::Device> device = ocl::Device::Open(options);
-  if (arguments.device.empty() && device->info().type != ocl::DeviceType::kGpu) {
+  options.slice_ms = arguments.slice_ms;
+  options.priority = ParsePriority(arguments.priority);
+  options.recorded_queues = arguments.recorded_queues;
+  std::shared_ptr<ocl::Device> device =
+      OpenDeviceOrReference(options, arguments.fallback == kReferenceDevice);
+  if (device != nullptr && arguments.device.empty() &&
+      device->info().type != ocl::DeviceType::kGpu) {
     Note("no GPU was found, so this runs on the CPU device ", device->info().name);
   }
   return device;

@@ -37,6 +37,7 @@ TargetPolicy Policy(const ocl::DeviceInfo& /*limits*/) {
 
 }  // namespace
 
-Family AdrenoFamily() { return {"Adreno", Recognizes, Policy, kProfiles}; }
+// Its screen is reported to stutter unless the queue is flushed every few layers.
+Family AdrenoFamily() { return {"Adreno", Recognizes, Policy, kProfiles, Hardware::kPhoneGpu, 4}; }
 
 }  // namespace onnxcl::ops

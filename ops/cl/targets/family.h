@@ -36,6 +36,8 @@ struct Family {
   TargetPolicy (*policy)(const ocl::DeviceInfo& limits);
   std::span<const Profile> profiles;
   Hardware hardware = Hardware::kPhoneGpu;
+  // On a phone: how long a launch may keep the GPU from drawing the screen.
+  double slice_ms = 8;
 };
 
 }  // namespace onnxcl::ops

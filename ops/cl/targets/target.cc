@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "ops/cl/targets/family.h"
+#include "ops/cl/targets/usual_pacing.h"
 #include "runtime/base/error.h"
 
 namespace onnxcl::ops {
@@ -34,15 +35,19 @@ namespace {
 #define ONNXCL_CALL(function) function(),
 std::vector<Family> Families() { return {ONNXCL_FAMILIES(ONNXCL_CALL)}; }
 
-Target Recognized(const ocl::DeviceInfo& device) {
+Family FamilyOf(const ocl::DeviceInfo& device) {
   const std::string text = absl::AsciiStrToLower(device.name + " " + device.vendor);
   for (const Family& family : Families()) {
-    if (!family.recognizes(device, text)) continue;
-    Target target{family.name, family.policy(device), device};
-    if (device.platform == kRusticl) target.policy.driver.intrinsics_folder = "mesa";
-    return target;
+    if (family.recognizes(device, text)) return family;
   }
   Fail(ErrorKind::kInternal, "no family recognises ", device.name);
+}
+
+Target Recognized(const ocl::DeviceInfo& device) {
+  const Family family = FamilyOf(device);
+  Target target{family.name, family.policy(device), device};
+  if (device.platform == kRusticl) target.policy.driver.intrinsics_folder = "mesa";
+  return target;
 }
 
 ocl::DeviceInfo Limited(ocl::DeviceInfo device, const Profile& profile) {
@@ -115,6 +120,16 @@ ocl::DeviceInfo DescribeTarget(const std::string& name) {
           .image_pitch_alignment = profile.image_pitch_alignment,
           .max_image_texels = int64_t{1} << 27,
           .nvidia_capability = profile.nvidia_capability};
+}
+
+ocl::Pacing UsualPacing(const ocl::DeviceInfo& device) {
+  const Family family = FamilyOf(device);
+  const bool is_phone = family.hardware == Hardware::kPhoneGpu && device.unified_memory &&
+                        device.type == ocl::DeviceType::kGpu;
+  const double unit_gflops = family.hardware == Hardware::kDesktopGpu ? 100 : 30;
+  return {.slice_ms = is_phone ? family.slice_ms : 0,
+          .gflops = unit_gflops * std::max(device.compute_units, 1),
+          .records = device.type == ocl::DeviceType::kGpu};
 }
 
 std::vector<std::string> TargetNames() {

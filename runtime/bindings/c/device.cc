@@ -1,5 +1,7 @@
+#include "runtime/api/open_device.h"
 #include "runtime/bindings/c/handles.h"
 #include "runtime/bindings/c/status.h"
+#include "runtime/selftest/report.h"
 
 namespace onnxcl::c_api {
 namespace {
@@ -8,6 +10,15 @@ int32_t ToType(ocl::DeviceType type) {
   if (type == ocl::DeviceType::kGpu) return ONNXCL_DEVICE_GPU;
   return type == ocl::DeviceType::kCpu ? ONNXCL_DEVICE_CPU : ONNXCL_DEVICE_OTHER;
 }
+
+constexpr onnxcl_device_info kReferenceInfo = {.index = -1,
+                                               .type = ONNXCL_DEVICE_REFERENCE,
+                                               .name = kReferenceDevice,
+                                               .vendor = "onnxcl",
+                                               .platform = "host",
+                                               .driver_version = "",
+                                               .extensions = "",
+                                               .compute_units = 1};
 
 // The result points into `info`.
 onnxcl_device_info Describe(const ocl::DeviceInfo& info) {
@@ -25,13 +36,20 @@ onnxcl_device_info Describe(const ocl::DeviceInfo& info) {
 }  // namespace
 
 std::shared_ptr<ocl::Device> OpenDevice(const onnxcl_options& options) {
-  return options.device != nullptr ? options.device : ocl::Device::Open(options.device_options);
+  return options.device ? *options.device
+                        : OpenDeviceOrReference(options.device_options, options.falls_back);
+}
+
+ocl::DeviceStatistics StatisticsOf(const ocl::Device* device) {
+  return device != nullptr ? device->statistics() : ocl::DeviceStatistics();
 }
 
 }  // namespace onnxcl::c_api
 
 using onnxcl::c_api::Create;
 using onnxcl::c_api::Describe;
+using onnxcl::c_api::kReferenceInfo;
+using onnxcl::c_api::NotNull;
 using onnxcl::c_api::OpenDevice;
 
 struct onnxcl_device_list {
@@ -44,7 +62,8 @@ struct onnxcl_device_list {
 };
 
 onnxcl_device::onnxcl_device(std::shared_ptr<onnxcl::ocl::Device> opened)
-    : device(std::move(opened)), info(Describe(device->info())) {}
+    : device(std::move(opened)),
+      info(device != nullptr ? Describe(device->info()) : kReferenceInfo) {}
 
 onnxcl_status onnxcl_device_list_create(onnxcl_device_list** list) {
   return Create(list, [] { return new onnxcl_device_list; });
@@ -73,9 +92,26 @@ const onnxcl_device_info* onnxcl_device_get_info(const onnxcl_device* device) {
 }
 
 void* onnxcl_device_cl_context(const onnxcl_device* device) {
-  return device != nullptr ? device->device->context_handle() : nullptr;
+  return device != nullptr && device->device != nullptr ? device->device->context_handle()
+                                                        : nullptr;
 }
 
 void* onnxcl_device_cl_device_id(const onnxcl_device* device) {
-  return device != nullptr ? device->device->device_handle() : nullptr;
+  return device != nullptr && device->device != nullptr ? device->device->device_handle() : nullptr;
+}
+
+onnxcl_status onnxcl_device_write_report(const onnxcl_device* device, const char* path,
+                                         const char* filter, onnxcl_progress_fn progress,
+                                         void* user_data) {
+  return onnxcl::c_api::Guard([&] {
+    onnxcl::c_api::CheckArgument(NotNull(device, "device")->device != nullptr,
+                                 "a report needs an OpenCL device");
+    onnxcl::selftest::ReportOptions options = {.path = NotNull(path, "path"),
+                                               .library_version = onnxcl_version()};
+    if (filter != nullptr) options.self_test.filters = {filter};
+    options.self_test.progress = [&](int64_t done, int64_t total) {
+      onnxcl::c_api::ReportProgress(progress, user_data, done, total);
+    };
+    onnxcl::selftest::WriteReport(device->device, options);
+  });
 }

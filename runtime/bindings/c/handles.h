@@ -8,6 +8,7 @@
 #include "onnxcl/onnxcl.h"
 #include "runtime/api/model.h"
 #include "runtime/api/model_state.h"
+#include "runtime/api/run_queue.h"
 
 // What the C API's opaque handles hold.
 
@@ -16,8 +17,9 @@ struct onnxcl_options {
   onnxcl::ModelOptions model_options;
   // The caller set "precision", which then overrides that of a precision file.
   bool names_precision = false;
-  // If set, device_options is not used.
-  std::shared_ptr<onnxcl::ocl::Device> device;
+  bool falls_back = false;
+  // If set, device_options is not used. Here and below, a null device is the host reference.
+  std::optional<std::shared_ptr<onnxcl::ocl::Device>> device;
   onnxcl_external_fn read_external = nullptr;
   void* external_user_data = nullptr;
   std::string external_folder;
@@ -59,6 +61,13 @@ class ValueInfoList {
 };
 
 std::shared_ptr<ocl::Device> OpenDevice(const onnxcl_options& options);
+ocl::DeviceStatistics StatisticsOf(const ocl::Device* device);
+// The value's datum. Throws if `device` cannot use it.
+const Datum& Accept(const ocl::Device* device, const onnxcl_value* value);
+// The caller's buffer, as a tensor of the type and extents of a numeric one that it must hold.
+Tensor BufferFor(const Datum& datum, void* buffer, size_t capacity);
+// Throws kCancelled if the callback, which may be null, says so.
+void ReportProgress(onnxcl_progress_fn progress, void* user_data, int64_t done, int64_t total);
 
 }  // namespace onnxcl::c_api
 
@@ -84,11 +93,19 @@ struct onnxcl_state {
   std::vector<onnxcl_state_pair> pairs;
 };
 
+struct onnxcl_queue {
+  std::shared_ptr<onnxcl::RunQueue> queue;
+  onnxcl_queue_statistics statistics;
+};
+
 struct onnxcl_context {
-  explicit onnxcl_context(const std::shared_ptr<onnxcl::Model>& loaded)
-      : model(loaded), context(loaded) {}
+  onnxcl_context(const std::shared_ptr<onnxcl::Model>& loaded,
+                 const std::shared_ptr<onnxcl::RunQueue>& queue)
+      : model(loaded), context(loaded, queue), has_queue(queue != nullptr) {}
 
   std::shared_ptr<onnxcl::Model> model;
   onnxcl::RunContext context;
+  bool has_queue;
   std::optional<onnxcl_run_report> report;
+  onnxcl_prepare_report prepared = {};
 };

@@ -1,8 +1,10 @@
+#include <cmath>
 #include <limits>
 #include <map>
 #include <string>
 
 #include "absl/strings/numbers.h"
+#include "runtime/api/open_device.h"
 #include "runtime/base/precision.h"
 #include "runtime/bindings/c/handles.h"
 #include "runtime/bindings/c/status.h"
@@ -24,6 +26,13 @@ bool ParseFlag(const std::string& text) {
   return flag;
 }
 
+double ParseMilliseconds(const std::string& text) {
+  double time = 0;
+  CheckArgument(absl::SimpleAtod(text, &time) && time >= 0 && std::isfinite(time), "'", text,
+                "' is not a number of milliseconds");
+  return time;
+}
+
 void ParseDim(const std::string& text, std::map<std::string, int64_t>& sizes) {
   const size_t equals = text.rfind('=');
   CheckArgument(equals != std::string::npos && equals > 0, "'", text, "' is not NAME=SIZE");
@@ -37,6 +46,16 @@ void SetOption(onnxcl_options& options, const std::string& key, const std::strin
   ModelOptions& model = options.model_options;
   if (key == "device") {
     device.selector = value;
+  } else if (key == "fallback") {
+    CheckArgument(value == kReferenceDevice || value == "none", "'", value,
+                  "' is neither reference nor none");
+    options.falls_back = value == kReferenceDevice;
+  } else if (key == "slice_ms") {
+    device.slice_ms = ParseMilliseconds(value);
+  } else if (key == "priority") {
+    device.priority = ParsePriority(value);
+  } else if (key == "recorded_queues") {
+    device.recorded_queues = ParseFlag(value);
   } else if (key == "cache_dir") {
     device.cache_dir = value;
   } else if (key == "max_cache_bytes") {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <cstring>
+
 #include "onnxcl/onnxcl.h"
 #include "runtime/base/error.h"
 
@@ -28,6 +31,16 @@ template <typename T>
 T* NotNull(T* pointer, const char* name) {
   CheckArgument(pointer != nullptr, "'", name, "' is null");
   return pointer;
+}
+
+// A struct that starts with its size, and may come from an earlier or later version. Null is zeros.
+template <typename Struct>
+Struct ReadStruct(const Struct* given, const char* name) {
+  Struct whole = {};
+  if (given == nullptr) return whole;
+  CheckArgument(given->struct_size >= sizeof(given->struct_size), name, ".struct_size is not set");
+  std::memcpy(&whole, given, std::min(given->struct_size, sizeof(whole)));
+  return whole;
 }
 
 // Guard for functions that give a handle; make() returns a new one.

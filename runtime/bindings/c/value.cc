@@ -4,6 +4,7 @@
 #include "runtime/bindings/c/handles.h"
 #include "runtime/bindings/c/status.h"
 #include "runtime/executor/cache_version.h"
+#include "runtime/executor/shared_tensor.h"
 
 namespace onnxcl::c_api {
 namespace {
@@ -71,6 +72,25 @@ onnxcl_value* MakeSequence(const onnxcl_value* const* tensors, size_t count) {
 }
 
 }  // namespace
+
+const Datum& Accept(const ocl::Device* device, const onnxcl_value* value) {
+  const std::shared_ptr<ocl::Device>& own = NotNull(value, "value")->device;
+  CheckArgument(
+      own == nullptr || (device != nullptr && own->context_handle() == device->context_handle()),
+      "the tensor is in another OpenCL context; load both models on one onnxcl_device");
+  return value->datum;
+}
+
+Tensor BufferFor(const Datum& datum, void* buffer, size_t capacity) {
+  const Tensor& tensor = datum.tensor;
+  CheckArgument(datum.kind == Datum::Kind::kTensor && tensor.dtype() != DType::kString,
+                "the value is not a numeric tensor");
+  CheckArgument(capacity >= tensor.byte_size(), "the tensor has ", tensor.byte_size(),
+                " bytes, but the buffer holds ", capacity);
+  if (tensor.size() > 0) NotNull(buffer, "buffer");
+  return Tensor::Borrow(tensor.dtype(), tensor.extents(), buffer, nullptr);
+}
+
 }  // namespace onnxcl::c_api
 
 using onnxcl::Datum;
@@ -120,10 +140,22 @@ onnxcl_status onnxcl_tensor_wrap_cl_mem(const onnxcl_device* device, onnxcl_dtyp
   return Create(value, [&] {
     const DType type = ToNumericType(dtype);
     const Extents extents = ToExtents(shape, rank);
-    const auto buffer =
-        onnxcl::ocl::WrapBuffer(*NotNull(device, "device")->device, NotNull(memory, "memory"),
-                                ByteSize(type, onnxcl::ElementCount(extents)));
+    CheckArgument(NotNull(device, "device")->device != nullptr, "the reference has no cl_mem");
+    const auto buffer = onnxcl::ocl::WrapBuffer(*device->device, NotNull(memory, "memory"),
+                                                ByteSize(type, onnxcl::ElementCount(extents)));
     return new onnxcl_value{device->device, Tensor::OnDevice(type, extents, buffer)};
+  });
+}
+
+onnxcl_status onnxcl_tensor_create_shared(const onnxcl_device* device, onnxcl_dtype dtype,
+                                          const int64_t* shape, size_t rank, onnxcl_value** value) {
+  return Create(value, [&] {
+    const DType type = ToNumericType(dtype);
+    const Extents extents = ToExtents(shape, rank);
+    const auto& opened = NotNull(device, "device")->device;
+    return new onnxcl_value{opened, opened != nullptr
+                                        ? onnxcl::executor::NewSharedTensor(opened, type, extents)
+                                        : Tensor(type, extents)};
   });
 }
 
@@ -183,8 +215,8 @@ int32_t onnxcl_tensor_on_device(const onnxcl_value* value) {
 
 const void* onnxcl_tensor_data(const onnxcl_value* value) {
   const Tensor* tensor = AsTensor(value);
-  if (tensor == nullptr || tensor->on_device() || tensor->dtype() == DType::kString) return nullptr;
-  return tensor->data();
+  if (tensor == nullptr || tensor->dtype() == DType::kString) return nullptr;
+  return tensor->on_device() ? onnxcl::executor::SharedAddress(*tensor) : tensor->data();
 }
 
 void* onnxcl_tensor_cl_mem(const onnxcl_value* value) {

@@ -11,6 +11,7 @@
 
 #include "runtime/cl/driver.h"
 #include "tests/driver/fakes/shim_compiler.h"
+#include "tests/driver/fakes/shim_extensions.h"
 
 namespace onnxcl::shim {
 namespace {
@@ -169,6 +170,7 @@ cl_int EnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint ra
     const std::lock_guard lock(state.mutex);
     if (state.kernel_names[kernel] == state.settings.corrupt) std::abort();
   }
+  if (state.settings.damage == "offsets") offset = nullptr;
   size_t work_items = 1;
   for (cl_uint axis = 0; axis < rank; ++axis) work_items *= local[axis];
   const size_t limit = KernelWorkGroupLimit();
@@ -183,10 +185,18 @@ cl_int EnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint ra
   return status;
 }
 
+cl_int EnqueueMarkerWithWaitList(cl_command_queue queue, cl_uint wait_count, const cl_event* waits,
+                                 cl_event* event) {
+  const cl_int status = real.EnqueueMarkerWithWaitList(queue, wait_count, waits, event);
+  if (status == CL_SUCCESS && event != nullptr) Count(*event, 1);
+  return status;
+}
+
 // Counts the call. Those that only free things cannot fail.
 bool ShouldFail(std::string_view name) {
   const std::lock_guard lock(state.mutex);
   const int64_t call = ++state.calls[std::string(name)];
+  if (state.settings.on_call) state.settings.on_call(std::string(name), call);
   if (name.starts_with("Release") || name == "EnqueueUnmapMemObject") return false;
   const Settings& settings = state.settings;
   const bool fails = (name == settings.failing_function && call == settings.failing_call) ||
@@ -272,9 +282,11 @@ std::map<std::string, void*> MakeHooks() {
   played.CreateBuffer = CreateBuffer;
   played.CreateImage = CreateImage;
   played.CreateProgramWithSource = CreateProgramWithSource;
+  played.EnqueueMarkerWithWaitList = EnqueueMarkerWithWaitList;
   played.EnqueueNDRangeKernel = EnqueueNDRangeKernel;
   played.GetDeviceInfo = GetDeviceInfo;
   played.GetKernelWorkGroupInfo = GetKernelWorkGroupInfo;
+  PlayExtensions(state, played, hooks);
   ReadEnvironment(state.settings);
   return hooks;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
@@ -26,8 +27,14 @@ struct Settings {
   //   values          hooks store 1 too much     groups   every other work-group does nothing
   //   syntax          they do not build          crash    a kernel of that name aborts the process
   //   compiler_crash  building them aborts it
+  // These need no such text:
+  //   offsets         launches ignore their global offset
+  //   extensions      recordings do, and imports move the planes
   std::string corrupt;
   std::string damage = "values";
+
+  // If set, the device's extensions, of which shim_extensions.h plays the phones'.
+  std::string extensions;
 
   // Zero leaves these as the device has them.
   int64_t max_allocation_bytes = 0;
@@ -39,6 +46,8 @@ struct Settings {
   int64_t failing_call = 0;
   // Every later call fails too.
   bool lose_device = false;
+  // Hears of each call, with its number among those of its function.
+  std::function<void(const std::string&, int64_t)> on_call;
 };
 
 struct State {

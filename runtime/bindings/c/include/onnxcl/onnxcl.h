@@ -26,12 +26,17 @@ typedef struct onnxcl_device onnxcl_device;
 typedef struct onnxcl_device_list onnxcl_device_list;
 typedef struct onnxcl_model onnxcl_model;
 typedef struct onnxcl_context onnxcl_context;
+typedef struct onnxcl_queue onnxcl_queue;
 typedef struct onnxcl_state onnxcl_state;
 typedef struct onnxcl_value onnxcl_value;
 
 // Says that the library no longer reads the caller's memory. It may come on any thread, and comes
 // exactly once, even if the call that was given it fails.
 typedef void (*onnxcl_release_fn)(void* user_data);
+
+// Called often during a long call, on its thread. Returning 0 lets the call go on, and anything
+// else makes it fail with ONNXCL_CANCELLED.
+typedef int32_t (*onnxcl_progress_fn)(void* user_data, int64_t done, int64_t total);
 
 // ---- Version and errors
 
@@ -78,6 +83,10 @@ ONNXCL_API onnxcl_status onnxcl_options_create(onnxcl_options** options);
 ONNXCL_API void onnxcl_options_release(onnxcl_options* options);
 // An unknown key or a bad value is an error.
 //   device          "gpu", "cpu", an index or part of a name; default: the best GPU, else a CPU
+//                   "reference" is the host, without OpenCL, and very slow
+//   fallback        "reference" takes that if no OpenCL device is found; default "none"
+//   slice_ms        long launches are cut to about this, so that the screen can be drawn; "0" cuts
+//                   none; default: a few on phones, else "0"
 //   precision       "fp32" (default), "tf32", "fp16" or "fp16-fast"
 //   precision_file  the precision and float32 nodes that `onnx-run compare --fix` found
 //   cache_dir       for compiled programs; "" keeps none; default: $XDG_CACHE_HOME/onnxcl
@@ -107,7 +116,12 @@ ONNXCL_API onnxcl_status onnxcl_options_set_device(onnxcl_options* options,
 
 // ---- Devices
 
-enum { ONNXCL_DEVICE_GPU = 0, ONNXCL_DEVICE_CPU = 1, ONNXCL_DEVICE_OTHER = 2 };
+enum {
+  ONNXCL_DEVICE_GPU = 0,
+  ONNXCL_DEVICE_CPU = 1,
+  ONNXCL_DEVICE_OTHER = 2,
+  ONNXCL_DEVICE_REFERENCE = 3  // Its tensors are all on the host, and it has no OpenCL objects.
+};
 
 typedef struct onnxcl_device_info {
   int32_t index;
@@ -134,6 +148,12 @@ ONNXCL_API void onnxcl_device_release(onnxcl_device* device);
 ONNXCL_API const onnxcl_device_info* onnxcl_device_get_info(const onnxcl_device* device);
 ONNXCL_API void* onnxcl_device_cl_context(const onnxcl_device* device);
 ONNXCL_API void* onnxcl_device_cl_device_id(const onnxcl_device* device);
+// Tests and times the device's kernels, which takes minutes, and writes a JSON file that holds
+// nothing personal. Unless null, `filter` picks the cases whose names hold it. `progress` may be
+// null, and is called on other threads too.
+ONNXCL_API onnxcl_status onnxcl_device_write_report(const onnxcl_device* device, const char* path,
+                                                    const char* filter, onnxcl_progress_fn progress,
+                                                    void* user_data);
 
 // ---- Values: tensors, sequences of tensors, and the empty optional
 
@@ -185,6 +205,12 @@ ONNXCL_API onnxcl_status onnxcl_tensor_wrap(onnxcl_dtype dtype, const int64_t* s
 ONNXCL_API onnxcl_status onnxcl_tensor_wrap_cl_mem(const onnxcl_device* device, onnxcl_dtype dtype,
                                                    const int64_t* shape, size_t rank, void* memory,
                                                    onnxcl_value** value);
+// A device tensor of zeros that the application reads and writes in place, with no copy where the
+// device shares the host's memory. A run or a queue that uses it has it until its next wait. Ask
+// onnxcl_tensor_data again after that, as the address may have changed.
+ONNXCL_API onnxcl_status onnxcl_tensor_create_shared(const onnxcl_device* device,
+                                                     onnxcl_dtype dtype, const int64_t* shape,
+                                                     size_t rank, onnxcl_value** value);
 // Copies `count` strings, one for each element. Null `lengths` means that they end in a zero.
 ONNXCL_API onnxcl_status onnxcl_tensor_create_strings(const int64_t* shape, size_t rank,
                                                       const char* const* strings,
@@ -205,7 +231,8 @@ ONNXCL_API const int64_t* onnxcl_tensor_shape(const onnxcl_value* value);
 ONNXCL_API size_t onnxcl_tensor_element_count(const onnxcl_value* value);
 ONNXCL_API size_t onnxcl_tensor_byte_size(const onnxcl_value* value);
 ONNXCL_API int32_t onnxcl_tensor_on_device(const onnxcl_value* value);
-// Null for strings and device tensors. The outputs of a run are aligned for their type.
+// Null for strings, and for device tensors other than a shared one that is not in use. The outputs
+// of a run are aligned for their type.
 ONNXCL_API const void* onnxcl_tensor_data(const onnxcl_value* value);
 // Null for host tensors. The elements start at offset 0; the buffer may be larger. A cache that
 // grew in place is copied for this, once, and again by each run that it is fed to.
@@ -335,6 +362,8 @@ typedef struct onnxcl_run_report {
   int64_t programs_built;
   int64_t programs_from_cache;
   int64_t allocations;
+  // Of this run again: the parts of the model that it had to plan.
+  int64_t graphs_compiled;
 } onnxcl_run_report;
 
 // Zero it, and set struct_size to its sizeof, so that later versions can add fields.
@@ -347,6 +376,12 @@ typedef struct onnxcl_run_options {
   // Null, or a state of this model. It supplies those of its inputs that are null, and takes its
   // outputs, which come back null. A run that fails or is cancelled leaves it as it was.
   onnxcl_state* state;
+  // Null, or the name of each input given. They may then come in any order, and those that are
+  // state or optional may be left out.
+  const char* const* input_names;
+  // Null, or for each output null or a tensor of its type and shape to write it to: in the
+  // application's own memory, in its cl_mem, or shared. The output is then that tensor.
+  const onnxcl_value* const* destinations;
 } onnxcl_run_options;
 
 // A queue and working memory for one run at a time. A model's contexts share its weights.
@@ -358,7 +393,7 @@ ONNXCL_API onnxcl_status onnxcl_context_run(onnxcl_context* context,
                                             const onnxcl_value* const* inputs, size_t input_count,
                                             onnxcl_value** outputs, size_t output_count,
                                             const onnxcl_run_options* options);
-// From any thread: makes the run in progress, if there is one, fail with ONNXCL_CANCELLED.
+// From any thread: makes the call in progress, if there is one, fail with ONNXCL_CANCELLED.
 ONNXCL_API void onnxcl_context_cancel(onnxcl_context* context);
 // Of the latest successful run that asked for one; null before that.
 ONNXCL_API const onnxcl_run_report* onnxcl_context_report(const onnxcl_context* context);
@@ -371,6 +406,169 @@ ONNXCL_API onnxcl_status onnxcl_context_to_host(onnxcl_context* context, const o
 // Copies a numeric tensor, from the host or the device, into the caller's buffer.
 ONNXCL_API onnxcl_status onnxcl_context_read(onnxcl_context* context, const onnxcl_value* value,
                                              void* buffer, size_t capacity);
+
+// ---- Preparing
+
+// Zero it, and set struct_size to its sizeof.
+typedef struct onnxcl_prepare_options {
+  size_t struct_size;
+  // Each is "NAME=SIZE", "NAME=FIRST:LAST", "NAME=FIRST:LAST:STEP", or "NAME=A+B" for a sum of
+  // other dimensions and numbers. NAME is a dimension's, or "INPUT.shape[AXIS]". Others are 1.
+  const char* const* dims;
+  size_t dim_count;
+  // Null, or for each input null or what runs will give it: for one whose values decide what is
+  // compiled, such as a sample rate, or that has no declared shape.
+  const onnxcl_value* const* examples;
+  // As runs will have them, since a cache that stays on the device is compiled differently.
+  const uint8_t* keep_on_device;
+  const onnxcl_state* state;
+  // Time to spend first on a search for quicker kernels. It needs a cache_dir or a tuning_file.
+  double tune_seconds;
+  // Whether to build the program of onnxcl_queue_convert too.
+  int32_t frames;
+  onnxcl_progress_fn progress;
+  void* progress_data;
+} onnxcl_prepare_options;
+
+typedef struct onnxcl_prepare_report {
+  int64_t graphs_compiled;
+  int64_t sizes_tried;
+  int64_t sizes_refused;    // Those that the model does not take.
+  int32_t is_exhaustive;    // Every size was tried, and not only samples.
+  int32_t depends_on_data;  // Inputs with other values may still compile.
+  // Totals of the device since it was opened.
+  int64_t programs_built;
+  int64_t programs_from_cache;
+} onnxcl_prepare_report;
+
+// Compiles now all that runs with those sizes would, for every context of the model. What was done
+// before a failure is kept. `options` and `report` may be null; the context owns the report.
+ONNXCL_API onnxcl_status onnxcl_context_prepare(onnxcl_context* context,
+                                                const onnxcl_prepare_options* options,
+                                                const onnxcl_prepare_report** report);
+
+// ---- Queues: work that is not waited for
+//
+// A queue does its work in order, so one model's outputs can be the next one's inputs at once.
+// Until its next wait, host memory that the work uses must stay and must not be touched, and other
+// queues refuse the work's results. Calls on a queue and on its contexts take turns.
+
+typedef struct onnxcl_queue_statistics {
+  int64_t waits;
+  int64_t copies;  // To, from and within the device.
+  int64_t copied_bytes;
+  int64_t replays;          // Graphs that were queued from a recording.
+  int64_t imported_frames;  // Hardware buffers that were read in place.
+  // Totals of the device since it was opened.
+  int64_t allocations;
+  int64_t programs_built;
+} onnxcl_queue_statistics;
+
+// `message` is null with ONNXCL_OK, and lasts for the call.
+typedef void (*onnxcl_done_fn)(void* user_data, onnxcl_status status, const char* message);
+
+// `cl_queue` is null, or the application's in-order cl_command_queue, which is retained.
+ONNXCL_API onnxcl_status onnxcl_queue_create(const onnxcl_device* device, void* cl_queue,
+                                             onnxcl_queue** queue);
+ONNXCL_API void onnxcl_queue_release(onnxcl_queue* queue);
+// The model must have been loaded on the queue's device.
+ONNXCL_API onnxcl_status onnxcl_context_create_on(const onnxcl_model* model, onnxcl_queue* queue,
+                                                  onnxcl_context** context);
+// As onnxcl_context_run on a context with a queue, but it returns once the work is queued, and
+// outputs without a destination stay on the device. It waits only where the model needs a computed
+// value on the host. A state advances at once, so reset it if the wait fails.
+ONNXCL_API onnxcl_status onnxcl_context_enqueue(onnxcl_context* context,
+                                                const onnxcl_value* const* inputs,
+                                                size_t input_count, onnxcl_value** outputs,
+                                                size_t output_count,
+                                                const onnxcl_run_options* options);
+// As onnxcl_context_read, but the buffer is filled by the next wait.
+ONNXCL_API onnxcl_status onnxcl_queue_read(onnxcl_queue* queue, const onnxcl_value* value,
+                                           void* buffer, size_t capacity);
+// Later work starts only after this cl_event.
+ONNXCL_API onnxcl_status onnxcl_queue_after_cl_event(onnxcl_queue* queue, void* event);
+// Gives a cl_event, for the caller to release, that completes with the work so far. Results on the
+// device are then ready for the application's own commands; those on the host still need a wait.
+ONNXCL_API onnxcl_status onnxcl_queue_mark(onnxcl_queue* queue, void** event);
+// Waits for all work so far, and fails if any of it did, as for an index out of range.
+ONNXCL_API onnxcl_status onnxcl_queue_wait(onnxcl_queue* queue);
+// Has another thread do that wait, and then call `done`, which may use the queue. Calls meanwhile
+// take their turn after the wait, so frames that are to overlap need a queue each.
+ONNXCL_API onnxcl_status onnxcl_queue_notify(onnxcl_queue* queue, onnxcl_done_fn done,
+                                             void* user_data);
+// Totals since the queue was made. They are overwritten by the next call.
+ONNXCL_API const onnxcl_queue_statistics* onnxcl_queue_get_statistics(onnxcl_queue* queue);
+
+// ---- Camera frames
+
+enum {
+  ONNXCL_FORMAT_RGBA = 0,   // One plane.
+  ONNXCL_FORMAT_NV12 = 1,   // Y, then U and V in turn for each 2 x 2 pixels.
+  ONNXCL_FORMAT_NV21 = 2,   // Y, then V and U in turn.
+  ONNXCL_FORMAT_YUV420 = 3  // Y, U and V, as Android's YUV_420_888 or I420.
+};
+// Video, and OpenCV's cvtColor, have Y from 16 to 235. Android's cameras and JPEG are BT601_FULL.
+enum { ONNXCL_BT601 = 0, ONNXCL_BT601_FULL = 1, ONNXCL_BT709 = 2, ONNXCL_BT709_FULL = 3 };
+enum { ONNXCL_FIT_STRETCH = 0, ONNXCL_FIT_CROP = 1, ONNXCL_FIT_LETTERBOX = 2 };
+enum { ONNXCL_COLORS_RGB = 0, ONNXCL_COLORS_BGR = 1, ONNXCL_COLORS_GRAY = 2 };
+
+// A plane that is all zeros follows the one before, in its memory and with its row stride.
+typedef struct onnxcl_plane {
+  const void* data;  // Host memory of `size` bytes,
+  size_t size;
+  const onnxcl_value* tensor;  // or else the bytes of a tensor, which may be on the device.
+  int64_t offset;              // Of the first pixel.
+  int32_t row_stride;          // In bytes; 0 leaves no gaps.
+  int32_t pixel_stride;
+} onnxcl_plane;
+
+// Zero it, and set struct_size to its sizeof.
+typedef struct onnxcl_frame {
+  size_t struct_size;
+  int32_t format;
+  int32_t color_space;
+  int32_t width;
+  int32_t height;
+  onnxcl_plane planes[3];
+  // Instead of `format` and `planes`: a finished AHardwareBuffer of RGBA or YUV that the CPU may
+  // read. It is read in place if the driver can, and else copied. Needs Android 10.
+  void* hardware_buffer;
+  int32_t rotation;  // The clockwise degrees that make it upright: a multiple of 90.
+  int32_t mirror;    // Left for right, after the rotation.
+} onnxcl_frame;
+
+typedef struct onnxcl_rectangle {
+  int32_t left;
+  int32_t top;
+  int32_t width;
+  int32_t height;
+} onnxcl_rectangle;
+
+// Zero it, and set struct_size to its sizeof. Only the width and height have no default.
+typedef struct onnxcl_conversion {
+  size_t struct_size;
+  int32_t width;
+  int32_t height;
+  onnxcl_dtype dtype;     // Float32, which 0 also means, float16, uint8 or int8.
+  int32_t channels_last;  // [1, height, width, channels] instead of [1, channels, height, width].
+  int32_t colors;
+  onnxcl_rectangle region;  // The part of the upright frame to take; by default all.
+  int32_t fit;
+  int32_t antialias;  // Averages where the frame shrinks, instead of one bilinear sample.
+  // Each channel becomes (level - mean) / std, for levels from 0 to 255. A std of 0 means 1.
+  float mean[3];
+  float std[3];
+  float padding;  // The level of a letterbox's bars.
+} onnxcl_conversion;
+
+// Queues one launch that makes a device tensor of the frame.
+ONNXCL_API onnxcl_status onnxcl_queue_convert(onnxcl_queue* queue, const onnxcl_frame* frame,
+                                              const onnxcl_conversion* conversion,
+                                              onnxcl_value** tensor);
+// For mapping results back: `source`, in the upright frame, fills `target`, in the tensor.
+ONNXCL_API onnxcl_status onnxcl_frame_placement(const onnxcl_frame* frame,
+                                                const onnxcl_conversion* conversion,
+                                                onnxcl_rectangle* source, onnxcl_rectangle* target);
 
 #ifdef __cplusplus
 }  // extern "C"

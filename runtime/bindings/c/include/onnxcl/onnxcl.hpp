@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
+#include <functional>
 #include <map>
 #include <memory>
 #include <stdexcept>
@@ -35,6 +37,8 @@ inline void ThrowIfFailed(onnxcl_status status) {
 }
 
 using Shape = std::vector<int64_t>;
+// Returning false cancels the call.
+using Progress = std::function<bool(int64_t done, int64_t total)>;
 
 constexpr onnxcl_dtype DTypeOf(const float*) { return ONNXCL_FLOAT32; }
 constexpr onnxcl_dtype DTypeOf(const double*) { return ONNXCL_FLOAT64; }
@@ -57,6 +61,33 @@ Handle* Make(Function function, Arguments... arguments) {
   ThrowIfFailed(function(arguments..., &handle));
   return handle;
 }
+
+template <typename Struct>
+Struct Sized() {
+  Struct zeroed = {};
+  zeroed.struct_size = sizeof(zeroed);
+  return zeroed;
+}
+
+// Carries an exception of the application's callback across the C API.
+struct ProgressCall {
+  static int32_t Report(void* self, int64_t done, int64_t total) noexcept {
+    auto& call = *static_cast<ProgressCall*>(self);
+    try {
+      return !call.progress || call.progress(done, total) ? 0 : 1;
+    } catch (...) {
+      call.thrown = std::current_exception();
+      return 1;
+    }
+  }
+  void Finish(onnxcl_status status) const {
+    if (thrown) std::rethrow_exception(thrown);
+    ThrowIfFailed(status);
+  }
+
+  const Progress& progress;
+  std::exception_ptr thrown;
+};
 
 }  // namespace detail
 
@@ -102,6 +133,13 @@ class Device {
                 onnxcl_device_release) {}
 
   const onnxcl_device_info& info() const { return *onnxcl_device_get_info(get()); }
+  void WriteReport(const std::string& path, const std::string& filter = "",
+                   const Progress& progress = {}) const {
+    detail::ProgressCall call = {progress, nullptr};
+    call.Finish(onnxcl_device_write_report(get(), path.c_str(),
+                                           filter.empty() ? nullptr : filter.c_str(),
+                                           detail::ProgressCall::Report, &call));
+  }
   const onnxcl_device* get() const { return handle_.get(); }
 
  private:
@@ -137,6 +175,9 @@ class Value {
                          void* memory) {
     return Make(onnxcl_tensor_wrap_cl_mem, device.get(), dtype, shape.data(), shape.size(), memory);
   }
+  static Value Shared(const Device& device, onnxcl_dtype dtype, const Shape& shape) {
+    return Make(onnxcl_tensor_create_shared, device.get(), dtype, shape.data(), shape.size());
+  }
   static Value Strings(const Shape& shape, const std::vector<std::string>& strings) {
     std::vector<const char*> starts;
     std::vector<size_t> lengths;
@@ -162,16 +203,23 @@ class Value {
   size_t byte_size() const { return onnxcl_tensor_byte_size(get()); }
   bool on_device() const { return onnxcl_tensor_on_device(get()) != 0; }
 
-  // Throws unless this is a host tensor of T.
+  // Throws unless this is a host tensor of T, or a shared one that is not in use.
   template <typename T>
   const T* data() const {
     const auto* elements = static_cast<const T*>(onnxcl_tensor_data(get()));
-    if (on_device()) throw Error(ONNXCL_INVALID_ARGUMENT, "the tensor is on the device");
+    if (on_device() && elements == nullptr) {
+      throw Error(ONNXCL_INVALID_ARGUMENT, "the tensor is on the device");
+    }
     if (dtype() != DTypeOf(elements)) {
       throw Error(ONNXCL_INVALID_ARGUMENT, std::string("the value is not a tensor of ") +
                                                onnxcl_dtype_name(DTypeOf(elements)));
     }
     return elements;
+  }
+  // Of a shared tensor.
+  template <typename T>
+  T* mutable_data() {
+    return const_cast<T*>(data<T>());
   }
   template <typename T>
   std::vector<T> ToVector() const {
@@ -310,6 +358,76 @@ class State {
   std::unique_ptr<onnxcl_state, void (*)(onnxcl_state*)> handle_;
 };
 
+// These two start from their defaults.
+struct Frame : onnxcl_frame {
+  Frame() : onnxcl_frame(detail::Sized<onnxcl_frame>()) {}
+};
+struct Conversion : onnxcl_conversion {
+  Conversion(int32_t tensor_width, int32_t tensor_height)
+      : onnxcl_conversion(detail::Sized<onnxcl_conversion>()) {
+    width = tensor_width;
+    height = tensor_height;
+  }
+};
+
+// `source`, in the upright frame, fills `target`, in the tensor.
+struct Placement {
+  Placement(const onnxcl_frame& frame, const onnxcl_conversion& conversion) {
+    ThrowIfFailed(onnxcl_frame_placement(&frame, &conversion, &source, &target));
+  }
+
+  onnxcl_rectangle source = {};
+  onnxcl_rectangle target = {};
+};
+
+// Work that is done in order, and not waited for until Wait or Notify. Copies share one handle.
+class Queue {
+ public:
+  explicit Queue(const Device& device, void* cl_queue = nullptr)
+      : handle_(detail::Make<onnxcl_queue>(onnxcl_queue_create, device.get(), cl_queue),
+                onnxcl_queue_release) {}
+
+  Value Convert(const onnxcl_frame& frame, const onnxcl_conversion& conversion) {
+    return Value(detail::Make<onnxcl_value>(onnxcl_queue_convert, get(), &frame, &conversion));
+  }
+  void Read(const Value& value, void* buffer, size_t capacity) {
+    ThrowIfFailed(onnxcl_queue_read(get(), value.get(), buffer, capacity));
+  }
+  void AfterClEvent(void* event) { ThrowIfFailed(onnxcl_queue_after_cl_event(get(), event)); }
+  // A cl_event for the caller to release.
+  void* Mark() { return detail::Make<void>(onnxcl_queue_mark, get()); }
+  void Wait() { ThrowIfFailed(onnxcl_queue_wait(get())); }
+  // `done` is called on another thread, with null or with what Wait would throw. It must not throw.
+  void Notify(std::function<void(std::exception_ptr)> done) {
+    using Done = decltype(done);
+    const auto call = [](void* function, onnxcl_status status, const char* message) noexcept {
+      const std::unique_ptr<Done> owned(static_cast<Done*>(function));
+      (*owned)(status == ONNXCL_OK ? nullptr : std::make_exception_ptr(Error(status, message)));
+    };
+    auto* function = new Done(std::move(done));
+    const onnxcl_status status = onnxcl_queue_notify(get(), call, function);
+    if (status != ONNXCL_OK) delete function;
+    ThrowIfFailed(status);
+  }
+  onnxcl_queue_statistics statistics() const { return *onnxcl_queue_get_statistics(get()); }
+  onnxcl_queue* get() const { return handle_.get(); }
+
+ private:
+  std::shared_ptr<onnxcl_queue> handle_;
+};
+
+struct PrepareOptions {
+  // As "tokens=1:512".
+  std::vector<std::string> dims;
+  // By the input's position.
+  std::map<size_t, Value> examples = {};
+  std::vector<uint8_t> keep_on_device = {};
+  const State* state = nullptr;
+  double tune_seconds = 0;
+  bool frames = false;
+  Progress progress = {};
+};
+
 struct RunOptions {
   // Empty, or for each output whether it stays on the device.
   std::vector<uint8_t> keep_on_device;
@@ -318,35 +436,53 @@ struct RunOptions {
   // Its inputs are left out of those given, unless all are given to start it from other values.
   // Its outputs are left out of the results.
   State* state = nullptr;
+  // Tensors to write outputs to, by the output's position.
+  std::map<size_t, Value> destinations = {};
 };
 
 // One run at a time. Give each thread a context of its own; they share the model's weights.
 class Context {
  public:
   explicit Context(const Model& model)
-      : handle_(detail::Make<onnxcl_context>(onnxcl_context_create, model.get()),
-                onnxcl_context_release),
-        input_count_(model.input_count()),
-        output_count_(model.output_count()) {}
+      : Context(model, detail::Make<onnxcl_context>(onnxcl_context_create, model.get())) {}
+  Context(const Model& model, const Queue& queue)
+      : Context(model,
+                detail::Make<onnxcl_context>(onnxcl_context_create_on, model.get(), queue.get())) {}
 
   std::vector<Value> Run(const std::vector<Value>& inputs, const RunOptions& options = {}) {
-    const std::vector<uint8_t>& keep = options.keep_on_device;
-    if (!keep.empty() && keep.size() != output_count_) {
-      throw Error(ONNXCL_INVALID_ARGUMENT, "keep_on_device needs one entry for each output");
-    }
-    onnxcl_run_options run = {};
-    run.struct_size = sizeof(run);
-    run.keep_on_device = keep.empty() ? nullptr : keep.data();
-    run.report = options.report != nullptr ? 1 : 0;
-    run.state = options.state != nullptr ? options.state->get() : nullptr;
-    std::vector<const onnxcl_value*> given = Value::Handles(inputs);
-    if (run.state != nullptr && given.size() != input_count_) MakeRoomFor(*options.state, given);
-    std::vector<onnxcl_value*> outputs(output_count_);
-    ThrowIfFailed(onnxcl_context_run(get(), given.data(), given.size(), outputs.data(),
-                                     outputs.size(), &run));
-    outputs.erase(std::remove(outputs.begin(), outputs.end(), nullptr), outputs.end());
-    if (options.report != nullptr) *options.report = *onnxcl_context_report(get());
-    return std::vector<Value>(outputs.begin(), outputs.end());
+    return Call(onnxcl_context_run, Value::Handles(inputs), nullptr, options);
+  }
+  std::vector<Value> RunNamed(const std::map<std::string, Value>& inputs,
+                              const RunOptions& options = {}) {
+    return CallNamed(onnxcl_context_run, inputs, options);
+  }
+  // For a context with a queue. The results are ready for its later work at once.
+  std::vector<Value> Enqueue(const std::vector<Value>& inputs, const RunOptions& options = {}) {
+    return Call(onnxcl_context_enqueue, Value::Handles(inputs), nullptr, options);
+  }
+  std::vector<Value> EnqueueNamed(const std::map<std::string, Value>& inputs,
+                                  const RunOptions& options = {}) {
+    return CallNamed(onnxcl_context_enqueue, inputs, options);
+  }
+  onnxcl_prepare_report Prepare(const PrepareOptions& options = {}) {
+    std::vector<const char*> dims;
+    dims.reserve(options.dims.size());
+    for (const std::string& text : options.dims) dims.push_back(text.c_str());
+    const auto examples = ByPosition(options.examples, input_count_);
+    detail::ProgressCall call = {options.progress, nullptr};
+    auto prepare = detail::Sized<onnxcl_prepare_options>();
+    prepare.dims = dims.data();
+    prepare.dim_count = dims.size();
+    prepare.examples = examples.data();
+    prepare.keep_on_device = KeepFlags(options.keep_on_device);
+    prepare.state = options.state != nullptr ? options.state->get() : nullptr;
+    prepare.tune_seconds = options.tune_seconds;
+    prepare.frames = options.frames ? 1 : 0;
+    prepare.progress = detail::ProgressCall::Report;
+    prepare.progress_data = &call;
+    const onnxcl_prepare_report* report = nullptr;
+    call.Finish(onnxcl_context_prepare(get(), &prepare, &report));
+    return *report;
   }
   // From any thread.
   void Cancel() { onnxcl_context_cancel(get()); }
@@ -363,6 +499,62 @@ class Context {
   onnxcl_context* get() const { return handle_.get(); }
 
  private:
+  Context(const Model& model, onnxcl_context* handle)
+      : handle_(handle, onnxcl_context_release),
+        input_count_(model.input_count()),
+        output_count_(model.output_count()) {}
+
+  const uint8_t* KeepFlags(const std::vector<uint8_t>& keep) const {
+    if (!keep.empty() && keep.size() != output_count_) {
+      throw Error(ONNXCL_INVALID_ARGUMENT, "keep_on_device needs one entry for each output");
+    }
+    return keep.empty() ? nullptr : keep.data();
+  }
+
+  static std::vector<const onnxcl_value*> ByPosition(const std::map<size_t, Value>& values,
+                                                     size_t count) {
+    std::vector<const onnxcl_value*> handles(count);
+    for (const auto& [position, value] : values) {
+      if (position >= count) throw Error(ONNXCL_INVALID_ARGUMENT, "no input or output is there");
+      handles[position] = value.get();
+    }
+    return handles;
+  }
+
+  std::vector<Value> Call(decltype(&onnxcl_context_run) function,
+                          std::vector<const onnxcl_value*> given, const char* const* names,
+                          const RunOptions& options) {
+    const auto destinations = ByPosition(options.destinations, output_count_);
+    auto run = detail::Sized<onnxcl_run_options>();
+    run.keep_on_device = KeepFlags(options.keep_on_device);
+    run.report = options.report != nullptr ? 1 : 0;
+    run.state = options.state != nullptr ? options.state->get() : nullptr;
+    run.input_names = names;
+    run.destinations = options.destinations.empty() ? nullptr : destinations.data();
+    if (run.state != nullptr && names == nullptr && given.size() != input_count_) {
+      MakeRoomFor(*options.state, given);
+    }
+    std::vector<onnxcl_value*> outputs(output_count_);
+    ThrowIfFailed(
+        function(get(), given.data(), given.size(), outputs.data(), outputs.size(), &run));
+    outputs.erase(std::remove(outputs.begin(), outputs.end(), nullptr), outputs.end());
+    if (options.report != nullptr) *options.report = *onnxcl_context_report(get());
+    return std::vector<Value>(outputs.begin(), outputs.end());
+  }
+
+  std::vector<Value> CallNamed(decltype(&onnxcl_context_run) function,
+                               const std::map<std::string, Value>& inputs,
+                               const RunOptions& options) {
+    std::vector<const char*> names;
+    std::vector<const onnxcl_value*> given;
+    for (const auto& [name, value] : inputs) {
+      names.push_back(name.c_str());
+      given.push_back(value.get());
+    }
+    names.push_back(nullptr);  // An empty list must not look like none.
+    return Call(function, given, names.data(), options);
+  }
+
   void MakeRoomFor(const State& state, std::vector<const onnxcl_value*>& inputs) const {
     std::vector<size_t> places;
     for (const onnxcl_state_pair& pair : state.pairs()) places.push_back(pair.input);

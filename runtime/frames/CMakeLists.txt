@@ -1,0 +1,1 @@
+onnxcl_library(frames DEPS onnxcl_executor)
