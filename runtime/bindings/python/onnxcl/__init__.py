@@ -42,6 +42,7 @@ from ._onnxruntime.session_options import (
     SessionOptions,
 )
 from ._onnxruntime.values import OrtValue
+from ._prepare import PrepareReport
 from ._run_options import RunOptions
 from ._session import DeviceTensor, RunStatistics
 from ._state import State
@@ -67,6 +68,7 @@ __all__ = [
     "NoSuchFile",
     "NodeArg",
     "OrtValue",
+    "PrepareReport",
     "RunOptions",
     "RunStatistics",
     "SessionOptions",

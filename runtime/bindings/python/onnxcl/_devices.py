@@ -11,7 +11,15 @@ from ._errors import InvalidArgument
 from ._library import CDeviceInfo, Handle, LogFunction, library, text
 
 # The options that belong to a device rather than to a model.
-DEVICE_KEYS = ("device", "cache_dir", "max_cache_bytes")
+DEVICE_KEYS = (
+    "device",
+    "fallback",
+    "cache_dir",
+    "max_cache_bytes",
+    "slice_ms",
+    "priority",
+    "recorded_queues",
+)
 
 logger = logging.getLogger("onnxcl")
 
@@ -23,7 +31,7 @@ _open_devices_lock = threading.Lock()
 class DeviceInfo:
     index: int
     type: str
-    """One of "gpu", "cpu" and "other"."""
+    """One of "gpu", "cpu", "other" and "reference"."""
     name: str
     vendor: str
     platform: str
@@ -36,7 +44,7 @@ class DeviceInfo:
 def describe_device(info: CDeviceInfo) -> DeviceInfo:
     return DeviceInfo(
         index=info.index,
-        type={0: "gpu", 1: "cpu"}.get(info.type, "other"),
+        type={0: "gpu", 1: "cpu", 3: "reference"}.get(info.type, "other"),
         name=text(info.name),
         vendor=text(info.vendor),
         platform=text(info.platform),

@@ -79,6 +79,7 @@ class CRunReport(ctypes.Structure):
         ("programs_built", c_int64),
         ("programs_from_cache", c_int64),
         ("allocations", c_int64),
+        ("graphs_compiled", c_int64),
     )
 
 
@@ -97,6 +98,35 @@ class CStatePair(ctypes.Structure):
 
 LogFunction = ctypes.CFUNCTYPE(None, c_void_p, c_int32, c_char_p)
 ExternalFunction = ctypes.CFUNCTYPE(c_int32, c_void_p, c_char_p, POINTER(CExternalData))
+ProgressFunction = ctypes.CFUNCTYPE(c_int32, c_void_p, c_int64, c_int64)
+
+
+class CPrepareOptions(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("dims", POINTER(c_char_p)),
+        ("dim_count", c_size_t),
+        ("examples", POINTER(c_void_p)),
+        ("keep_on_device", c_char_p),
+        ("state", c_void_p),
+        ("tune_seconds", c_double),
+        ("frames", c_int32),
+        ("progress", ProgressFunction),
+        ("progress_data", c_void_p),
+    )
+
+
+class CPrepareReport(ctypes.Structure):
+    _fields_ = (
+        ("graphs_compiled", c_int64),
+        ("sizes_tried", c_int64),
+        ("sizes_refused", c_int64),
+        ("is_exhaustive", c_int32),
+        ("depends_on_data", c_int32),
+        ("programs_built", c_int64),
+        ("programs_from_cache", c_int64),
+    )
+
 
 # Stands for a result that is an onnxcl_status, which raises if it is not ONNXCL_OK.
 _STATUS = object()
@@ -161,6 +191,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "context_create": (_STATUS, _PTR, _PTR),
     "context_release": (None, _PTR),
     "context_run": (_STATUS, _PTR, _PTR, c_size_t, _PTR, c_size_t, POINTER(CRunOptions)),
+    "context_prepare": (_STATUS, _PTR, POINTER(CPrepareOptions), _PTR),
     "context_cancel": (None, _PTR),
     "context_report": (POINTER(CRunReport), _PTR),
     "context_to_device": (_STATUS, _PTR, _PTR, _PTR),

@@ -14,8 +14,9 @@ from ._arrays import STRING, Array, numpy_type, read_array, shape_of, wrap_array
 from ._devices import DeviceInfo, describe_device, open_device
 from ._errors import InvalidArgument
 from ._interrupt import interruptible
-from ._library import CRunOptions, CValueInfo, Handle, library, pointers, text
+from ._library import CPrepareOptions, CRunOptions, CValueInfo, Handle, library, pointers, text
 from ._loading import ModelSource, NodeArg, describe, describe_output, load_model, map_keys
+from ._prepare import PrepareReport, Progress, Sizes, prepare
 from ._run_options import terminable
 from ._state import State, create_state
 
@@ -38,6 +39,8 @@ class RunStatistics:
     """This and what follows are totals of the device, over all sessions."""
     programs_from_cache: int
     allocations: int
+    graphs_compiled: int = 0
+    """Of this run again: the parts of the model that it had to plan."""
 
 
 class _Contexts:
@@ -165,6 +168,36 @@ class Session:
         return State(
             handle, self._input_names, self._output_names, lambda value: self._output(value, True)
         )
+
+    def prepare(
+        self,
+        dims: Mapping[str, Sizes] | None = None,
+        *,
+        examples: Mapping[str, Any] | None = None,
+        keep_on_device: bool | Collection[str] = False,
+        state: State | None = None,
+        tune_seconds: float = 0,
+        progress: Progress | None = None,
+    ) -> PrepareReport:
+        """Compiles now all that runs with these sizes, `keep_on_device` and `state` would.
+
+        `examples` are for inputs whose values decide what is compiled, or that declare no shape.
+        `progress` hears the steps done and their total, and may raise to give up.
+        """
+        examples = examples or {}
+        check_names("input", examples, self._input_index)
+        given = [
+            self._input(name, info, examples) if name in examples else None
+            for name, info in zip(self._input_names, self._inputs, strict=True)
+        ]
+        options = CPrepareOptions(
+            examples=pointers(given),
+            keep_on_device=self._request(None, keep_on_device, state).stays,
+            state=state and state._handle.pointer,
+            tune_seconds=tune_seconds,
+        )
+        with self._contexts.borrow() as context:
+            return prepare(context, dims or {}, options, progress)
 
     def run(
         self,
