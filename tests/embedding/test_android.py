@@ -4,6 +4,7 @@ import json
 import re
 from xml.etree import ElementTree
 
+import camera_scene
 import pytest
 from embedding_support import (
     BINDINGS,
@@ -17,7 +18,9 @@ from embedding_support import (
 
 ANDROID = BINDINGS / "android"
 ATTRIBUTE = "{http://schemas.android.com/apk/res/android}"
-SAMPLE_APP = ["android.app.Activity", "org.onnxcl.sample.MainActivity", DEMO]
+# These use more of Android than there are stand-ins for.
+NEEDS_ANDROID = {"MainActivity.java", "CameraFeed.java"}
+ANDROID_CLASSES = "org.robolectric:android-all:15-robolectric-12650502"
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +32,7 @@ def classes(tmp_path_factory):
     for sample in samples("android.md", "java"):
         (folder / (re.search(r"class (\w+)", sample)[1] + ".java")).write_text(sample)
     sources = [*ANDROID.glob("*/src/**/*.java"), *(ROOT / "tests/embedding").rglob("*.java")]
+    sources = [source for source in sources if source.name not in NEEDS_ANDROID]
     run("javac", "-cp", folder, "-d", folder, *sources, *folder.glob("*.java"))
     return folder
 
@@ -49,14 +53,35 @@ def test_java_api(java, build_dir):
     assert "passed" in java("JavaApiChecks", build_dir / "tests/embedding/models")
 
 
-def test_sample_app_classifies_its_asset(java):
-    assert "The digit is 7" in java(*SAMPLE_APP)
+def test_frames_go_through_two_models(java, tmp_path):
+    detector, second, frames = camera_scene.save_scene(tmp_path)
+    camera_scene.check_output(java("CameraPipeline", detector, second, frames), detector, second)
+
+
+def test_devices_queues_and_pictures(java, build_dir, tmp_path):
+    assert "passed" in java("DeviceChecks", build_dir / "tests/embedding/models")
+    assert json.loads((tmp_path / "report.json").read_text())["complete"]
+
+
+def test_sample_app_reads_a_digit_in_a_frame(java):
+    output = java("SampleAppCheck", DEMO)
+    assert "The digit is 7" in output
+    assert "reference" not in output
 
 
 def test_sample_app_without_opencl(java):
-    output = java(*SAMPLE_APP, env={"ONNXCL_OPENCL_LIBRARY": "libabsent.so"})
-    assert "no OpenCL" in output
-    assert "libabsent.so" in output
+    output = java("SampleAppCheck", DEMO, env={"ONNXCL_OPENCL_LIBRARY": "libabsent.so"})
+    assert re.search("WARNING: running on the slow host reference.*libabsent.so", output, re.DOTALL)
+    assert re.search("The digit is 7 .*\non reference", output)
+
+
+@pytest.mark.full
+def test_everything_compiles_against_androids_own_classes(tmp_path):
+    where = [f"-Dartifact={ANDROID_CLASSES}", f"-DoutputDirectory={tmp_path}"]
+    run("mvn", "--batch-mode", "--quiet", "dependency:copy", *where, cwd=tmp_path)
+    (framework,) = tmp_path.glob("*.jar")
+    sources = [*(BINDINGS / "java").rglob("*.java"), *ANDROID.glob("*/src/**/*.java")]
+    run("javac", "--release", "8", "-cp", framework, "-d", tmp_path, *sources)
 
 
 def test_manifest_names_every_library_that_the_loader_tries():

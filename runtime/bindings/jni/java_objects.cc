@@ -12,6 +12,7 @@ struct Java {
   jclass exception = nullptr;
   jmethodID new_exception = nullptr;
   jmethodID log = nullptr;
+  jmethodID proceeds = nullptr;
   jmethodID read_external = nullptr;
 };
 
@@ -99,6 +100,8 @@ bool Initialize(JavaVM* vm, JNIEnv* env) {
   if (callbacks == nullptr) return false;
   java.log = env->GetMethodID(callbacks, "log", "(I[B)V");
   if (java.log == nullptr) return false;
+  java.proceeds = env->GetMethodID(callbacks, "proceeds", "(JJ)Z");
+  if (java.proceeds == nullptr) return false;
   java.read_external = env->GetMethodID(callbacks, "readExternal", "([B)Ljava/nio/ByteBuffer;");
   return java.read_external != nullptr;
 }
@@ -134,6 +137,29 @@ jbyteArray ToUtf8(JNIEnv* env, std::string_view text) {
   return utf8;
 }
 
+// A thread has few local references, so these two drop each in turn.
+std::vector<std::string> ToStrings(JNIEnv* env, jobjectArray texts) {
+  std::vector<std::string> strings;
+  for (jsize i = 0; i < env->GetArrayLength(texts); ++i) {
+    jobject text = env->GetObjectArrayElement(texts, i);
+    strings.push_back(ToString(env, static_cast<jbyteArray>(text)));
+    env->DeleteLocalRef(text);
+  }
+  return strings;
+}
+
+jobjectArray ToTexts(JNIEnv* env, const std::vector<std::string>& strings) {
+  const auto count = static_cast<jsize>(strings.size());
+  jobjectArray texts = env->NewObjectArray(count, env->FindClass("[B"), nullptr);
+  CheckJava(env);
+  for (jsize i = 0; i < count; ++i) {
+    jbyteArray text = ToUtf8(env, strings[i]);
+    env->SetObjectArrayElement(texts, i, text);
+    env->DeleteLocalRef(text);
+  }
+  return texts;
+}
+
 Shape ToShape(JNIEnv* env, jlongArray shape) {
   const jsize rank = env->GetArrayLength(shape);
   std::vector<jlong> sizes(rank);
@@ -167,6 +193,15 @@ void Callbacks::Log(void* self, int32_t level, const char* message) noexcept {
     env->CallVoidMethod(static_cast<Callbacks*>(self)->object_, TheJava().log, level,
                         ToUtf8(env, message));
   });
+}
+
+bool Callbacks::Proceeds(int64_t done, int64_t total) const noexcept {
+  bool proceeds = false;
+  const bool answered = CallBack([&](JNIEnv* env) {
+    proceeds = env->CallBooleanMethod(object_, TheJava().proceeds, static_cast<jlong>(done),
+                                      static_cast<jlong>(total)) == JNI_TRUE;
+  });
+  return answered && proceeds;
 }
 
 onnxcl_status Callbacks::ReadExternal(void* self, const char* location,

@@ -4,6 +4,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "onnxcl/onnxcl.hpp"
 
@@ -21,6 +22,8 @@ void ThrowToJava(JNIEnv* env) noexcept;
 
 std::string ToString(JNIEnv* env, jbyteArray utf8);
 jbyteArray ToUtf8(JNIEnv* env, std::string_view text);
+std::vector<std::string> ToStrings(JNIEnv* env, jobjectArray texts);
+jobjectArray ToTexts(JNIEnv* env, const std::vector<std::string>& strings);
 Shape ToShape(JNIEnv* env, jlongArray shape);
 jlongArray ToLongs(JNIEnv* env, const Shape& values);
 
@@ -42,6 +45,8 @@ class Callbacks {
   static void Log(void* self, int32_t level, const char* message) noexcept;
   static onnxcl_status ReadExternal(void* self, const char* location,
                                     onnxcl_external_data* result) noexcept;
+  // Reports progress. False if the call is to be cancelled.
+  bool Proceeds(int64_t done, int64_t total) const noexcept;
   // For memory that the Java object keeps alive.
   static void NoRelease(void* /*unused*/) {}
 

@@ -21,7 +21,7 @@ import org.onnxcl.Tensor;
 import org.onnxcl.android.Assets;
 
 /** Usage: JavaApiChecks MODELS SCRATCH. Throws at the first check that fails. */
-public final class JavaApiChecks {
+public final class JavaApiChecks extends Checks {
   private static final Tensor ROW = Tensor.of(new float[] {1, 2, 3, 4}, 1, 4);
   private static Path models;
   private static Path scratch;
@@ -231,25 +231,6 @@ public final class JavaApiChecks {
     try (model;
         Session session = model.newSession()) {
       check(Arrays.equals(session.run(ROW).get(0).toFloatArray(), new float[] {11, 22, 33, 44}));
-    }
-  }
-
-  private static void checkStatus(Status status, Runnable action) {
-    check(thrown(OnnxclException.class, action).getStatus() == status);
-  }
-
-  private static <T extends RuntimeException> T thrown(Class<T> type, Runnable action) {
-    try {
-      action.run();
-    } catch (RuntimeException error) {
-      return type.cast(error);
-    }
-    throw new AssertionError("expected " + type);
-  }
-
-  private static void check(boolean condition) {
-    if (!condition) {
-      throw new AssertionError();
     }
   }
 }

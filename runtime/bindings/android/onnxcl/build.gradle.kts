@@ -13,7 +13,8 @@ android {
     defaultConfig {
         minSdk = 24
         consumerProguardFiles("proguard.txt")
-        ndk { abiFilters += "arm64-v8a" }
+        // x86_64 is for emulators.
+        ndk { abiFilters += listOf("arm64-v8a", "x86_64") }
         externalNativeBuild {
             cmake {
                 targets += "onnxcl"

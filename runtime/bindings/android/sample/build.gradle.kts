@@ -10,6 +10,7 @@ android {
         minSdk = 24
         targetSdk = 35
         versionCode = 1
+        ndk { abiFilters += listOf("arm64-v8a", "x86_64") }
     }
     sourceSets.getByName("main").assets.srcDir(file("../../../../models/demo"))
     // Uncompressed models are mapped instead of copied.

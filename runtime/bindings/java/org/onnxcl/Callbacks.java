@@ -4,16 +4,19 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Supplier;
 
-/** What native code calls for one model. It holds this object until the model is freed. */
+/** What native code calls for a model, a device or one long call, for as long as that lasts. */
 final class Callbacks {
   private final Options.Logger logger;
   private final Options.ExternalData externalData;
+  private final Progress progress;
   // Native code reads these in place.
   private final List<ByteBuffer> kept = new ArrayList<>();
-  private Throwable failure;
+  private volatile Throwable failure;
 
-  Callbacks(Options.Logger logger, Options.ExternalData externalData) {
+  Callbacks(Options.Logger logger, Options.ExternalData externalData, Progress progress) {
+    this.progress = progress;
     this.logger = logger;
     this.externalData = externalData;
   }
@@ -22,9 +25,14 @@ final class Callbacks {
     return externalData != null;
   }
 
-  /** Why external data could not be read, or null. */
-  Throwable failure() {
-    return failure;
+  /** If the call fails because a callback threw, that becomes the cause. */
+  <T> T during(Supplier<T> call) {
+    try {
+      return call.get();
+    } catch (OnnxclException error) {
+      error.initCause(failure);
+      throw error;
+    }
   }
 
   /** The remaining bytes as a direct buffer that lives as long as the model. */
@@ -40,6 +48,15 @@ final class Callbacks {
   void log(int level, byte[] message) {
     if (logger != null) {
       logger.log(Options.LogLevel.values()[level], Native.decode(message));
+    }
+  }
+
+  boolean proceeds(long done, long total) {
+    try {
+      return progress == null || progress.proceeds(done, total);
+    } catch (RuntimeException error) {
+      failure = error;
+      return false;
     }
   }
 

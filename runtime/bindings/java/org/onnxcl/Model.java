@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.function.LongFunction;
 
 /**
  * A model on an OpenCL device, which threads may share. Loading takes time, so keep it off the UI
@@ -13,7 +14,7 @@ import java.util.Map;
  */
 public final class Model implements AutoCloseable {
   private interface Loader {
-    long load(byte[][] settings, Callbacks callbacks, boolean readsExternal);
+    long load(byte[][] settings, long device, Callbacks callbacks, boolean readsExternal);
   }
 
   private final NativeHandle handle;
@@ -24,7 +25,9 @@ public final class Model implements AutoCloseable {
 
   private Model(long address) {
     handle = new NativeHandle(address, "model", Native::releaseModel);
-    deviceName = Native.decode(Native.deviceName(address));
+    try (Device device = getDevice()) {
+      deviceName = device.getInfo().name;
+    }
     metadata = new Metadata(Native.metadataTexts(address), Native.modelVersion(address));
     inputs = declared(address, false);
     outputs = declared(address, true);
@@ -39,7 +42,8 @@ public final class Model implements AutoCloseable {
     byte[] path = Native.encode(file.getPath());
     return load(
         options,
-        (settings, callbacks, external) -> Native.loadFile(path, settings, callbacks, external));
+        (settings, device, callbacks, external) ->
+            Native.loadFile(path, settings, device, callbacks, external));
   }
 
   /** Maps part of a file. A length of -1 means the rest. */
@@ -56,20 +60,25 @@ public final class Model implements AutoCloseable {
   public static Model load(ByteBuffer bytes, Options options) {
     return load(
         options,
-        (settings, callbacks, external) ->
-            Native.loadBuffer(callbacks.keep(bytes), settings, callbacks, external));
+        (settings, device, callbacks, external) ->
+            Native.loadBuffer(callbacks.keep(bytes), settings, device, callbacks, external));
   }
 
   /** Maps part of an open file, which may be closed afterwards. */
   public static Model loadDescriptor(int fd, long offset, long length, Options options) {
     return load(
         options,
-        (settings, callbacks, external) ->
-            Native.loadDescriptor(fd, offset, length, settings, callbacks, external));
+        (settings, device, callbacks, external) ->
+            Native.loadDescriptor(fd, offset, length, settings, device, callbacks, external));
   }
 
   public String getDeviceName() {
     return deviceName;
+  }
+
+  /** A new reference, to be closed, that keeps the model loaded. */
+  public Device getDevice() {
+    return new Device(handle.call(Native::modelDevice));
   }
 
   public Metadata getMetadata() {
@@ -87,12 +96,13 @@ public final class Model implements AutoCloseable {
 
   /** Sessions share the weights, and stay usable after the model is closed. */
   public Session newSession() {
-    long address = handle.acquire();
-    try {
-      return new Session(Native.createSession(address), inputs, outputs.size());
-    } finally {
-      handle.release();
-    }
+    return new Session(handle.call(model -> Native.createSession(model, 0)), this, null);
+  }
+
+  /** One that can enqueue. The model must have been loaded on the queue's device. */
+  public Session newSession(Queue queue) {
+    long address = handle.call(model -> queue.handle.call(own -> Native.createSession(model, own)));
+    return new Session(address, this, queue);
   }
 
   /** Finds the inputs and outputs that are state by their usual names. */
@@ -102,17 +112,10 @@ public final class Model implements AutoCloseable {
 
   /** Maps the name of each input that is state to that of the output which replaces it. */
   public State newState(Map<String, String> pairs) {
-    List<byte[]> names = new ArrayList<>();
-    for (Map.Entry<String, String> pair : pairs.entrySet()) {
-      names.add(Native.encode(pair.getKey()));
-      names.add(Native.encode(pair.getValue()));
-    }
-    long address = handle.acquire();
-    try {
-      return new State(Native.createState(address, names.toArray(new byte[0][])), inputs, outputs);
-    } finally {
-      handle.release();
-    }
+    List<String> names = new ArrayList<>();
+    pairs.forEach((input, output) -> Collections.addAll(names, input, output));
+    return new State(
+        handle.call(model -> Native.createState(model, Native.encode(names))), inputs, outputs);
   }
 
   /** Safe to repeat, and to call from any thread. */
@@ -123,12 +126,13 @@ public final class Model implements AutoCloseable {
 
   private static Model load(Options options, Loader loader) {
     Callbacks callbacks = options.newCallbacks();
-    try {
-      return new Model(loader.load(options.encodeSettings(), callbacks, callbacks.readsExternal()));
-    } catch (OnnxclException error) {
-      error.initCause(callbacks.failure());
-      throw error;
-    }
+    LongFunction<Model> load =
+        device ->
+            new Model(
+                loader.load(
+                    options.encodeSettings(), device, callbacks, callbacks.readsExternal()));
+    Device open = options.getDevice();
+    return callbacks.during(() -> open == null ? load.apply(0) : open.handle.call(load));
   }
 
   private static List<ValueInfo> declared(long address, boolean isOutput) {

@@ -1,6 +1,7 @@
 package org.onnxcl;
 
 import java.util.function.LongConsumer;
+import java.util.function.LongFunction;
 
 /** A native object that is freed once it is closed and no call is using it. */
 final class NativeHandle {
@@ -28,6 +29,23 @@ final class NativeHandle {
   synchronized void release() {
     users--;
     freeIfUnused();
+  }
+
+  <T> T call(LongFunction<T> function) {
+    long open = acquire();
+    try {
+      return function.apply(open);
+    } finally {
+      release();
+    }
+  }
+
+  void run(LongConsumer action) {
+    call(
+        open -> {
+          action.accept(open);
+          return null;
+        });
   }
 
   /** Makes a brief call, if another call is in progress. */

@@ -19,6 +19,13 @@ public final class Options {
     FP16_FAST
   }
 
+  /** Of the GPU's work, against that of the screen and of other apps. A driver may ignore it. */
+  public enum Priority {
+    LOW,
+    NORMAL,
+    HIGH
+  }
+
   public enum LogLevel {
     PROGRESS,
     INFO,
@@ -40,7 +47,8 @@ public final class Options {
   }
 
   private final List<String> settings = new ArrayList<>();
-  private Logger logger;
+  private Logger logger = Options::logWarning;
+  private Device device;
   private ExternalData externalData;
 
   public Options() {}
@@ -48,6 +56,7 @@ public final class Options {
   public Options(Options other) {
     settings.addAll(other.settings);
     logger = other.logger;
+    device = other.device;
     externalData = other.externalData;
   }
 
@@ -59,9 +68,29 @@ public final class Options {
     return this;
   }
 
-  /** "gpu", "cpu", an index or part of a name. Default: the best GPU, else a CPU device. */
+  /** "gpu", "cpu", an index, part of a name, or "reference". Default: a GPU, else a CPU device. */
   public Options device(String selector) {
     return set("device", selector);
+  }
+
+  /** Loads models on an open device, whose own options then decide the cache, slices and logger. */
+  public Options onDevice(Device open) {
+    device = open;
+    return this;
+  }
+
+  /** Without OpenCL, runs on the very slow host reference instead of throwing NO_DEVICE. */
+  public Options fallBackToReference() {
+    return set("fallback", "reference");
+  }
+
+  /** Cuts long launches so that the screen can be drawn. 0 cuts none; phones have a default. */
+  public Options sliceMilliseconds(double length) {
+    return set("slice_ms", Double.toString(length));
+  }
+
+  public Options priority(Priority priority) {
+    return set("priority", priority.name().toLowerCase(Locale.ROOT));
   }
 
   public Options precision(Precision precision) {
@@ -97,6 +126,7 @@ public final class Options {
     return set("top_k", Integer.toString(k));
   }
 
+  /** By default warnings go to java.util.logging, and so to logcat. Null drops them. */
   public Options logger(Logger logger) {
     this.logger = logger;
     return this;
@@ -113,14 +143,21 @@ public final class Options {
   }
 
   byte[][] encodeSettings() {
-    byte[][] encoded = new byte[settings.size()][];
-    for (int i = 0; i < encoded.length; i++) {
-      encoded[i] = Native.encode(settings.get(i));
-    }
-    return encoded;
+    return Native.encode(settings);
   }
 
   Callbacks newCallbacks() {
-    return new Callbacks(logger, externalData);
+    return new Callbacks(logger, externalData, null);
+  }
+
+  /** Null unless one was set. */
+  Device getDevice() {
+    return device;
+  }
+
+  private static void logWarning(LogLevel level, String message) {
+    if (level == LogLevel.WARNING) {
+      java.util.logging.Logger.getLogger("onnxcl").warning(message);
+    }
   }
 }

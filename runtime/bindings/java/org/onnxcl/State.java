@@ -4,7 +4,6 @@ import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.LongFunction;
 
 /**
  * Outputs that are the next run's inputs, such as a key-value cache, kept on the device. It starts
@@ -30,44 +29,27 @@ public final class State implements AutoCloseable {
 
   /** The entries in the longest cache; 0 if there is none. */
   public long getLength() {
-    return call(Native::stateLength);
+    return handle.call(Native::stateLength);
   }
 
   public void reset() {
-    call(
-        address -> {
-          Native.resetState(address);
-          return null;
-        });
+    handle.run(Native::resetState);
   }
 
   /** Keeps the first entries of each cache. Recurrent state cannot be truncated. */
   public void truncate(long length) {
-    call(
-        address -> {
-          Native.truncateState(address, length);
-          return null;
-        });
+    handle.run(address -> Native.truncateState(address, length));
   }
 
   /** Moves no data until the two go different ways. */
   public State copy() {
-    return new State(call(Native::copyState), pairs);
+    return new State(handle.call(Native::copyState), pairs);
   }
 
   /** Safe to repeat, and to call from any thread. A run in progress finishes first. */
   @Override
   public void close() {
     handle.close();
-  }
-
-  private <T> T call(LongFunction<T> function) {
-    long address = handle.acquire();
-    try {
-      return function.apply(address);
-    } finally {
-      handle.release();
-    }
   }
 
   private static Map<String, String> namesOf(

@@ -5,7 +5,7 @@ import java.nio.ByteOrder;
 import java.util.Arrays;
 
 /** A dense row-major array in a direct buffer. It is garbage-collected, and needs no closing. */
-public final class Tensor {
+public final class Tensor implements Value {
   private final DataType type;
   private final long[] shape;
   private final ByteBuffer buffer;
@@ -52,10 +52,12 @@ public final class Tensor {
     return tensor;
   }
 
+  @Override
   public DataType getType() {
     return type;
   }
 
+  @Override
   public long[] getShape() {
     return shape.clone();
   }

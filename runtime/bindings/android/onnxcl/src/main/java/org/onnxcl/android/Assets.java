@@ -2,17 +2,18 @@ package org.onnxcl.android;
 
 import android.content.res.AssetFileDescriptor;
 import android.content.res.AssetManager;
-import java.io.ByteArrayOutputStream;
+import java.io.File;
 import java.io.FileInputStream;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import org.onnxcl.Model;
 import org.onnxcl.Options;
 
-/** Loads models from an app's assets: mapped if they are stored uncompressed, else copied. */
+/** Loads models from an app's assets: mapped in place, or from a temporary file if compressed. */
 public final class Assets {
   private static final int CHUNK_BYTES = 1 << 16;
 
@@ -56,14 +57,20 @@ public final class Assets {
     }
   }
 
+  /** Direct buffers count against the Java heap too, but a mapping does not. */
   private static ByteBuffer copy(AssetManager assets, String name) throws IOException {
-    try (InputStream stream = assets.open(name)) {
-      ByteArrayOutputStream bytes = new ByteArrayOutputStream(stream.available());
-      byte[] chunk = new byte[CHUNK_BYTES];
-      for (int count = stream.read(chunk); count >= 0; count = stream.read(chunk)) {
-        bytes.write(chunk, 0, count);
+    // An app's temporary folder is its cache folder.
+    File path = File.createTempFile("onnxcl", ".asset");
+    try (RandomAccessFile file = new RandomAccessFile(path, "rw")) {
+      // It lasts for as long as it is open or mapped, and a crash leaves nothing behind.
+      path.delete();
+      try (InputStream stream = assets.open(name)) {
+        byte[] chunk = new byte[CHUNK_BYTES];
+        for (int count = stream.read(chunk); count >= 0; count = stream.read(chunk)) {
+          file.write(chunk, 0, count);
+        }
       }
-      return ByteBuffer.wrap(bytes.toByteArray());
+      return file.getChannel().map(FileChannel.MapMode.READ_ONLY, 0, file.length());
     }
   }
 }

@@ -1,0 +1,6 @@
+package android.graphics;
+
+/** Test stand-in. */
+public final class ImageFormat {
+  public static final int YUV_420_888 = 0x23;
+}

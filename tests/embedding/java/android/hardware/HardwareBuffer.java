@@ -1,0 +1,4 @@
+package android.hardware;
+
+/** Test stand-in. */
+public record HardwareBuffer(int getWidth, int getHeight) {}

@@ -1,4 +1,0 @@
-package android.os;
-
-/** Test stand-in. */
-public final class Bundle {}

@@ -1,6 +1,0 @@
-package android.view;
-
-/** Test stand-in. */
-public final class Gravity {
-  public static final int CENTER = 17;
-}
