@@ -3,17 +3,19 @@
 # download. tools/fetch-sources repeats the versions.
 
 include(FetchContent)
+include(${CMAKE_CURRENT_LIST_DIR}/pinned_folder.cmake)
 set(ONNXCL_PROTOBUF_VERSION 3.21.12)
 if(POLICY CMP0135)
   cmake_policy(SET CMP0135 NEW)
 endif()
 
 # Sets <name>_SOURCE_DIR.
-function(onnxcl_fetch name url sha256)
+function(onnxcl_fetch name version url sha256)
   string(TOUPPER FETCHCONTENT_SOURCE_DIR_${name} override)
   # The default below stays out of the cache, which an enclosing project shares.
   set(${override} "" CACHE PATH "Local sources of ${name}")
-  if(NOT ${override} AND IS_DIRECTORY ${ONNXCL_SOURCES_DIR}/${name})
+  onnxcl_is_pinned_folder(${ONNXCL_SOURCES_DIR}/${name} ${version} is_pinned)
+  if(NOT ${override} AND is_pinned)
     set(${override} ${ONNXCL_SOURCES_DIR}/${name})
   endif()
   # A subfolder that does not exist keeps FetchContent from adding every target to the build.
@@ -23,7 +25,8 @@ function(onnxcl_fetch name url sha256)
 endfunction()
 
 function(onnxcl_build_abseil)
-  onnxcl_fetch(abseil https://github.com/abseil/abseil-cpp/archive/refs/tags/20220623.1.tar.gz
+  onnxcl_fetch(abseil 20220623.1
+    https://github.com/abseil/abseil-cpp/archive/refs/tags/20220623.1.tar.gz
     91ac87d30cc6d79f9ab974c51874a704de9c2647c40f6932597329a282217ba8)
   # Abseil's ABI depends on the language standard.
   set(CMAKE_CXX_STANDARD 20)
@@ -56,7 +59,7 @@ function(onnxcl_provide_protoc source_dir)
 endfunction()
 
 function(onnxcl_build_protobuf)
-  onnxcl_fetch(protobuf
+  onnxcl_fetch(protobuf ${ONNXCL_PROTOBUF_VERSION}
     https://github.com/protocolbuffers/protobuf/archive/refs/tags/v${ONNXCL_PROTOBUF_VERSION}.tar.gz
     930c2c3b5ecc6c9c12615cf5ad93f1cd6e12d0aba862b572e076259970ac3a53)
   foreach(feature BUILD_PROTOC_BINARIES BUILD_SHARED_LIBS BUILD_TESTS INSTALL WITH_ZLIB)
@@ -64,6 +67,7 @@ function(onnxcl_build_protobuf)
   endforeach()
   add_subdirectory(${protobuf_SOURCE_DIR} third_party/protobuf EXCLUDE_FROM_ALL)
   target_compile_options(libprotobuf-lite PRIVATE -w -ffunction-sections -fdata-sections)
+  onnxcl_favour_size(libprotobuf-lite)
   target_include_directories(onnxcl_protobuf SYSTEM INTERFACE ${protobuf_SOURCE_DIR}/src)
   target_link_libraries(onnxcl_protobuf INTERFACE libprotobuf-lite)
   onnxcl_provide_protoc(${protobuf_SOURCE_DIR})
@@ -71,9 +75,9 @@ endfunction()
 
 function(onnxcl_build_text_libraries)
   # Later releases of RE2 need a later Abseil.
-  onnxcl_fetch(re2 https://github.com/google/re2/archive/refs/tags/2022-06-01.tar.gz
+  onnxcl_fetch(re2 20220601 https://github.com/google/re2/archive/refs/tags/2022-06-01.tar.gz
     f89c61410a072e5cbcf8c27e3a778da7d6fd2f2b5b1445cd4f4508bee946ab0f)
-  onnxcl_fetch(utf8proc https://github.com/JuliaStrings/utf8proc/archive/refs/tags/v2.8.0.tar.gz
+  onnxcl_fetch(utf8proc 2.8.0 https://github.com/JuliaStrings/utf8proc/archive/refs/tags/v2.8.0.tar.gz
     a0a60a79fe6f6d54e7d411facbfcc867a6e198608f2cd992490e46f04b1bcecc)
   # Lets these variables decide the libraries' options, and CMake 4 read their lists.
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
@@ -84,6 +88,7 @@ function(onnxcl_build_text_libraries)
   foreach(name re2 utf8proc)
     add_subdirectory(${${name}_SOURCE_DIR} third_party/${name} EXCLUDE_FROM_ALL)
     target_compile_options(${name} PRIVATE -w -ffunction-sections -fdata-sections)
+    onnxcl_favour_size(${name})
     target_link_libraries(onnxcl_${name} INTERFACE ${name})
   endforeach()
 endfunction()

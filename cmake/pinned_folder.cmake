@@ -1,0 +1,16 @@
+# Whether `folder` may stand in for the download of `version`. One that was unpacked from a
+# distribution's package says which version that had, and an earlier setup may have left another.
+function(onnxcl_is_pinned_folder folder version result)
+  set(${result} FALSE PARENT_SCOPE)
+  if(NOT IS_DIRECTORY ${folder})
+    return()
+  endif()
+  if(EXISTS ${folder}/debian/changelog)
+    file(STRINGS ${folder}/debian/changelog heading LIMIT_COUNT 1)
+    if(NOT heading MATCHES "\\(${version}[-+]")
+      message(STATUS "${folder} is not version ${version}, which will be downloaded")
+      return()
+    endif()
+  endif()
+  set(${result} TRUE PARENT_SCOPE)
+endfunction()
