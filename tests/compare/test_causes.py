@@ -50,6 +50,27 @@ def test_a_branch_on_rounding_noise(compare, tmp_path, flags):
     assert (verdict["branch"]["name"], verdict["branch"]["tensor"]) == ("sign", "noise")
 
 
+def test_a_phase_that_branches_on_an_imaginary_part_of_zero(compare, tmp_path):
+    # A smooth signal has nearly all its energy in the first bin, which is real.
+    graph = """(float[1,400,1] x) => (float[1,77,11] y) {
+        smooth = Sub(x, level)
+        spectra = STFT(smooth, hop, window)
+        real = Gather<axis=3>(spectra, first)
+        imaginary = Gather<axis=3>(spectra, second)
+        ratio = Div(imaginary, real)
+        angle = Atan(ratio)
+        [sign] above = Greater(imaginary, zero)
+        turn = Where(above, pi, zero)
+        y = Add(angle, turn)
+    }"""
+    window = np.float32(np.sin(np.pi * np.arange(20) / 20) ** 2)
+    numbers = {"hop": np.int64(5), "first": np.int64(0), "second": np.int64(1)}
+    numbers |= {"level": np.float32(12), "zero": np.float32(0), "pi": np.float32(np.pi)}
+    model = save_model(tmp_path / "m.onnx", graph, window=window, **numbers)
+    verdict = compare(model, status=1)["verdict"]
+    assert (verdict["cause"], verdict["branch"]["name"]) == ("branches_on_noise", "sign")
+
+
 def test_a_branch_is_no_excuse_for_a_wrong_layer(compare, tmp_path):
     graph = NOISY_SIGNS.replace("Concat<axis=1>(x, x)", "Neg(x)")
     w = RANDOM.normal(size=(512, 16)).astype(np.float32)

@@ -27,12 +27,16 @@ BRANCHES |= {"Shrink", "QuantizeLinear", "DynamicQuantizeLinear"}
 NEVER_ROUNDS = ONLY_MOVES_ELEMENTS | READS_NO_ELEMENTS | BRANCHES
 NEVER_ROUNDS |= {"Concat", "Slice", "Split", "Gather", "Expand", "Tile", "Pad", "Where", "Abs"}
 NEVER_ROUNDS |= {"Neg", "Relu", "Clip", "Min", "Max", "ReduceMin", "ReduceMax", "MaxPool"}
+# Where their terms cancel, a result's error is that of the terms, however small the result.
+SUMS = {"MatMul", "Gemm", "Einsum", "Conv", "ConvTranspose", "DFT", "STFT"}
+SUMS |= {"ReduceSum", "ReduceMean", "CumSum"}
 FLOAT_TYPES = {TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16}
 
 SINGLE_ULP = 2.0**-23
 HALF_ULP = 2.0**-11
-# What a long float32 sum can be off by, relative to its terms.
+# What a long float32 sum can be off by, relative to its terms: at worst, and typically.
 SUM_NOISE = 1e-5
+TYPICAL_SUM_NOISE = 1e-6
 DRAWS = 2
 
 
@@ -99,6 +103,7 @@ class Layer:
             if model.initializers[name].data_type == TensorProto.FLOAT:
                 self.values[name] = model.array(model.initializers[name])
         self.nodes = model.nodes_giving(needed - feeds.keys() - {""})
+        self.sums = {node.output[0] for node in self.nodes if node.op_type in SUMS}
         self.sessions = []
         # The tensors that depend on the data, and those of them that rounding has touched.
         self.varying = set(feeds)
@@ -189,6 +194,8 @@ class Examination:
         if name not in self.layer.varying:
             return self._stored(value) if value.ndim > 1 else value
         size = self.input_errors.get(name, 0)
+        if name in self.layer.sums and value.size:
+            size = size + TYPICAL_SUM_NOISE * norm(finite(value)) / np.sqrt(value.size)
         if node.op_type not in NEVER_ROUNDS:
             size = size + np.abs(finite(value)) * max(self.ulp, float(np.finfo(value.dtype).eps))
         return self._stored(np.asarray(value + size * signs(name, draw, value.shape), value.dtype))
