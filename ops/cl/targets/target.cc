@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -32,6 +33,8 @@ ONNXCL_FAMILIES(ONNXCL_DECLARE)
 
 namespace {
 
+constexpr char kMesaFolder[] = "mesa";
+
 #define ONNXCL_CALL(function) function(),
 std::vector<Family> Families() { return {ONNXCL_FAMILIES(ONNXCL_CALL)}; }
 
@@ -43,10 +46,17 @@ Family FamilyOf(const ocl::DeviceInfo& device) {
   Fail(ErrorKind::kInternal, "no family recognises ", device.name);
 }
 
+// Mesa's CPU driver keeps functions as calls, and crashes on one that takes an image.
+bool IsLlvmpipe(const ocl::DeviceInfo& device) {
+  return device.platform == kRusticl && device.type == ocl::DeviceType::kCpu;
+}
+
 Target Recognized(const ocl::DeviceInfo& device) {
   const Family family = FamilyOf(device);
   Target target{family.name, family.policy(device), device};
-  if (device.platform == kRusticl) target.policy.driver.intrinsics_folder = "mesa";
+  if (device.platform == kRusticl && !IsLlvmpipe(device)) {
+    target.policy.driver.intrinsics_folder = kMesaFolder;
+  }
   return target;
 }
 
@@ -90,6 +100,10 @@ Target IdentifyTarget(const ocl::DeviceInfo& device, const std::string& name) {
   const ocl::DeviceInfo limits = Limited(device, profile);
   Target target{family.name, family.policy(limits), limits};
   target.policy.driver = present.policy.driver;
+  // So that those files can be run without such a GPU.
+  if (std::string_view(profile.platform) == kRusticl && !IsLlvmpipe(device)) {
+    target.policy.driver.intrinsics_folder = kMesaFolder;
+  }
   return target;
 }
 
