@@ -217,6 +217,10 @@ string Operation(const ir::ExprNode& node, const std::vector<string>& operands, 
     case ExprOp::kLessEqual:
       return is_bool ? StrCat("!", a, " | ", b) : AsBool(from, infix("<="), width);
     case ExprOp::kSelect: {
+      // Mesa 25.0's CPU driver crashes on `?:` between a byte and a constant.
+      if (width == 1 && ValueBits(node.dtype) == 8) {
+        return StrCat("select(", b, ", ", operands[1], ", (char)", a, ")");
+      }
       const string mask =
           width == 1 ? "" : StrCat("convert_", IntegerType(ValueBits(node.dtype), true), width);
       return StrCat(mask, "(", a, ") ? ", operands[1], " : ", b);
