@@ -53,6 +53,7 @@ def save_external(folder, location, **entries):
         (b"PK\x03\x04archive/data.pkl", "PyTorch"),
         (b"\x80\x02\x8a\x0a", "PyTorch"),
         (b"\x1c\0\0\0TFL3", "TFLite"),
+        (b"\x14\0\0\0ORTM", "use the .onnx file"),
         (b'\x40\0\0\0\0\0\0\0{"weight"', "safetensors"),
         (b"\x08\x07", "no graph"),
     ],
@@ -131,6 +132,29 @@ def test_external_ranges(refusal, tmp_path, entries, named):
 def test_bad_nodes(refusal, tmp_path, body, named):
     path = save_model(tmp_path / "model.onnx", f"(float[2] x) => (float[2] y) {{ {body} }}")
     assert named in refusal(path)
+
+
+@pytest.mark.parametrize(
+    ("body", "named"),
+    [
+        ("y = Relu(x, x)", "input 1"),
+        ("z, y = Relu(x)", "output 1"),
+        ("y = com.microsoft.MoE<use_sparse_mixer=1>(x, x, x)", "use_sparse_mixer"),
+        ("y = com.microsoft.nchwc.ReorderInput(x)", "ORT_ENABLE_EXTENDED"),
+    ],
+)
+def test_inspect_lists_what_is_not_implemented(onnx_run, tmp_path, body, named):
+    path = save_model(tmp_path / "model.onnx", f"(float[2] x) => (float[2] y) {{ {body} }}")
+    assert named in onnx_run("inspect", path, status=2).stdout
+
+
+def test_a_newer_opset_needs_the_option(onnx_run, refusal, tmp_path):
+    newer = onnx.defs.onnx_opset_version() + 1
+    path = save_model(tmp_path / "model.onnx", ADD, newer, w=WEIGHTS)
+    assert "--allow-newer-opsets" in refusal(path)
+    save_data_set(tmp_path, [WEIGHTS], [2 * WEIGHTS])
+    result = onnx_run("test", tmp_path, "--allow-newer-opsets")
+    assert f"opset {newer} runs as opset {newer - 1}" in result.stderr
 
 
 def test_unsorted_nodes(check, tmp_path):

@@ -118,6 +118,8 @@ void AddModelOptions(CLI::App& app, ModelOptions& to) {
        }) {
     option->check(AtLeast(0))->capture_default_str();
   }
+  limits.Flag("--allow-newer-opsets", to.limits.allow_newer_opsets,
+              "Run an unknown opset as the newest known, with a warning");
 }
 
 void AddInputOptions(CLI::App& app, Arguments& to) {
