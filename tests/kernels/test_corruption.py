@@ -1,14 +1,25 @@
 """Whichever kernel a compiler gets wrong, a run is right or fails with that kernel's name."""
 
+import os
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from template_cases import CASES
+from text_models import save_model
 
 pytestmark = pytest.mark.full
 
 KERNEL_NAME = re.compile(r"void (run_\w+)\(")
+# It needs a state, which a plain run of onnx-run lacks.
+APPEND = "run_elementwise_append"
+WITH_STATE = """
+import sys, numpy, onnxcl
+session = onnxcl.InferenceSession(sys.argv[1], cache_dir=sys.argv[2])
+session.run(None, {"x": numpy.ones((1, 1, 8), numpy.float32)}, state=session.new_state())
+"""
 
 
 @pytest.fixture(scope="module")
@@ -39,15 +50,30 @@ def outputs_of(onnx_run, arguments, folder, **settings):
 
 @pytest.mark.parametrize("damage", ["groups", "values"])
 def test_each_kernel_in_turn(onnx_run, shim, kernels, smallest_cases, tmp_path, damage):
-    assert set(smallest_cases) == kernels
+    assert set(smallest_cases) == kernels - {APPEND}
     for name, arguments in smallest_cases.items():
         _, expected = outputs_of(onnx_run, [*arguments, "--device", "reference"], tmp_path / name)
         env = shim(corrupt=f"void {name}(", damage=damage)
+        if name == "run_attention_combine":  # On a CPU the splits combine themselves.
+            env |= shim(small_gpu=1)
         result, outputs = outputs_of(onnx_run, arguments, tmp_path / f"{name}_corrupt", env=env)
-        print(name, damage, result.returncode, "noticed" if name in result.stderr else "")
+        # Not every kernel has a hook whose values could be damaged.
+        assert name in result.stderr or damage == "values", name
         if result.returncode != 0:
             assert result.returncode == 3 and name in result.stderr, result.stderr
             continue
         assert len(outputs) == len(expected) > 0
         for output, wanted in zip(outputs, expected, strict=True):
             np.testing.assert_allclose(output, wanted, rtol=5e-3, atol=1e-3, err_msg=name)
+
+
+@pytest.mark.parametrize("damage", ["groups", "values"])
+def test_a_cache_that_grows_in_place(root, build_dir, shim, tmp_path, damage):
+    graph = """(float[1,n,8] past, float[1,1,8] x) => (float[1,m,8] present) {
+        present = Concat<axis = 1>(past, x) }"""
+    model = save_model(tmp_path / "model.onnx", graph)
+    settings = {"PYTHONPATH": root / "runtime/bindings/python", "ONNXCL_BUILD": build_dir}
+    env = os.environ | settings | shim(corrupt=f"void {APPEND}(", damage=damage)
+    command = [sys.executable, "-c", WITH_STATE, model, tmp_path / "cache"]
+    result = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert result.returncode != 0 and APPEND in result.stderr, result.stderr
