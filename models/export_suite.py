@@ -31,7 +31,8 @@ def _export_float(model: SuiteModel, folder: Path, threads: int) -> None:
     if threads:
         torch.set_num_threads(threads)
     feeds = suite_networks.make_feeds(model)
-    model_folder.export_module(suite_networks.make_network(model), feeds, ["output"], folder)
+    network = suite_networks.make_network(model)
+    model_folder.export_module(network, feeds, ["output"], folder, model.dynamo)
     model_folder.write_test_data(folder, feeds, model_folder.FLOAT_TOLERANCE, threads)
 
 

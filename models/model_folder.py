@@ -26,7 +26,9 @@ def is_complete(folder: Path) -> bool:
     return (folder / "tolerance.json").exists()
 
 
-def export_module(module: Any, feeds: Feeds, outputs: Sequence[str], folder: Path) -> None:
+def export_module(
+    module: Any, feeds: Feeds, outputs: Sequence[str], folder: Path, dynamo: bool = False
+) -> None:
     """Writes a PyTorch module as folder/model.onnx, with the shapes of `feeds`."""
     import torch
 
@@ -42,8 +44,9 @@ def export_module(module: Any, feeds: Feeds, outputs: Sequence[str], folder: Pat
             str(folder / "model.onnx"),
             input_names=list(feeds),
             output_names=list(outputs),
-            opset_version=OPSET,
-            dynamo=False,
+            opset_version=None if dynamo else OPSET,
+            dynamo=dynamo,
+            external_data=False,
         )
 
 
