@@ -102,12 +102,19 @@ Value ZeroOrDefault(Builder& builder, Value zero, DType dtype) {
 }
 
 Quantized QuantizeDynamically(Builder& builder, Value x) {
-  const auto extreme = [&](ir::Combine combine) {
-    if (x->empty()) return ir::FloatConstant(kFloat, 0);
-    return ReadScalar(builder, builder.Reduce(x, combine, AxisRange(0, x->rank())));
+  // One reduction finds both ends, as the largest of x and of -x.
+  Value ends = builder.Full(kFloat, {2}, 0);
+  if (!x->empty()) {
+    Shape twice = x->shape;
+    twice.insert(twice.begin(), 2);
+    const Value both = builder.Map(kFloat, twice, Select(ir::Coordinate(0) < 1, Read(x), -Read(x)));
+    ends = builder.Reduce(both, ir::Combine::kMax, AxisRange(1, both->rank()));
+  }
+  const auto end = [&](int which) {
+    return Max(ReadScalar(builder, builder.SliceAxis(ends, 0, which, 1)), 0);
   };
-  const Expr low = Min(extreme(ir::Combine::kMin), 0);
-  const Expr high = Max(extreme(ir::Combine::kMax), 0);
+  const Expr high = end(0);
+  const Expr low = -end(1);
   const Expr step = Select(Equal(low, high), 1, (high - low) / 255);
   const Value scale = builder.Map(kFloat, {}, step);
   const Value zero = builder.Map(DType::kUInt8, {}, Cast(Round(-low / step), DType::kUInt8));

@@ -12,6 +12,8 @@ namespace {
 
 // Larger constants are left to the device, which is faster and does not grow the host's memory.
 constexpr int64_t kMostFoldedElements = 4096;
+// Indices are checked when folded. On the device that check would have to be part of every run.
+constexpr int64_t kMostFoldedIndices = 1 << 16;
 
 bool HasStaticAttributes(const Op& op) {
   const auto is_static = [](const Window& window) {
@@ -29,7 +31,10 @@ bool HasStaticAttributes(const Op& op) {
 }
 
 bool IsFoldable(const Node& node) {
-  const auto is_small = [](const Node& x) { return x.size().nominal() <= kMostFoldedElements; };
+  const auto is_small = [](const Node& x) {
+    const bool may_index = x.dtype == DType::kInt64 || x.dtype == DType::kInt32;
+    return x.size().nominal() <= (may_index ? kMostFoldedIndices : kMostFoldedElements);
+  };
   return node.is_constant && !node.Is<ConstantOp>() && !node.Is<DequantizeOp>() && is_small(node) &&
          std::all_of(node.inputs.begin(), node.inputs.end(),
                      [&](Value input) { return input->Is<ConstantOp>() && is_small(*input); });

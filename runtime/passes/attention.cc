@@ -92,17 +92,16 @@ std::vector<Value> FindScoreSteps(Value scores, int steps_left) {
   return {};
 }
 
-// The shape in which masks and biases are applied; empty if they do not agree on one.
-std::optional<Shape> FindDomain(const std::vector<Value>& steps) {
-  std::optional<Shape> domain;
+// The finest of the shapes in which masks and biases are applied.
+Shape FindDomain(const std::vector<Value>& steps) {
+  Value finest = nullptr;
   for (Value step : steps) {
     const auto* map = step->As<ir::MapOp>();
     if (map == nullptr) continue;
     if (step->inputs.size() == 1 && !ir::Contains(map->expr, ExprOp::kCoordinate)) continue;
-    if (domain && !SameShape(*domain, step->shape)) return std::nullopt;
-    domain = step->shape;
+    if (finest == nullptr || step->rank() > finest->rank()) finest = step;
   }
-  return domain ? domain : steps.front()->shape;
+  return (finest != nullptr ? finest : steps.front())->shape;
 }
 
 // Moves a uniform factor of q or k, under any views, onto the score.
@@ -140,7 +139,13 @@ Value MakeAttention(Builder& builder, Value node, const ir::AttentionOp& op,
   Value k = Unscaled(builder, first->inputs[1], score, kMostSteps);
   for (size_t i = 1; i < steps.size(); ++i) {
     if (!steps[i]->Is<ir::MapOp>()) continue;
-    score = ReplaceReads(MapFormula(steps[i]), steps[i - 1], AsStored(score, steps[i - 1]->dtype));
+    Expr step = ReplaceReads(MapFormula(steps[i]), steps[i - 1], ir::Result(DType::kFloat32));
+    if (!SameShape(steps[i]->shape, domain))
+      step = ReshapeFormula(builder, step, steps[i]->shape, domain);
+    if (step.empty()) return nullptr;
+    const Expr before = AsStored(score, steps[i - 1]->dtype);
+    score = ir::Transform(
+        step, [&](const Expr& x) { return x->op == ExprOp::kResult ? before : Expr(); });
   }
   q = InDomain(builder, q, first->shape, domain);
   k = InDomain(builder, k, first->shape, domain);
@@ -168,8 +173,7 @@ Value Recognize(Builder& builder, Value node) {
   if (softmax == nullptr || softmax->is_constant) return nullptr;
   const std::vector<Value> steps = FindScoreSteps(softmax->inputs[0], kMostSteps);
   if (steps.empty() || !IsHeadSize(steps.front()->inputs[0]->shape.back())) return nullptr;
-  const std::optional<Shape> domain = FindDomain(steps);
-  return domain ? MakeAttention(builder, node, op, steps, *domain) : nullptr;
+  return MakeAttention(builder, node, op, steps, FindDomain(steps));
 }
 
 }  // namespace

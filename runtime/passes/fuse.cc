@@ -298,6 +298,7 @@ void Fuse(ir::Graph& graph) {
   InlineMaps(graph, Readers::kAny);
   FuseEpilogues(graph, Widening::kAllowed);
   ir::Rewrite(graph, DropCopy);
+  ir::Rewrite(graph, NormalizeGatheredRows);
 }
 
 }  // namespace onnxcl::passes

@@ -18,7 +18,7 @@ struct Pass {
   bool is_optional = true;
 };
 
-constexpr std::array<Pass, 12> kPasses = {{
+constexpr auto kPasses = std::to_array<Pass>({
     {"append", AppendInPlace},
     {"expand_append", ExpandAppends, false},
     {"share", ShareDuplicates},
@@ -30,8 +30,9 @@ constexpr std::array<Pass, 12> kPasses = {{
     {"last_position", NarrowToLastPosition},
     {"merge_matmul", MergeMatMuls},
     {"fold_scale", FoldScales},
+    {"gather", GatherRearrangements},
     {"fuse", Fuse},
-}};
+});
 
 bool Has(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();

@@ -17,6 +17,7 @@ void RecognizeAttention(ir::Graph& graph);
 void NarrowToLastPosition(ir::Graph& graph);
 void MergeMatMuls(ir::Graph& graph);
 void FoldScales(ir::Graph& graph);
+void GatherRearrangements(ir::Graph& graph);
 // The passes above expect nodes without prologues and epilogues, Attention and Append aside.
 void Fuse(ir::Graph& graph);
 void ApplyPrecision(ir::Graph& graph, const ModelOptions& options);

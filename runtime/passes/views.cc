@@ -17,34 +17,6 @@ constexpr int kMostViewsCrossed = 6;
 // A constant operand may be repeated up to this size to get it across a Reshape.
 constexpr int64_t kMostRepeatedElements = 1 << 14;
 
-// Axes on either side of a Reshape that hold the same elements. Those of extent 1 are left out.
-struct AxisGroup {
-  std::vector<int> from;
-  std::vector<int> to;
-};
-
-std::vector<AxisGroup> GroupAxes(const Shape& from, const Shape& to) {
-  std::vector<AxisGroup> groups;
-  Dim from_size = 1;
-  Dim to_size = 1;
-  size_t i = 0;
-  size_t j = 0;
-  while (i < from.size() || j < to.size()) {
-    if (Same(from_size, to_size)) {
-      groups.emplace_back();
-      from_size = to_size = 1;
-    }
-    if (j == to.size() || (i < from.size() && from_size.nominal() <= to_size.nominal())) {
-      if (!Same(from[i], 1)) groups.back().from.push_back(static_cast<int>(i));
-      from_size *= from[i++];
-    } else {
-      if (!Same(to[j], 1)) groups.back().to.push_back(static_cast<int>(j));
-      to_size *= to[j++];
-    }
-  }
-  return groups;
-}
-
 // The coordinate on `axis` of `from` in terms of those of `to`; empty if that takes a division.
 Expr ReshapeCoordinate(int axis, const Shape& from, const Shape& to) {
   if (Same(from[axis], 1)) return ir::IntConstant(DType::kInt32, 0);
@@ -144,6 +116,28 @@ Value Sink(Builder& builder, Value view) {
 }
 
 }  // namespace
+
+std::vector<AxisGroup> GroupAxes(const Shape& from, const Shape& to) {
+  std::vector<AxisGroup> groups;
+  Dim from_size = 1;
+  Dim to_size = 1;
+  size_t i = 0;
+  size_t j = 0;
+  while (i < from.size() || j < to.size()) {
+    if (Same(from_size, to_size)) {
+      groups.emplace_back();
+      from_size = to_size = 1;
+    }
+    if (j == to.size() || (i < from.size() && from_size.nominal() <= to_size.nominal())) {
+      if (!Same(from[i], 1)) groups.back().from.push_back(static_cast<int>(i));
+      from_size *= from[i++];
+    } else {
+      if (!Same(to[j], 1)) groups.back().to.push_back(static_cast<int>(j));
+      to_size *= to[j++];
+    }
+  }
+  return groups;
+}
 
 bool IsBatchReshape(Value node) {
   if (!node->Is<ir::ReshapeOp>() || node->rank() < 2 || node->inputs[0]->rank() < 2) return false;

@@ -9,6 +9,15 @@ namespace onnxcl::passes {
 inline bool IsRearrangement(ir::Value node) {
   return node->Is<ir::ReshapeOp>() || node->Is<ir::TransposeOp>();
 }
+
+// Axes on either side of a Reshape that hold the same elements. Those of extent 1 are left out.
+struct AxisGroup {
+  std::vector<int> from;
+  std::vector<int> to;
+};
+
+std::vector<AxisGroup> GroupAxes(const Shape& from, const Shape& to);
+
 // A Reshape that changes only the axes before the last two.
 bool IsBatchReshape(ir::Value node);
 bool SwapsLastTwoAxes(ir::Value node);
@@ -28,5 +37,8 @@ ir::Expr ReshapeFormula(ir::Builder& builder, const ir::Expr& formula, const Sha
 void HoistMaps(ir::Graph& graph);
 // Turns view(Map(x)) into Map(view(x)) where the readers could then take in the Map.
 void SinkMaps(ir::Graph& graph);
+// A rule for Rewrite: a Map that only picks whole rows of a fused Norm becomes a Norm of those
+// rows.
+ir::Value NormalizeGatheredRows(ir::Builder& builder, ir::Value map);
 
 }  // namespace onnxcl::passes
