@@ -13,6 +13,10 @@
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #endif
 
+// The kernels of a bundle (runtime/cl/bundle.h) share what stands under a ONCE_ guard.
+#ifndef ONCE_COMMON
+#define ONCE_COMMON
+
 #include "intrinsics/inline.cl"
 
 #define PRAGMA(text) _Pragma(#text)
@@ -77,15 +81,29 @@ INLINE long integer_power(long base, long exponent) {
 }
 
 #include "intrinsics/arithmetic.cl"
+#endif
+
 #if USES_BYTES
+#ifndef ONCE_BYTES
+#define ONCE_BYTES
 #include "intrinsics/bytes.cl"
 #endif
+#endif
 #if USES_ERF
+#ifndef ONCE_ERF
+#define ONCE_ERF
 #include "include/erf.cl"
 #endif
+#endif
 #if USES_HALF
+#ifndef ONCE_HALF
+#define ONCE_HALF
 #include "intrinsics/half.cl"
 #endif
+#endif
 #if USES_BIT_CODED_TYPES
+#ifndef ONCE_BIT_CODED_TYPES
+#define ONCE_BIT_CODED_TYPES
 #include "include/bit_coded_types.cl"
+#endif
 #endif

@@ -4,6 +4,9 @@
 // The residual a - x * y is exact without fma, which some devices only emulate: each factor is cut
 // into two halves of 12 bits, whose products fit a float.
 
+#ifndef ONCE_EXACT_DIVISION
+#define ONCE_EXACT_DIVISION
+
 #define DEFINE_EXACT_DIVISION(n)                                                           \
   INLINE float##n residual##n(float##n a, float##n x, float##n y) {                        \
     const float##n x_high = as_float##n(as_uint##n(x) & 0xFFFFF000u), x_low = x - x_high;  \
@@ -30,3 +33,4 @@ DEFINE_EXACT_DIVISION(2)
 DEFINE_EXACT_DIVISION(4)
 DEFINE_EXACT_DIVISION(8)
 DEFINE_EXACT_DIVISION(16)
+#endif

@@ -14,15 +14,16 @@
 #define LANE_SPACING 1
 #define ROW_WIDTH 1
 #define STEP_WIDTH WIDTH
-#define LOAD(row, at, fill) load(row, at, length - (at), fill)
+#define LOAD_BY(hook, row, at, fill) hook(row, at, length - (at), fill)
 #else
 #define LANE ((int)get_local_id(0) / ROWS_PER_GROUP)
 #define ROW_IN_GROUP ((int)get_local_id(0) % ROWS_PER_GROUP)
 #define LANE_SPACING ROWS_PER_GROUP
 #define ROW_WIDTH WIDTH
 #define STEP_WIDTH 1
-#define LOAD(row, at, fill) load(at, row, rows - (row), fill)
+#define LOAD_BY(hook, row, at, fill) hook(at, row, rows - (row), fill)
 #endif
+#define LOAD(row, at, fill) LOAD_BY(load, row, at, fill)
 #define STEP (LANES * STEP_WIDTH)
 
 #include "include/combine.cl"
@@ -48,12 +49,12 @@
 #define ROW_METHOD(method) OF_ANY_TYPE
 #endif
 
-#define DEFINE_ROW_FOLD(name, op, method)                     \
-  DEFINE_LANE_FOLD(name##_lanes, ROW, op, ROW_METHOD(method)) \
-  INLINE ROW name(T_V x, __local ROW* scratch) {              \
-    FOLD_VECTOR(op, x);                                       \
-    name##_lanes(&total, 1, LANES, LANE_SPACING, scratch);    \
-    return total;                                             \
+#define DEFINE_ROW_FOLD(name, op, method)                           \
+  DEFINE_LANE_FOLD(JOIN(name, _lanes), ROW, op, ROW_METHOD(method)) \
+  INLINE ROW name(T_V x, __local ROW* scratch) {                    \
+    FOLD_VECTOR(op, x);                                             \
+    JOIN(name, _lanes)(&total, 1, LANES, LANE_SPACING, scratch);    \
+    return total;                                                   \
   }
 #define SCRATCH_SIZE (LANES == 1 ? 1 : GROUP_SIZE)
 

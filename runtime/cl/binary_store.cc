@@ -67,6 +67,11 @@ std::optional<std::string> DecodeCacheFile(const std::string& key, std::string_v
 BinaryStore::BinaryStore(std::string folder, int64_t max_bytes)
     : folder_(std::move(folder)), max_bytes_(max_bytes) {}
 
+bool BinaryStore::Has(const std::string& key) const {
+  std::error_code error;
+  return std::filesystem::exists(PathOf(key), error);
+}
+
 std::optional<std::string> BinaryStore::Load(const std::string& key) const {
   const std::optional<std::string> file = TryReadFile(PathOf(key), kLargestFile);
   if (!file) return std::nullopt;

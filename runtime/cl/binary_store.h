@@ -18,6 +18,7 @@ class BinaryStore {
  public:
   BinaryStore(std::string folder, int64_t max_bytes);
 
+  bool Has(const std::string& key) const;
   std::optional<std::string> Load(const std::string& key) const;
   // Throws if the file cannot be written.
   void Save(const std::string& key, std::string_view binary) const;

@@ -68,6 +68,17 @@ Program::Program(const Device& device, const ProgramSource& source, Owned<cl_pro
     Fail(ErrorKind::kDevice, "clBuildProgram failed for kernel ", kernel_name_, " on ",
          device.info().name, ": ", DescribeStatus(status), "\n", BuildLog(program_.get(), device_));
   }
+  ReadLimit();
+}
+
+Program Program::WithKernel(std::string name) const {
+  Program other = *this;
+  other.kernel_name_ = std::move(name);
+  other.ReadLimit();
+  return other;
+}
+
+void Program::ReadLimit() {
   size_t limit = 0;
   Check(Driver().GetKernelWorkGroupInfo(NewKernel().get(), device_, CL_KERNEL_WORK_GROUP_SIZE,
                                         sizeof(limit), &limit, nullptr),

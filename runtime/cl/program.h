@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "runtime/cl/device.h"
@@ -9,13 +10,16 @@
 
 namespace onnxcl::ocl {
 
-// A built program with one kernel. Thread-safe.
+// One kernel of a built program. Thread-safe.
 class Program {
  public:
   // Throws kDevice with the compiler's log.
   static Program FromSource(const Device& device, const ProgramSource& source);
   static Program FromBinary(const Device& device, const ProgramSource& source,
                             const std::string& binary);
+
+  // Another kernel of the same program.
+  Program WithKernel(std::string name) const;
 
   // Kernel objects hold arguments, so threads cannot share one.
   Owned<cl_kernel> NewKernel() const;
@@ -26,8 +30,9 @@ class Program {
 
  private:
   Program(const Device& device, const ProgramSource& source, Owned<cl_program> unbuilt);
+  void ReadLimit();
 
-  Owned<cl_program> program_;
+  std::shared_ptr<std::remove_pointer_t<cl_program>> program_;
   cl_device_id device_;
   std::string kernel_name_;
   int64_t max_work_group_size_ = 0;

@@ -20,6 +20,8 @@ namespace onnxcl::ocl {
 class ProgramCache {
  public:
   explicit ProgramCache(const Device& device);
+  // Builds up to that many sources together, as a Bundle.
+  ProgramCache(const Device& device, size_t bundle_size);
 
   const Program& Get(const ProgramSource& source);
   // One program for each source, built on several threads. The log and `checkpoint`, which may
@@ -48,13 +50,17 @@ class ProgramCache {
 
   Entry& EntryFor(const ProgramSource& source);
   void RunJobs(const std::vector<Job>& jobs, const std::function<void()>& checkpoint);
+  std::vector<std::vector<Job>> Batches(const std::vector<Job>& jobs);
+  void BuildTogether(const std::vector<Job>& jobs);
   void Fill(Entry& entry, const ProgramSource& source);
   Program Build(const std::string& key, const ProgramSource& source);
   std::optional<Program> Load(const std::string& key, const ProgramSource& source);
-  void Save(const std::string& key, const Program& program);
+  std::optional<Program> LoadFromBundle(const std::string& key, const ProgramSource& source);
+  void Save(const std::string& key, const std::function<std::string()>& contents);
   void WarnOnceOfFailedSave();
 
   const Device& device_;
+  size_t bundle_size_;
   std::string device_key_;
   std::optional<BinaryStore> store_;
   Verdicts verdicts_;
@@ -63,6 +69,8 @@ class ProgramCache {
 
   std::mutex mutex_;
   std::map<std::string, Entry> entries_;
+  // Those that were loaded from the folder.
+  std::map<std::string, Program> bundles_;
   std::string save_failure_;
   bool warned_ = false;
 };

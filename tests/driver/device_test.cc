@@ -91,20 +91,24 @@ class CacheTest : public ShimTest {
                                  "void store(global int* x) { *x = ", value, "; }")};
   }
 
+  static int Stored(const Device& device, const Program& program) {
+    const auto kernel = program.NewKernel();
+    const auto buffer = device.buffers().Allocate(sizeof(int));
+    cl_mem memory = buffer->handle();
+    Check(Driver().SetKernelArg(kernel.get(), 0, sizeof(cl_mem), &memory), "clSetKernelArg");
+    int value = 0;
+    Queue queue(device, /*profiling=*/false);
+    queue.Launch(kernel.get(), {1, 1, 1}, {1, 1, 1});
+    queue.Read(*buffer, 0, &value, sizeof(value));
+    queue.Finish();
+    return value;
+  }
+
   // Runs the program on a new device, and says whether it had to be built from source.
   bool Rebuilds(const ProgramSource& source, int expected, DeviceOptions options = {}) {
     if (options.cache_dir.empty()) options.cache_dir = folder();
     const auto device = Open(options);
-    const auto kernel = device->programs().Get(source).NewKernel();
-    const auto buffer = device->buffers().Allocate(sizeof(int));
-    cl_mem memory = buffer->handle();
-    Check(Driver().SetKernelArg(kernel.get(), 0, sizeof(cl_mem), &memory), "clSetKernelArg");
-    int value = 0;
-    Queue queue(*device, /*profiling=*/false);
-    queue.Launch(kernel.get(), {1, 1, 1}, {1, 1, 1});
-    queue.Read(*buffer, 0, &value, sizeof(value));
-    queue.Finish();
-    EXPECT_EQ(value, expected);
+    EXPECT_EQ(Stored(*device, device->programs().Get(source)), expected);
     EXPECT_EQ(device->statistics().programs_built + device->statistics().programs_from_cache, 1);
     return device->statistics().programs_built == 1;
   }
@@ -191,6 +195,49 @@ TEST_F(CacheTest, BuildsEachSourceOfABatchOnceAndShowsProgress) {
   EXPECT_NE(programs[0], programs[1]);
   EXPECT_EQ(Calls("BuildProgram"), 2);
   EXPECT_EQ(progress, "compiling kernels: 2 of 2");
+}
+
+class BundleTest : public CacheTest {
+ protected:
+  // All have the same names for their macro, type, function and kernel.
+  static ProgramSource Part(const std::string& value) {
+    return {.kernel_name = "store", .text = absl::StrCat("#define VALUE ", value, R"(
+#ifndef ONCE_TEST
+#define ONCE_TEST
+#define INLINE static inline
+#if 1
+#endif
+int twice(int x) { return 2 * x; }
+#endif
+typedef int Values[VALUE];
+INLINE int value(void) { return sizeof(Values) / twice(2); }
+kernel void store(global int* x) { *x = value(); })")};
+  }
+
+  // What each stores, in a new cache over the same folder.
+  std::vector<int> Run(Span<const ProgramSource*> sources) {
+    const auto device = Open({.cache_dir = folder()});
+    ProgramCache cache(*device, /*bundle_size=*/3);
+    std::vector<int> values;
+    for (const Program* program : cache.GetAll(sources))
+      values.push_back(Stored(*device, *program));
+    return values;
+  }
+};
+
+TEST_F(BundleTest, BuildsSourcesTogetherAndLoadsEachByItself) {
+  const ProgramSource a = Part("1"), b = Part("2"), c = Part("3"), d = Part("4");
+  EXPECT_EQ(Run({&a, &b, &c, &d}), (std::vector{1, 2, 3, 4}));
+  EXPECT_EQ(Calls("CreateProgramWithSource"), 2);
+  EXPECT_EQ(Run({&c, &b}), (std::vector{3, 2}));
+  EXPECT_EQ(Calls("CreateProgramWithSource"), 2);
+  EXPECT_EQ(Calls("CreateProgramWithBinary"), 1);
+}
+
+TEST_F(BundleTest, APartThatFailsToBuildIsNamedAlone) {
+  const ProgramSource good = Part("1"), bad = Part("no_such_name");
+  EXPECT_TRUE(Fails(ErrorKind::kDevice, "for kernel store on", [&] { Run({&good, &bad}); }));
+  EXPECT_EQ(Run({&good}), std::vector{1});
 }
 
 TEST_F(CacheTest, CachesTheEditedBinary) {

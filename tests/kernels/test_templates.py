@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from template_cases import CASES
@@ -89,7 +90,23 @@ def test_every_kernel_lists_what_it_takes_and_tests_values(templates):
         if "\nKERNEL {" in text:
             assert re.search("^// (Defines|Arguments): ", text, re.MULTILINE), name
         # These would hide a misspelt name from -Wundef. Extensions are the compiler's to define.
-        assert not re.search(r"#ifn?def|defined\((?!cl_)", text), name
+        assert not re.search(r"#ifn?def (?!ONCE_)|defined\((?!cl_)", text), name
+
+
+def test_a_bundle_can_keep_every_kernels_names_apart(templates):
+    """See runtime/cl/bundle.h."""
+    shared = {"common", "inline", "arithmetic", "bytes", "erf", "half", "half_vectors"}
+    shared |= {"bit_coded_types", "exact_division"}
+    forms = (
+        r"INLINE (JOIN\(.*?\)|[^(]*) [a-z]\w*\(|typedef |} \w+;|DEFINE_\w+\([a-z_]+,|KERNEL {|}$"
+    )
+    for name, text in templates.items():
+        if Path(name).stem in shared:
+            assert Path(name).stem == "common" or "#if " not in text, name
+        elif not name.startswith("standalone/"):
+            declarations = re.findall(r"^[\w}].*", text, re.MULTILINE)
+            assert [line for line in declarations if not re.match(forms, line)] == [], name
+            assert not re.search(r"^ *(INLINE [^(]*|DEFINE_\w+\(\w+)##|^ +#", text, re.M), name
 
 
 def test_the_cases_reach_every_template(programs, templates):
