@@ -78,6 +78,8 @@ void AddNormalizations(Problems& to) {
   Add(to, "layer_norm", {kFloat16, kFloat32}, norm({11, 768}, {1}, true));
   Add(to, "rms_norm", {kFloat32, kFloat16}, norm({5, 77}, {1}, false));
   Add(to, "instance_norm", {kFloat32, kFloat16}, norm({2, 3, 47, 53}, {2, 3}, true));
+  Add(to, "long_norm", {kFloat32, kFloat16}, norm({1, 2, 601, 877}, {2, 3}, true));
+  Add(to, "long_norm_strided", {kFloat32}, norm({1, 70001, 6}, {1}, true), 0);
 }
 
 enum class Mask { kNone, kAdded, kCausal, kBlankRow };

@@ -37,18 +37,35 @@ int64_t PartCount(const EmitContext& context, const Walk& walk) {
   return std::clamp<int64_t>(2 * units / walk.groups().hint(), 1, walk.steps().hint() / shortest);
 }
 
+void DefineParts(Kernel& kernel, const Walk& walk, int64_t parts) {
+  kernel.Divisor("parts", parts);
+  kernel.Int("part_length", RoundUp(CeilDiv(walk.length, parts), walk.width));
+}
+
+Access ByPart(const Walk& walk, const Operand& output, const Axes& part_axes) {
+  return {output.shape, {part_axes, walk.kept}, walk.along_row ? 1 : walk.width, walk.whole()};
+}
+
 void LaunchReduction(const EmitContext& context, const RowSource& source, const Walk& walk,
                      Combine combine, int64_t parts, const Formula& epilogue, const Operand& output,
                      const Axes& part_axes) {
   Kernel kernel = RowKernel(context, "rows/reduce", source, walk);
   DefineCombination(kernel, combine, source.formula.expr.dtype());
   kernel.Define("METHOD", combine == Combine::kSum ? "FLOAT_SUM" : "OF_FLOATS");
-  kernel.Divisor("parts", parts);
-  kernel.Int("part_length", RoundUp(CeilDiv(walk.length, parts), walk.width));
-  kernel.Store(
-      "store", epilogue, output,
-      {output.shape, {part_axes, walk.kept}, walk.along_row ? 1 : walk.width, walk.whole()});
+  DefineParts(kernel, walk, parts);
+  kernel.Store("store", epilogue, output, ByPart(walk, output, part_axes));
   kernel.Launch(walk.choice("reduce"), walk.groups() * parts, walk.group_size);
+}
+
+// For the results of rows in `parts`, which count along the first of the source's axes.
+Operand Partials(const EmitContext& context, const RowSource& source, const Walk& walk,
+                 int64_t parts) {
+  Shape shape = source.domain;
+  for (const int axis : source.axes) shape[axis] = 1;
+  shape[source.axes[0]] = parts;
+  Axes order = walk.reduced;
+  order.insert(order.end(), walk.kept.begin(), walk.kept.end());
+  return context.plan.Temporary(source.formula.expr.dtype(), shape, order, false);
 }
 
 void EmitArgReduce(const EmitContext& context, const Site& site, const ir::ReduceOp& op) {
@@ -74,25 +91,54 @@ Kernel NormalizeKernel(const EmitContext& context, const RowSource& source, cons
   return kernel;
 }
 
+struct Moments {
+  Operand count;
+  Operand mean;
+  Operand squares;
+};
+
+// `counts` and `squares` go with the source's elements. `finish` is the formula of stored squares.
+Moments LaunchMoments(const EmitContext& context, const RowSource& source, const Formula& counts,
+                      const Formula& squares, const ir::Expr& finish, bool in_parts) {
+  const Walk walk = in_parts ? ChooseWalk(context, "moments", source) : VectorWalk(context, source);
+  const int64_t parts = in_parts ? PartCount(context, walk) : 1;
+  Kernel kernel = RowKernel(context, "rows/moments", source, walk);
+  DefineParts(kernel, walk, parts);
+  kernel.Load("load_count", counts, walk.access(source.domain));
+  kernel.Load("load_squares", squares, walk.access(source.domain));
+  const auto stored = [&](const char* hook, const ir::Expr& expr) {
+    Operand output = Partials(context, source, walk, parts);
+    kernel.Store(hook, {expr}, output, ByPart(walk, output, {source.axes[0]}));
+    return output;
+  };
+  const ir::Expr result = ir::Result(source.formula.expr.dtype());
+  Moments moments = {stored("store_count", result), stored("store_mean", result),
+                     stored("store_squares", finish)};
+  kernel.Launch(walk.choice("moments"), walk.groups() * parts, walk.group_size);
+  return moments;
+}
+
 // For a few very long rows, as in instance and group normalisation of large images.
 void EmitNormInSteps(const EmitContext& context, RowSource source, const ir::NormOp& op,
                      Formula epilogue, const Operand& output) {
   const DType dtype = source.formula.expr.dtype();
-  Shape shape = source.domain;
-  for (const int axis : source.axes) shape[axis] = 1;
-  const ir::Expr mean =
-      ir::Result(dtype) / ir::Size(Product(Pick(source.domain, source.axes)), dtype);
-  Formula& x = source.formula;
+  const ir::Expr length = ir::Size(Product(Pick(source.domain, source.axes)), dtype);
+  const ir::Expr scale = 1 / ir::Sqrt(ir::Result(dtype) / length + op.epsilon);
+  Formula x = source.formula;
   if (op.center) {
-    const Operand means = context.plan.Temporary(dtype, shape);
-    EmitReduction(context, source, Combine::kSum, {mean}, means);
-    x.expr = x.expr - x.Read(means);
+    const Moments parts = LaunchMoments(context, source, {ir::FloatConstant(dtype, 1)},
+                                        {ir::FloatConstant(dtype, 0)}, ir::Result(dtype), true);
+    const Moments whole =
+        LaunchMoments(context, {Formula::Of(parts.mean), parts.mean.shape, {source.axes[0]}},
+                      Formula::Of(parts.count), Formula::Of(parts.squares), scale, false);
+    x.expr = x.expr - x.Read(whole.mean);
+    x.expr = x.expr * x.Read(whole.squares);
+  } else {
+    const Operand scales = Partials(context, source, VectorWalk(context, source), 1);
+    source.formula.expr = x.expr * x.expr;
+    EmitReduction(context, source, Combine::kSum, {scale}, scales);
+    x.expr = x.expr * x.Read(scales);
   }
-  const ir::Expr centered = x.expr;
-  const Operand scales = context.plan.Temporary(dtype, shape);
-  x.expr = centered * centered;
-  EmitReduction(context, source, Combine::kSum, {1 / ir::Sqrt(mean + op.epsilon)}, scales);
-  x.expr = centered * x.Read(scales);
   epilogue.ReplaceResult(epilogue.Include(x));
   EmitMap(context, epilogue, output);
 }
@@ -142,13 +188,9 @@ void EmitReduction(const EmitContext& context, const RowSource& source, Combine 
   if (parts == 1) return LaunchReduction(context, source, walk, combine, 1, epilogue, output, {});
 
   const Axes part_axes = {source.axes[0]};
-  Shape shape = output.shape;
-  shape[part_axes[0]] = parts;
-  Axes order = walk.reduced;
-  order.insert(order.end(), walk.kept.begin(), walk.kept.end());
-  const Operand partials = context.plan.Temporary(dtype, shape, order, false);
+  const Operand partials = Partials(context, source, walk, parts);
   LaunchReduction(context, source, walk, combine, parts, {ir::Result(dtype)}, partials, part_axes);
-  const RowSource rest{Formula::Of(partials), shape, part_axes};
+  const RowSource rest{Formula::Of(partials), partials.shape, part_axes};
   LaunchReduction(context, rest, VectorWalk(context, rest), combine, 1, epilogue, output, {});
 }
 
@@ -173,7 +215,7 @@ void EmitNormalization(const EmitContext& context, const Site& site) {
   }
   const auto& op = *site.node.As<ir::NormOp>();
   const RowSource source = SourceOf(site, op.axes);
-  // Three launches read the rows three times, which pays only with more parts than this.
+  // Three launches pay only with more parts than this.
   constexpr int64_t kMostPartsForOneLaunch = 4;
   if (PartCount(context, VectorWalk(context, source)) > kMostPartsForOneLaunch) {
     return EmitNormInSteps(context, source, op, Formula::Epilogue(site), site.output);
