@@ -29,6 +29,65 @@ Operand GroupedInput(const Site& site, int64_t groups) {
                     Joined({1, 0}, AxisRange(3, SpatialRank(site)), {2}));
 }
 
+// A transposed convolution's weights as [groups, inputs of a group, taps and their outputs].
+Operand WeightsByTap(const EmitContext& context, const Site& site, const ir::ConvOp& op) {
+  const Operand w = Transposed(SplitAxis(site.inputs[1], 0, op.groups),
+                               Joined({0, 1}, AxisRange(3, SpatialRank(site)), {2}));
+  const Dim columns = w.shape.back() * ElementCount(op.window.size);
+  return planner::Reshaped(Pack(context, w, w.dtype, w.shape), {op.groups, w.shape[1], columns})
+      .value();
+}
+
+// Whether each output pixel comes from exactly one input pixel and tap, as in a U-Net.
+bool TapsTileOutput(const Site& site, const ir::ConvOp& op) {
+  const ir::Window& window = op.window;
+  for (int i = 0; i < SpatialRank(site); ++i) {
+    if (window.size[i] != window.strides[i] || window.dilations[i] != 1 ||
+        !Same(window.pads_begin[i], 0) ||
+        !Same(site.output.shape[2 + i], site.inputs[0].shape[2 + i] * window.size[i])) {
+      return false;
+    }
+  }
+  // Coordinates would no longer match the axes.
+  const ir::Expr epilogue = Formula::Epilogue(site).expr;
+  return !ir::Contains(epilogue, ir::ExprOp::kCoordinate) &&
+         !ir::Contains(epilogue, ir::ExprOp::kFetch);
+}
+
+// One product then stores each result in its place: every spatial axis becomes [pixel, tap].
+void EmitTilingTransposed(const EmitContext& context, const Site& site, const ir::ConvOp& op) {
+  const auto split = [&](const Operand& operand) {
+    Operand view = planner::Broadcasted(operand, site.output.shape);
+    for (int axis = view.rank() - 1; axis >= 2; --axis) {
+      view = WithUnitAxis(view, axis + 1);
+      view.shape[axis] = site.inputs[0].shape[axis];
+      view.shape[axis + 1] = op.window.size[axis - 2];
+      view.strides[axis + 1] = view.strides[axis];
+      view.strides[axis] *= view.shape[axis + 1];
+    }
+    return SplitAxis(view, 1, op.groups);
+  };
+  Gemm gemm{.a = GroupedInput(site, op.groups),
+            .b = WeightsByTap(context, site, op),
+            .batch_rank = 1,
+            .numerics = context.Numerics(),
+            .epilogue = Formula::Epilogue(site),
+            .output = split(site.output),
+            .batch_axes = {1},
+            .row_axes = {0}};
+  // The node's own operands come first, and the formula does not read them.
+  for (const ir::ExprNode* part : ir::PostOrder(gemm.epilogue.expr)) {
+    if (part->op == ir::ExprOp::kRead)
+      gemm.epilogue.inputs[part->index] = split(site.inputs[part->index]);
+  }
+  for (int axis = 3; axis < gemm.output.rank(); axis += 2) {
+    gemm.row_axes.push_back(axis);
+    gemm.column_axes.push_back(axis + 1);
+  }
+  gemm.column_axes.push_back(2);
+  EmitGemm(context, std::move(gemm));
+}
+
 // Multiplies each input pixel by every tap, then gathers what lands on each output pixel. Unlike a
 // convolution of the spread-out input, this multiplies no zeros.
 void EmitStridedTransposed(const EmitContext& context, const Site& site, const ir::ConvOp& op) {
@@ -36,8 +95,6 @@ void EmitStridedTransposed(const EmitContext& context, const Site& site, const i
   const Operand& x = site.inputs[0];
   const int64_t taps = ElementCount(op.window.size);
   const Dim outputs = site.inputs[1].shape[1];
-  const Operand w = Transposed(SplitAxis(site.inputs[1], 0, op.groups),
-                               Joined({0, 1}, AxisRange(3, spatial_rank), {2}));
   Shape shape = x.shape;
   shape[1] = op.groups;
   shape.insert(shape.end(), {taps, outputs});
@@ -47,9 +104,7 @@ void EmitStridedTransposed(const EmitContext& context, const Site& site, const i
   const Operand spread = context.plan.Temporary(
       dtype, shape, Joined({0}, AxisRange(2, spatial_rank), {tap_axis, 1, tap_axis + 1}), false);
   EmitGemm(context, {.a = GroupedInput(site, op.groups),
-                     .b = planner::Reshaped(Pack(context, w, w.dtype, w.shape),
-                                            {op.groups, w.shape[1], outputs * taps})
-                              .value(),
+                     .b = WeightsByTap(context, site, op),
                      .batch_rank = 1,
                      .numerics = context.Numerics(),
                      .epilogue = {ir::Result(dtype)},
@@ -195,8 +250,10 @@ void EmitConv(const EmitContext& context, const Site& site) {
   }
   if (IsDepthwise(site.node)) return EmitWindow(context, DepthwiseProblem(context, site));
   const auto& op = *site.node.As<ir::ConvOp>();
-  if (op.transposed && ElementCount(op.window.strides) > 1)
-    return EmitStridedTransposed(context, site, op);
+  if (op.transposed && ElementCount(op.window.strides) > 1) {
+    return TapsTileOutput(site, op) ? EmitTilingTransposed(context, site, op)
+                                    : EmitStridedTransposed(context, site, op);
+  }
   EmitAsProduct(context, site, op);
 }
 
