@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runtime/base/error.h"
+#include "runtime/base/parallel.h"
 #include "runtime/executor/cache_version.h"
 #include "runtime/executor/launch_probes.h"
 #include "runtime/planner/plan_queries.h"
@@ -21,6 +22,20 @@ constexpr int64_t kUploadPiece = int64_t{2} << 20;
 // A loop that never needs a result on the host still waits now and then, to bound what is queued.
 constexpr int64_t kMostQueuedLaunches = 4096;
 constexpr size_t kMostHeldObjects = 1024;
+
+// One core copies at a quarter of the bus's speed. A thread costs as much as copying half a piece.
+void CopyOut(const std::byte* staged, Tensor& tensor) {
+  constexpr int64_t kPiece = int64_t{1} << 20;
+  constexpr size_t kMostThreads = 4;
+  const int64_t bytes = tensor.byte_size();
+  const int64_t pieces = std::max<int64_t>(bytes / kPiece, 1);
+  const auto copy = [&](size_t piece) {
+    const int64_t first = static_cast<int64_t>(piece) * kPiece;
+    const int64_t end = piece + 1 == pieces ? bytes : first + kPiece;
+    std::memcpy(tensor.mutable_data() + first, staged + first, end - first);
+  };
+  ForEachInParallel(pieces, copy, kMostThreads);
+}
 
 }  // namespace
 
@@ -229,7 +244,7 @@ void Stream::Complete() {
   queue().Finish();
   pacer_.Learn(start);
   for (auto& [tensor, staged] : downloads_) {
-    if (staged != nullptr) std::memcpy(tensor.mutable_data(), staged, tensor.byte_size());
+    if (staged != nullptr) CopyOut(staged, tensor);
     ClearUnusedBits(tensor);
   }
   GrowStaging();
