@@ -198,17 +198,46 @@ def test_weights_are_on_the_host_once(library, tmp_path):
     assert growth < 2.5 * table.nbytes
 
 
-def test_from_cpp(root, library, tmp_path):
-    """The sample of the provider's page, against the library in onnxruntime's wheel."""
-    page = (root / "docs/onnxruntime.md").read_text()
-    (tmp_path / "main.cc").write_text(page.split("```cpp\n")[1].split("```")[0])
+def cpp_sample(root):
+    return (root / "docs/onnxruntime.md").read_text().split("```cpp\n")[1].split("```")[0]
+
+
+def run_cpp(root, folder, source, *arguments, stdin=b""):
+    """Builds it against the library in onnxruntime's wheel."""
+    (folder / "main.cc").write_text(source)
     (runtime,) = (Path(ort.__file__).parent / "capi").glob("libonnxruntime.so.*")
-    (tmp_path / "libonnxruntime.so.1").symlink_to(runtime)
+    (folder / "libonnxruntime.so.1").symlink_to(runtime)
     headers = root / ".cache/sources/onnxruntime"
-    build = ["c++", "-std=c++17", f"-I{headers}", "main.cc", runtime, f"-Wl,-rpath,{tmp_path}"]
-    subprocess.run(build, cwd=tmp_path, check=True)
-    command = [tmp_path / "a.out", library, root / "models/demo/model.onnx"]
-    assert subprocess.check_output(command, text=True, timeout=600) == "digit 1\n"
+    build = ["c++", "-std=c++17", f"-I{headers}", "main.cc", runtime, f"-Wl,-rpath,{folder}"]
+    subprocess.run(build, cwd=folder, check=True)
+    return subprocess.check_output([folder / "a.out", *arguments], input=stdin, timeout=600)
+
+
+def test_the_cpp_sample(root, library, tmp_path):
+    model = root / "models/demo/model.onnx"
+    assert run_cpp(root, tmp_path, cpp_sample(root), library, model) == b"digit 1\n"
+
+
+RUN_MNIST = """
+  const int64_t shape[] = {1, 1, 28, 28};
+  float pixels[784];
+  std::cin.read(reinterpret_cast<char*>(pixels), sizeof(pixels));
+  const auto host = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
+  const auto input = Ort::Value::CreateTensor(host, pixels, 784, shape, 4);
+  const char *input_name = "Input3", *output_name = "Plus214_Output_0";
+  const auto outputs = session.Run({}, &input_name, &input, 1, &output_name, 1);
+  std::cout.write(outputs[0].GetTensorData<char>(), 10 * sizeof(float));
+}
+"""
+
+
+@pytest.mark.full
+def test_a_shared_model_from_cpp(root, shared, library, tmp_path):
+    folder = shared / "models/mnist"
+    (image,), (wanted,) = (read_tensors(folder / "test_data_set_0", s) for s in ("input", "output"))
+    source = cpp_sample(root).split("  const int64_t shape")[0] + RUN_MNIST
+    scores = run_cpp(root, tmp_path, source, library, folder / "model.onnx", stdin=image.tobytes())
+    np.testing.assert_allclose(np.frombuffer(scores, np.float32), wanted[0], rtol=1e-4)
 
 
 def read_tensors(folder, stem):
