@@ -108,7 +108,9 @@ bool PrefersMatvec(const EmitContext& context, const Gemm& gemm) {
   if (gemm.window || !IsSingleOrHalf(gemm) || SizeOrLarge(gemm.rows()) > kMostRows) return false;
   // A lone work-item streams constant weights as well from the panels that other row counts use.
   if (!context.policy().items_cooperate) return !gemm.b.is_constant && RightRunsAlongChannels(gemm);
-  return SizeOrLarge(gemm.channels()) >= kFewestChannels;
+  // A tile would be nearly empty, and its rows may need packing first.
+  return context.policy().gemm.tiled == Use::kByDefault ||
+         SizeOrLarge(gemm.channels()) >= kFewestChannels;
 }
 
 }  // namespace onnxcl::ops

@@ -28,6 +28,8 @@ TargetPolicy Policy(const ocl::DeviceInfo& limits) {
   TargetPolicy policy = DesktopGpuPolicy();
   policy.group_size = 128;
   policy.packs_numbers = true;
+  policy.excitation_group_size = 1024;
+  policy.most_excitation_elements = 360 << 10;
   policy.tensor_cores = capability >= kAmpere;
   policy.warp_group_tensor_cores = capability == kHopper;
   policy.unreported_local_memory_bytes = LocalKilobytes(capability) << 10;

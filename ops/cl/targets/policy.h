@@ -188,6 +188,10 @@ struct TargetPolicy {
   Use fused_windows = Use::kByDefault;
   // Squeeze-and-excite in one kernel.
   Use fused_excitation = Use::kByDefault;
+  int excitation_group_size = 256;
+  // One compute unit does all of it, and reads these many weights, or as many elements to pool, in
+  // about the time of the launches that it saves.
+  int64_t most_excitation_elements = 64 << 10;
   // Activations are read through an image over their buffer.
   Use image_reads = Use::kIfTuned;
   GemmPolicy gemm;

@@ -14,9 +14,6 @@ namespace onnxcl::ops {
 namespace {
 
 constexpr int kWidth = 4;
-// One compute unit does everything. These many elements take it about as long as a launch costs.
-constexpr int64_t kMostWeightsByDefault = 64 << 10;
-constexpr int64_t kMostPooledByDefault = 64 << 10;
 
 bool IsSingleOrHalf(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kFloat16; }
 
@@ -95,13 +92,15 @@ bool TryEmitExcitation(const EmitContext& context, const Site& site) {
     if (!IsSingleOrHalf(dtype)) return false;
   }
   const Dim weights = Product(first.inputs[1].shape) + Product(site.inputs[1].shape);
-  const int64_t pooled = SizeOr(PixelsOf(source) * source.domain[1], kMostPooledByDefault + 1);
+  const int64_t most = context.policy().most_excitation_elements;
+  const int64_t pooled = SizeOr(PixelsOf(source) * source.domain[1], most + 1);
   const auto complete = [&](const Choice& given) -> std::optional<Choice> {
     if (given.variant != kExcitation) return std::nullopt;
-    const std::optional<Choice> choice = Overridden(
-        {kExcitation,
-         {{"group", context.GroupSize(256)}, {"pools", pooled <= kMostPooledByDefault ? 1 : 0}}},
-        given);
+    const std::optional<Choice> choice =
+        Overridden({kExcitation,
+                    {{"group", context.GroupSize(context.policy().excitation_group_size)},
+                     {"pools", pooled <= most ? 1 : 0}}},
+                   given);
     if (!choice) return std::nullopt;
     const int64_t group = (*choice)["group"];
     const bool fits =
@@ -119,9 +118,8 @@ bool TryEmitExcitation(const EmitContext& context, const Site& site) {
                      {{{"pools", 0}}, {{"pools", 1}}, {{"group", 128}}, {{"group", 512}}},
                      complete);
   };
-  const Choice usual = weights.hint() <= kMostWeightsByDefault
-                           ? complete({kExcitation}).value_or(Choice())
-                           : Choice();
+  const Choice usual =
+      weights.hint() <= most ? complete({kExcitation}).value_or(Choice()) : Choice();
   const std::optional<Choice> choice =
       ChooseFusion(context, context.policy().fused_excitation, {key, usual, candidates, complete});
   if (choice) Emit(context, site, source, *choice);
