@@ -1,16 +1,10 @@
 // A whole RNN, GRU or LSTM layer: one work-group takes one sequence in one direction through all
 // its steps. Its state is h, c, then each gate's recurrent product, all `pitch` long.
 //
-// Defines:   T, WIDTH, CELL, GATES, REVERSED (a bit for each direction), LINEAR_BEFORE_RESET,
-//            COUPLE_INPUT_FORGET
-// Arguments: weights, state, steps, sequences/, units, pitch
-// Hooks:     load_gate and store(step, direction, sequence, unit), load_h and load_c(direction,
-//            sequence, unit), load_extra(direction, unit), load_length(sequence); the activations
-//            f0, g0, h0, f1, g1, h1
+// Defines:   WIDTH
+// Arguments: weights, state, sequences/, pitch
 
-#define RNN 0
-#define GRU 1
-#define LSTM 2
+#include "include/recurrent_cell.cl"
 
 #if GROUP_SIZE > 1
 #define SYNCHRONIZE barrier(CLK_GLOBAL_MEM_FENCE)
@@ -18,10 +12,6 @@
 #define SYNCHRONIZE
 #endif
 #define FOR_EACH_UNIT for (int unit = get_local_id(0); unit < units; unit += GROUP_SIZE)
-#define ACTIVATE(name, x) (direction == 0 ? name##0(0, x, 1, 0) : name##1(0, x, 1, 0))
-#define GATE(g) load_gate(step, direction, sequence, (g)*units + unit, 1, 0)
-#define PRODUCT(g) products[(g)*pitch + unit]
-#define EXTRA(g) load_extra(direction, (g)*units + unit, 1, 0)
 
 // `weights` is [units][GATES][pitch], so neighbouring work-items read neighbouring columns.
 INLINE void multiply(__global T* products, __global const T* x, __global const T* weights,
@@ -46,7 +36,6 @@ KERNEL {
   __global T* products = c + pitch;
   __global const T* own_weights = weights + direction * units * GATES * pitch;
   const int length = clamp(load_length(sequence, 1, 0), 0, steps);
-  const bool reversed = REVERSED >> direction & 1;
 
   FOR_EACH_UNIT {
     h[unit] = load_h(direction, sequence, unit, 1, 0);
@@ -55,40 +44,30 @@ KERNEL {
   }
   SYNCHRONIZE;
 
-  for (int i = 0; i < length; ++i) {
-    const int step = reversed ? length - 1 - i : i;
-#if CELL == GRU && !LINEAR_BEFORE_RESET
+  for (int turn = 0; turn < length; ++turn) {
+    const int step = step_of(direction, turn, length);
+#if RESETS_FIRST
     multiply(products, h, own_weights, 0, 2, units, pitch);
-    FOR_EACH_UNIT c[unit] = ACTIVATE(f, GATE(1) + PRODUCT(1)) * h[unit];
+    FOR_EACH_UNIT {
+      const T input = load_gate(step, direction, sequence, units + unit, 1, 0);
+      c[unit] = ACTIVATE(f, input + products[pitch + unit]) * h[unit];
+    }
     SYNCHRONIZE;
     multiply(products, c, own_weights, 2, 3, units, pitch);
 #else
     multiply(products, h, own_weights, 0, GATES, units, pitch);
 #endif
     FOR_EACH_UNIT {
-#if CELL == RNN
-      const T next = ACTIVATE(f, GATE(0) + PRODUCT(0));
-#elif CELL == GRU
-      const T update = ACTIVATE(f, GATE(0) + PRODUCT(0));
-      const T reset = LINEAR_BEFORE_RESET ? ACTIVATE(f, GATE(1) + PRODUCT(1)) : 1;
-      const T candidate = ACTIVATE(g, GATE(2) + reset * (PRODUCT(2) + EXTRA(0)));
-      const T next = (1 - update) * candidate + update * h[unit];
-#else
-      const T input = ACTIVATE(f, GATE(0) + PRODUCT(0) + EXTRA(0) * c[unit]);
-      const T forget =
-          COUPLE_INPUT_FORGET ? 1 - input : ACTIVATE(f, GATE(2) + PRODUCT(2) + EXTRA(2) * c[unit]);
-      const T cell = forget * c[unit] + input * ACTIVATE(g, GATE(3) + PRODUCT(3));
-      const T next = ACTIVATE(f, GATE(1) + PRODUCT(1) + EXTRA(1) * cell) * ACTIVATE(h, cell);
+      T inputs[GATES], extras[3], sums[GATES];
+      load_terms(ARGUMENTS, step, direction, sequence, unit, inputs, extras);
+      EACH_GATE sums[gate] = products[gate * pitch + unit];
+      T cell = c[unit];
+      h[unit] = advance(ARGUMENTS, direction, inputs, extras, sums, h[unit], &cell);
       c[unit] = cell;
-#endif
-      h[unit] = next;
-      store(step, direction, sequence, unit, next, 1);
+      store(step, direction, sequence, unit, h[unit], 1);
     }
     SYNCHRONIZE;
   }
 
-  FOR_EACH_UNIT {
-    store(steps, direction, sequence, unit, h[unit], 1);
-    store(steps + 1, direction, sequence, unit, CELL == LSTM ? c[unit] : 0, 1);
-  }
+  FOR_EACH_UNIT store_last(ARGUMENTS, direction, sequence, unit, h[unit], c[unit]);
 }

@@ -11,6 +11,7 @@
 #include "ops/cl/gemm/tied_tables.h"
 #include "ops/cl/nvidia/ptx.h"
 #include "ops/cl/operators.h"
+#include "ops/cl/recurrent/recurrent.h"
 #include "ops/cl/window/fused.h"
 #include "ops/codegen/exact_division.h"
 #include "runtime/base/error.h"
@@ -126,9 +127,9 @@ void EmitClaimed(const EmitContext& context, const Site& site) {
 }
 
 std::vector<std::string> VariantNames() {
-  std::vector<std::string> names = {kTensorCoreAttention, kFloatAttention,   kSplitAttention,
-                                    kSerialAttention,     kAttentionInSteps, kBlockPackedVariant,
-                                    kBlockExpandedVariant};
+  std::vector<std::string> names = {kTensorCoreAttention,  kFloatAttention,   kSplitAttention,
+                                    kSerialAttention,      kAttentionInSteps, kBlockPackedVariant,
+                                    kBlockExpandedVariant, kRecurrentSpread};
   for (std::string& name : GemmVariantNames()) names.push_back(std::move(name));
   return names;
 }

@@ -92,6 +92,11 @@ def others(path):
     )
 
 
+def long_rows(path):
+    graph = "(float[2,600000] x) => (float[2,600000] y) { y = LayerNormalization(x, gain) }"
+    return save_model(path, graph, gain=ones(1))
+
+
 def mobile_block(path):
     """An inverted residual, then squeeze-and-excite."""
     graph = """(float[1,8,24,24] x) => (float[1,8,24,24] y) {
@@ -166,4 +171,7 @@ CASES = [
     (hybrid, "--target Mali-G610"),
     (others, "--target H100"),
     (others, "--target CPU"),
+    (others, "--target H100 --variant recurrent_spread"),
+    (others, "--target Freedreno-740 --variant recurrent_spread"),
+    (long_rows, "--target Freedreno-740"),
 ]

@@ -21,13 +21,14 @@ def test_default_set(onnx_run):
         *("native_float", "tiled_fma", "tiled_mma", "tiled_wgmma", "attention_mma", "depthwise"),
         *("native_quantized", "arm_mmul_float", "arm_mmul_quantized", "winograd"),
         *("pool", "reduce", "softmax", "norm", "prefix", "sort", "scatter_apply", "recurrent"),
+        "recurrent_spread",
     }
 
 
 def test_rows_shared_by_a_work_group(onnx_run):
     filters = [f"--filter={name}" for name in ("sum_", "arg_", "softmax", "_norm", "prefix")]
     variants = check(onnx_run(*SELFTEST, "--target", "H100", *filters, status=None))
-    assert variants >= {"reduce", "arg_reduce", "softmax", "norm", "prefix"}
+    assert variants >= {"reduce", "arg_reduce", "softmax", "norm", "moments", "prefix"}
 
 
 def test_goes_on_after_a_failure(onnx_run):
