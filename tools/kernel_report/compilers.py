@@ -36,7 +36,12 @@ def build_with_mesa(driver: str, sources: Sequence[Path], **environment: str) ->
     script = Path(__file__).with_name("build_with_mesa.py")
     printed = run(driver, "/usr/bin/python3", "-B", script, *sources, **environment)
     paths = [source.with_suffix(".listing") for source in sources]
-    return [path.read_text(errors="replace") if path.exists() else printed for path in paths]
+    texts = [path.read_text(errors="replace") for path in paths if path.exists()]
+    if not texts:
+        return [printed] * len(sources)
+    # A program that crashes the compiler is the last with a listing.
+    rest = sources[len(texts) :]
+    return texts + (build_with_mesa(driver, rest, **environment) if rest else [])
 
 
 def build_for_adreno(sources: Sequence[Path]) -> list[str]:
