@@ -77,6 +77,6 @@ KERNEL {
   CLEAR(sums);
   settle(partials, sums);
 #endif
-  ADD_SLICES(slice, sums);
+  ADD_SLICES(sums);
   if (stores) store_sums(ARGUMENTS, sums, batch, first_row, column_block * N0);
 }

@@ -1,10 +1,12 @@
 // For products of few rows: SLICES work-items of a group share the channels of one block of sums.
 //
-// Defines:   SLICES, SLICES_ARE_NEIGHBOURS
+// Defines:   SLICES, SLICES_ARE_NEIGHBOURS, SUMS_ARE_FLOATS
 // Arguments: row_blocks/, column_groups/
-// Also:      those of include/gemm/left.cl
+// Also:      those of include/gemm/left.cl and include/subgroup.cl
 
+#include "include/combine.cl"
 #include "include/gemm/left.cl"
+#include "include/subgroup.cl"
 
 #define GROUP_BLOCKS (GROUP_SIZE / SLICES)
 // Neighbouring work-items should read neighbouring memory.
@@ -25,22 +27,26 @@
   const bool stores = slice == 0 && wanted_block == column_block
 
 #if SLICES == 1
-#define ADD_SLICES(slice, sums)
+#define ADD_SLICES(sums)
 #else
-// Leaves the totals in slice 0. Only for the kernel function itself.
-#define ADD_SLICES(slice, sums)                     \
-  __local SUM_V partial[M0 * VECTORS * GROUP_SIZE]; \
-  add_slices(partial + get_local_id(0), slice, sums)
+// Gives every slice the totals. Only for the kernel function itself.
+#define ADD_SLICES(sums)                     \
+  __local SUM partial[M0 * N0 * GROUP_SIZE]; \
+  add_slices(partial, sums)
 
-INLINE void add_slices(__local SUM_V* own, int slice, Sums sums) {
-  EACH_VECTOR(i, v) own[(i * VECTORS + v) * GROUP_SIZE] = sums[i][v];
-  barrier(CLK_LOCAL_MEM_FENCE);
-  NO_UNROLL for (int distance = SLICES / 2; distance > 0; distance /= 2) {
-    if (slice < distance) {
-      EACH(i, M0 * VECTORS) own[i * GROUP_SIZE] += own[i * GROUP_SIZE + distance * SLICE_STRIDE];
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
+#if SUMS_ARE_FLOATS
+DEFINE_LANE_FOLD(add_over_slices, SUM, ADD, FLOAT_SUM)
+#else
+DEFINE_LANE_FOLD(add_over_slices, SUM, ADD, OF_ANY_TYPE)
+#endif
+
+INLINE void add_slices(__local SUM* partial, Sums sums) {
+  SUM values[M0 * N0];
+  EACH_VECTOR(i, v) {
+    const SUM_V vector = sums[i][v];
+    SPREAD(WIDTH, values, i * N0 + v * WIDTH, vector);
   }
-  EACH_VECTOR(i, v) sums[i][v] = own[(i * VECTORS + v) * GROUP_SIZE];
+  add_over_slices(values, M0 * N0, SLICES, SLICE_STRIDE, partial);
+  EACH_VECTOR(i, v) sums[i][v] = (SUM_V)(GATHER(WIDTH, values, i * N0 + v * WIDTH));
 }
 #endif

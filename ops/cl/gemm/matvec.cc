@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "ops/cl/gemm/default_blocks.h"
+#include "ops/cl/subgroups.h"
 
 namespace onnxcl::ops {
 namespace {
@@ -89,6 +90,9 @@ void Emit(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
   Kernel kernel = RegisterKernel(context, "gemm/matvec", gemm, blocks, false);
   AddRight(context, kernel, gemm, blocks, packed ? RightLayout::kRuns : RightLayout::kInPlace);
   kernel.DefineType("SUM_RUN", gemm.sum_type(), blocks.k0);
+  kernel.Define("SUMS_ARE_FLOATS", IsSingleOrHalf(gemm) ? 1 : 0);
+  DefineSubgroups(context, kernel,
+                  choice["slices"] > 1 && IsSingleOrHalf(gemm) && HasSubgroups(context));
   LaunchSlices(kernel, gemm, choice, packed || RightRunsAlongChannels(gemm));
 }
 
