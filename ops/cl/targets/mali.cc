@@ -136,8 +136,10 @@ BlockRule MatMulBlocks(const BlockProblem& problem) {
   const MatMulRow& row =
       kG710MatMul[problem.left_is_transposed ? 1 : 0][problem.right_is_transposed ? 1 : 0];
   if (IsInteger(problem.dtype)) return {row.quantized};
-  if (problem.dtype == kFloat16) return {row.half, row.half_image};
-  return {row.single, row.single_image};
+  if (problem.dtype != kFloat16) return {row.single, row.single_image};
+  // Arm's two columns go with loads of 16 channels, which we have no registers for. With 8, they
+  // would take 12 loads for 32 multiplications, where four columns take 7 for 48.
+  return {{row.half.m0, std::max(row.half.n0, 4), row.half.k0}, row.half_image};
 }
 
 // Arm sized its blocks for kernels that sum halves in half and keep no pointer for each row. Ours
