@@ -1,15 +1,42 @@
 // A product of few rows, whose time goes into reading `b` once.
 //
-// Defines:   SUM_RUN (a vector of K0), HAS_TAIL
+// Defines:   SUM_RUN (a vector of K0), KEEPS_LANES, HAS_TAIL
 // Also:      those of include/gemm/right.cl and include/gemm/slices.cl
 
 #include "include/gemm/right.cl"
 #include "include/gemm/slices.cl"
 
 #if B_ALONG == ALONG_CHANNELS
-// Each sum stays a vector along the channels until the end.
-typedef SUM_RUN_V Partials[M0][N0];
-#define TO_PARTIAL(run) JOIN(convert_, SUM_RUN_V)(run)
+#define TO_RUN(run) JOIN(convert_, SUM_RUN_V)(run)
+
+// With KEEPS_LANES each sum stays a vector along the channels until the end.
+#if KEEPS_LANES
+typedef SUM_RUN_V Partial;
+
+INLINE Partial add_run(Partial partial, A_VALUE left[K0], B_VALUE right[K0]) {
+  return partial +
+         TO_RUN((A_VALUE_V)(GATHER(K0, left, 0))) * TO_RUN((B_RUN_V)(GATHER(K0, right, 0)));
+}
+
+INLINE SUM total_of(Partial partial) {
+  SUM lanes[K0];
+  SPREAD(K0, lanes, 0, partial);
+  SUM total = 0;
+  EACH(c, K0) total += lanes[c];
+  return total;
+}
+#else
+typedef SUM Partial;
+
+INLINE Partial add_run(Partial partial, A_VALUE left[K0], B_VALUE right[K0]) {
+  EACH(c, K0) partial += (SUM)left[c] * (SUM)right[c];
+  return partial;
+}
+
+INLINE SUM total_of(Partial partial) { return partial; }
+#endif
+
+typedef Partial Partials[M0][N0];
 
 INLINE void multiply_step(PARAMETERS, Run runs[M0], Right right, int last_column, int k, int count,
                           Partials partials) {
@@ -18,20 +45,13 @@ INLINE void multiply_step(PARAMETERS, Run runs[M0], Right right, int last_column
   EACH(j, N0) {
     B_VALUE run[K0];
     load_right_run(ARGUMENTS, right, min((int)j, last_column), k, count, run);
-    const SUM_RUN_V weights = TO_PARTIAL((B_RUN_V)(GATHER(K0, run, 0)));
-    EACH(i, M0) partials[i][j] += TO_PARTIAL((A_VALUE_V)(GATHER(K0, left_tile[i], 0))) * weights;
+    EACH(i, M0) partials[i][j] = add_run(partials[i][j], left_tile[i], run);
   }
 }
 
 INLINE void add_lanes(Partials partials, Sums sums) {
   SingleSums singles;
-  CLEAR_SINGLE(singles);
-  EACH(i, M0) EACH(j, N0) {
-    SUM lanes[K0];
-    const SUM_RUN_V partial = partials[i][j];
-    SPREAD(K0, lanes, 0, partial);
-    EACH(c, K0) singles[i][j] += lanes[c];
-  }
+  EACH(i, M0) EACH(j, N0) singles[i][j] = total_of(partials[i][j]);
   join_sums(singles, sums);
 }
 #else

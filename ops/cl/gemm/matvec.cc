@@ -18,6 +18,8 @@ constexpr int64_t kWideColumns = 4096;
 constexpr int64_t kFewestStepsOfSlice = 2;
 // With more rows, the other variants' reuse of `b` always wins.
 constexpr int64_t kMostTunedRows = 16;
+// More would take the registers that a GPU's loads need.
+constexpr int kMostLaneSums = 16;
 
 // A GPU's work-items read the longest stretches together when a column's channels are neighbours.
 bool PrefersPacked(const Gemm& gemm) {
@@ -39,6 +41,8 @@ Choice Defaults(const EmitContext& context, const Gemm& gemm, bool packed) {
   } else {
     const FewRowsPolicy& policy = context.policy().few_rows;
     group = context.GroupSize(policy.group_size);
+    // Each row's step is in registers, as floats.
+    if (m0 > policy.most_streamed_rows) k0 = std::min(k0, 4);
     const int64_t steps = SizeOrLarge(gemm.channels()) / k0;
     const int64_t columns = SizeOrLarge(gemm.columns());
     const int most = columns <= kNarrowColumns ? policy.most_slices_if_narrow : policy.most_slices;
@@ -90,6 +94,10 @@ void Emit(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
   Kernel kernel = RegisterKernel(context, "gemm/matvec", gemm, blocks, false);
   AddRight(context, kernel, gemm, blocks, packed ? RightLayout::kRuns : RightLayout::kInPlace);
   kernel.DefineType("SUM_RUN", gemm.sum_type(), blocks.k0);
+  kernel.Define("KEEPS_LANES", !context.policy().items_cooperate ||
+                                       blocks.m0 * blocks.n0 * blocks.k0 <= kMostLaneSums
+                                   ? 1
+                                   : 0);
   kernel.Define("SUMS_ARE_FLOATS", IsSingleOrHalf(gemm) ? 1 : 0);
   DefineSubgroups(context, kernel,
                   choice["slices"] > 1 && IsSingleOrHalf(gemm) && HasSubgroups(context));
