@@ -19,11 +19,11 @@
 // Hooks:     load_a(row, channel), load_words(word), store(row, column); with NORMALIZES
 //            apply_gain(row, channel); with GATED load_gate_words(word), and own_factor and
 //            gate_factor of (row, column), whose product is stored
-// Also:      those of include/gemm/levels.cl
+// Also:      those of include/gemm/levels.cl and include/subgroup.cl
 
 #include "include/gemm/levels.cl"
 #include "include/private_arrays.cl"
-#include "intrinsics/shuffle.cl"
+#include "include/subgroup.cl"
 
 #define ITEM ((int)get_local_id(0))
 #define IS_QUANTIZED (BITS <= 8)
@@ -32,8 +32,19 @@
 #define TEAMS (GROUP_SIZE / (4 * SLICES))
 #define PANELS (TEAMS / (1 + GATED))
 #define IS_GATE (GATED && ITEM >= GROUP_SIZE / 2)
-// The work-items that add their sums in registers, before local memory.
-#define FOLDED (HAS_SHUFFLE && SLICES >= 8 ? 8 : 1)
+// The slices that add their sums within a subgroup, before local memory.
+#if SUBGROUPS == 2 && !SUBGROUP_SIZE_IS_CONSTANT
+#define FOLDED clamp(SUBGROUP_SIZE / 4, 1, SLICES)
+#define FEWEST_FOLDED 1
+#elif SUBGROUPS == 2
+#define FOLDED (4 * SLICES >= SUBGROUP_SIZE ? SUBGROUP_SIZE / 4 : 1)
+#define FEWEST_FOLDED FOLDED
+#else
+#define FOLDED 1
+#define FEWEST_FOLDED 1
+#endif
+// Their work-items.
+#define SPAN(folded) ((folded) > 1 ? 4 * (folded) : 1)
 
 // As loaded: widening any of it would wait for the memory.
 typedef struct {
@@ -134,8 +145,10 @@ INLINE float4 multiply_step(const Step* step, FACTOR_V x, float4 sums) {
 
 // Adds over the neighbouring work-items whose numbers differ in bits `from` and above, if it can.
 INLINE float fold(float x, int from) {
-#if HAS_SHUFFLE && SLICES >= 8
-  UNROLL for (int mask = from; mask < 32; mask *= 2) x += shuffle_xor(x, mask);
+#if SUBGROUPS == 2
+  UNROLL for (int mask = from; mask < 4 * SLICES; mask *= 2) {
+    if (mask < SPAN(FOLDED)) x += shuffle_xor(x, mask);
+  }
 #endif
   return x;
 }
@@ -150,7 +163,7 @@ KERNEL {
   BIND_ARGUMENTS;
   // In two planes, so that neighbouring slices read neighbouring banks.
   __local JOIN(FACTOR, 4) staged[M0][2][STAGED_STEPS];
-  __local float4 partial[M0][GROUP_SIZE / FOLDED];
+  __local float4 partial[M0][GROUP_SIZE / FEWEST_FOLDED];
   int column_group = get_group_id(0);
   TAKE_DIGIT(row_block, column_group, row_blocks);
   const int first_row = row_block * M0;
@@ -197,12 +210,10 @@ KERNEL {
   }
 
 #if NORMALIZES
-#define SQUARE_PARTS (FOLDED > 1 ? GROUP_SIZE / 32 : GROUP_SIZE)
-  __local float square_parts[M0][SQUARE_PARTS];
+  __local float square_parts[M0][GROUP_SIZE / SPAN(FEWEST_FOLDED)];
   EACH(i, M0) {
     const float part = fold(squares[i], 1);
-    if (ITEM % (GROUP_SIZE / SQUARE_PARTS) == 0)
-      square_parts[i][ITEM / (GROUP_SIZE / SQUARE_PARTS)] = part;
+    if (ITEM % SPAN(FOLDED) == 0) square_parts[i][ITEM / SPAN(FOLDED)] = part;
   }
 #endif
   EACH(i, M0) {
@@ -217,7 +228,7 @@ KERNEL {
     if (first_row + i >= rows || first_column + j >= columns) continue;
     float factor = 1 << SHRINK;
 #if NORMALIZES
-    factor *= rsqrt(add_up(square_parts[i], SQUARE_PARTS, 1) / (steps * 8) + epsilon);
+    factor *= rsqrt(add_up(square_parts[i], GROUP_SIZE / SPAN(FOLDED), 1) / (steps * 8) + epsilon);
 #endif
     __local const float* terms =
         (__local const float*)partial[i] + j / PANEL * (SLICES / FOLDED * PANEL) + j % PANEL;

@@ -1,6 +1,6 @@
 // intrinsics/shuffle.cl in PTX.
 
-#define HAS_SHUFFLE 1
+#define SUBGROUP_SIZE_IS_CONSTANT 1
 #define SUBGROUP_SIZE 32
 
 INLINE float shuffle_xor(float x, int mask) {

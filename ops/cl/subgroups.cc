@@ -34,4 +34,12 @@ void DefineSubgroups(const EmitContext& context, Kernel& kernel, bool wanted) {
   if (form != kLocalMemory && !HasWarpShuffles(context)) kernel.Define("USES_OPENCL_C_2", 1);
 }
 
+void OfferSubgroups(const EmitContext& context, Choice& choice) {
+  if (HasSubgroups(context)) choice.parameters[kSubgroups] = 1;
+}
+
+bool WantsSubgroups(const Choice& choice) {
+  return choice.parameters.contains(kSubgroups) && choice[kSubgroups] != 0;
+}
+
 }  // namespace onnxcl::ops

@@ -9,6 +9,7 @@
 #include "ops/cl/gemm/neighbours.h"
 #include "ops/cl/images.h"
 #include "ops/cl/operators.h"
+#include "ops/cl/subgroups.h"
 
 namespace onnxcl::ops {
 namespace {
@@ -111,6 +112,7 @@ Choice Defaults(const EmitContext& context, const Site& site, int slices) {
                  {"depth", depth},
                  {"group", group},
                  {"image", PrefersImages(context) ? 1 : 0}}};
+  OfferSubgroups(context, choice);
   while (choice["depth"] > 1 && StagedSteps(context, sizes, choice) == 0) {
     choice.parameters["depth"] /= 2;
   }
@@ -215,6 +217,7 @@ std::vector<Choice> Candidates(const EmitContext& context, const Gemm& gemm) {
   if (context.policy().image_reads != Use::kNever) {
     for (const int image : {0, 1}) choices.push_back({kName, {{"image", image}}});
   }
+  choices.push_back({kName, {{kSubgroups, 0}}});
   for (const int slices : {4, 16, 32, 64, 128}) {
     for (const int depth : {1, 2, 4}) {
       if (int64_t{slices} * depth > Sizes(gemm.matmul->node).steps) continue;
@@ -236,6 +239,7 @@ void EmitWithNeighbours(const EmitContext& context, const Site& site, const Choi
 
   const Sizes sizes(site.node);
   Kernel kernel = context.NewKernel("gemm/few_rows");
+  DefineSubgroups(context, kernel, WantsSubgroups(choice));
   kernel.Define("M0", choice["m0"]);
   kernel.Define("SLICES", choice["slices"]);
   kernel.Define("DEPTH", choice["depth"]);

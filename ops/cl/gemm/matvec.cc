@@ -52,13 +52,15 @@ Choice Defaults(const EmitContext& context, const Gemm& gemm, bool packed) {
     if (along_channels)
       n0 = std::max(m0 > 1 || columns > kWideColumns ? 2 : 1, policy.fewest_columns);
   }
-  return {kName,
-          {{"m0", m0},
-           {"n0", n0},
-           {"k0", k0},
-           {"group", group},
-           {"slices", slices},
-           {"packed", packed ? 1 : 0}}};
+  Choice choice{kName,
+                {{"m0", m0},
+                 {"n0", n0},
+                 {"k0", k0},
+                 {"group", group},
+                 {"slices", slices},
+                 {"packed", packed ? 1 : 0}}};
+  if (IsSingleOrHalf(gemm)) OfferSubgroups(context, choice);
+  return choice;
 }
 
 std::optional<Choice> Complete(const EmitContext& context, const Gemm& gemm, const Choice& given) {
@@ -82,6 +84,7 @@ std::vector<Choice> Candidates(const EmitContext& context, const Gemm& gemm) {
   if (SizeOrLarge(gemm.rows()) > kMostTunedRows) return {};
   std::vector<Choice> choices = {{kName, {{"packed", 0}}}, {kName, {{"packed", 1}}}};
   if (!context.policy().items_cooperate) return choices;
+  choices.push_back({kName, {{kSubgroups, 0}}});
   for (const int slices : {8, 32, 128}) {
     for (const int n0 : {1, 2, 4}) choices.push_back({kName, {{"slices", slices}, {"n0", n0}}});
   }
@@ -99,8 +102,7 @@ void Emit(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
                                    ? 1
                                    : 0);
   kernel.Define("SUMS_ARE_FLOATS", IsSingleOrHalf(gemm) ? 1 : 0);
-  DefineSubgroups(context, kernel,
-                  choice["slices"] > 1 && IsSingleOrHalf(gemm) && HasSubgroups(context));
+  DefineSubgroups(context, kernel, choice["slices"] > 1 && WantsSubgroups(choice));
   LaunchSlices(kernel, gemm, choice, packed || RightRunsAlongChannels(gemm));
 }
 
