@@ -1,10 +1,10 @@
 // A product with block-quantized weights, which are widened only in registers. A work-item makes
-// M0 x N0 results, STEP_WORDS words of one block at a step and RUN channels at a time. SLICES
+// M0 x N0 results, step_words words of one block at a step and RUN channels at a time. SLICES
 // work-items of a group take turns with the steps, and add their sums in local memory.
 //
-// Defines:   M0, N0, SLICES, STEP_WORDS, HAS_TAIL, MULTIPLIES_HALVES, FACTOR (a vector of N0)
-// Arguments: rows, columns, channels, block_size, blocks, scales, block_steps/, row_blocks/; with
-//            HAS_ZEROS zeros
+// Defines:   M0, N0, SLICES, HAS_TAIL, MULTIPLIES_HALVES, FACTOR (a vector of N0)
+// Arguments: rows, columns, channels, block_size, blocks, step_words, word_runs, scales,
+//            block_steps/, row_blocks/; with HAS_ZEROS zeros
 // Hooks:     load_a(row, channel), load_words(word), store(row, column)
 // Also:      those of include/gemm/levels.cl
 
@@ -40,7 +40,7 @@ KERNEL {
   const int column = min(own_column, (columns - 1) & -N0);
   const int first_row = row_block * M0;
   const int steps = blocks * block_steps;
-  const int first_word = column / PANEL * (steps * STEP_WORDS * PANEL) + column % PANEL;
+  const int first_word = column / PANEL * (steps * step_words * PANEL) + column % PANEL;
   SUMS sums[M0];
   EACH(i, M0) sums[i] = 0;
 
@@ -65,10 +65,11 @@ KERNEL {
     SUMS* const own = sums;
 #endif
     const int end = min((block + 1) * block_size, channels);
-    int k = block * block_size + step_in_block * STEP_WORDS * WORD_LEVELS;
-    NO_UNROLL for (int w = 0; w < STEP_WORDS; ++w) {
-      WORDS words = load_words(first_word + (step * STEP_WORDS + w) * PANEL, N0, 0);
-      NO_UNROLL for (int run = 0; run < WORD_LEVELS / RUN; ++run, k += RUN, words >>= 2 * BITS) {
+    int k = block * block_size + step_in_block * step_words * WORD_LEVELS;
+    // Mesa would unroll these loops if it knew their lengths, and then run out of registers.
+    NO_UNROLL for (int w = 0; w < step_words; ++w) {
+      WORDS words = load_words(first_word + (step * step_words + w) * PANEL, N0, 0);
+      NO_UNROLL for (int run = 0; run < word_runs; ++run, k += RUN, words >>= 2 * BITS) {
         if (HAS_TAIL && k >= end) continue;
         JOIN(FACTOR, 4) x[M0];
         EACH(i, M0)

@@ -139,7 +139,6 @@ void EmitPacked(const EmitContext& context, const Gemm& gemm, const BlockWeights
   kernel.Define("M0", choice["m0"]);
   kernel.Define("N0", n0);
   kernel.Define("SLICES", choice["slices"]);
-  kernel.Define("STEP_WORDS", step_words);
   kernel.Define("HAS_TAIL", has_tail ? 1 : 0);
   kernel.Define("MULTIPLIES_HALVES", gemm.numerics.is_half() ? 1 : 0);
   kernel.DefineType("FACTOR", gemm.a.dtype, n0, gemm.numerics);
@@ -157,6 +156,8 @@ void EmitPacked(const EmitContext& context, const Gemm& gemm, const BlockWeights
   kernel.Int("columns", gemm.columns());
   kernel.Int("channels", gemm.channels());
   kernel.Int("block_size", weights.block);
+  kernel.Int("step_words", step_words);
+  kernel.Int("word_runs", weights.per_word() / kRun);
   kernel.Int("blocks", weights.scales.shape[1]);
   kernel.Divisor("block_steps", weights.block_words() / step_words);
   kernel.Divisor("row_blocks", row_blocks);
