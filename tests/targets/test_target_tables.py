@@ -186,9 +186,12 @@ def test_block_quantized_weights_can_be_expanded_in_each_run(runner):
 def test_4_bit_weights_keep_their_size_on_the_device(runner, rows, variant):
     case = block_quantized(TensorProto.UINT4, rows, 256, 512, 64)
     report = runner.report("inspect", case, "--plan", "--target", "H100")
-    assert report["plan"][0]["variant"] == variant
+    (step,) = report["plan"]
+    assert step["variant"] == variant
     assert report["weight_bytes"] < 0.6 * 256 * 512
-    assert report["arena_bytes"] < 2 * 256 * 512
+    # The arena holds only the partial sums of work-groups that share a tile.
+    splits = int(dict(x.split("=") for x in step["parameters"].split(",")).get("splits", 0))
+    assert report["arena_bytes"] <= splits * rows * 256 * 4
 
 
 @pytest.mark.parametrize(
