@@ -28,7 +28,10 @@
 #define NINETY SIXTY TEN(6) TEN(7) TEN(8)
 
 // One instruction spans the tile's columns.
-#if TILE_N == 64
+#if TILE_N == 32
+#define OPERANDS "{" TEN() "%10, %11, %12, %13, %14, %15}, %16, %17"
+#define SUMS(i) SUMS_16(i, 0)
+#elif TILE_N == 64
 #define OPERANDS THIRTY "%30, %31}, %32, %33"
 #define SUMS(i) SUMS_32(i, 0)
 #elif TILE_N == 96
