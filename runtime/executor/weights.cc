@@ -18,7 +18,8 @@ using planner::Launch;
 using planner::Plan;
 using planner::Storage;
 
-constexpr int64_t kUploadChunk = int64_t{16} << 20;
+// A wait after this much lets the host drop mapped pages, and the driver free what was packed.
+constexpr int64_t kBytesBetweenWaits = int64_t{16} << 20;
 
 // Only whole pages; they are read from the file again if anything needs them.
 void DropMappedPages(const std::byte* data, int64_t bytes) {
@@ -27,16 +28,6 @@ void DropMappedPages(const std::byte* data, int64_t bytes) {
       static_cast<int64_t>((page - reinterpret_cast<uintptr_t>(data) % page) % page);
   const int64_t length = (bytes - skipped) / page * page;
   if (length > 0) madvise(const_cast<std::byte*>(data + skipped), length, MADV_DONTNEED);
-}
-
-// Waits. A mapped tensor's pages are dropped as they are done with.
-void UploadWeight(ocl::Queue& queue, const ocl::Buffer& buffer, const Tensor& tensor) {
-  for (int64_t done = 0; done < tensor.byte_size(); done += kUploadChunk) {
-    const int64_t bytes = std::min(kUploadChunk, tensor.byte_size() - done);
-    queue.Write(buffer, done, tensor.data() + done, bytes);
-    queue.Finish();
-    if (tensor.is_mapped()) DropMappedPages(tensor.data() + done, bytes);
-  }
 }
 
 int PreparedBy(const Plan& plan, const Launch& launch) {
@@ -61,18 +52,28 @@ class WeightStore::Loader {
         buffers_(plan.storages.size()),
         locations_(plan.storages.size()),
         last_use_(plan.storages.size(), kUnused) {}
+  // After a failure, queued uploads may still read the host's memory.
+  ~Loader() {
+    if (!uploads_.empty()) queue_.Drain();
+  }
 
   Buffers Run() {
     const std::vector<int> resident = ResidentWeights(plan_);
     for (const int storage : resident) Want(storage, kResident);
     for (const int launch : SelectLaunches()) Prepare(launch);
     for (const int storage : resident) Materialize(storage);
-    queue_.Finish();
+    Wait();
     for (const int storage : resident) Publish(storage);
     return std::move(buffers_);
   }
 
  private:
+  struct QueuedUpload {
+    Tensor tensor;
+    int64_t offset;
+    int64_t bytes;
+  };
+
   static constexpr int kUnused = -1;
   static constexpr int kResident = std::numeric_limits<int>::max();
 
@@ -117,11 +118,34 @@ class WeightStore::Loader {
     buffers_[index] = store_.device_.buffers().Allocate(bytes);
     if (store_.guard_) Poison(queue_, *buffers_[index]);
     if (storage.kind == Storage::Kind::kUploaded) {
-      UploadWeight(queue_, *buffers_[index], storage.tensor);
+      Upload(*buffers_[index], storage.tensor);
       Publish(index);
     } else if (storage.kind == Storage::Kind::kFault) {
-      UploadWeight(queue_, *buffers_[index], Tensor(DType::kInt32, {}));
+      Upload(*buffers_[index], Tensor(DType::kInt32, {}));
     }
+  }
+
+  void Upload(const ocl::Buffer& buffer, const Tensor& tensor) {
+    for (int64_t done = 0; done < tensor.byte_size(); done += kBytesBetweenWaits) {
+      const int64_t bytes = std::min(kBytesBetweenWaits, tensor.byte_size() - done);
+      uploads_.push_back({tensor, done, bytes});
+      queue_.Write(buffer, done, tensor.data() + done, bytes);
+      Count(bytes);
+    }
+  }
+
+  void Count(int64_t bytes) {
+    queued_bytes_ += bytes;
+    if (queued_bytes_ >= kBytesBetweenWaits) Wait();
+  }
+
+  void Wait() {
+    queue_.Finish();
+    for (const auto& [tensor, offset, bytes] : uploads_) {
+      if (tensor.is_mapped()) DropMappedPages(tensor.data() + offset, bytes);
+    }
+    uploads_.clear();
+    queued_bytes_ = 0;
   }
 
   void Prepare(int index) {
@@ -139,8 +163,7 @@ class WeightStore::Loader {
       BoundKernel kernel(launch, index, store_.device_.programs().Get(*launch.program));
       kernel.Enqueue(queue_, guards ? guards->locations() : locations_, dims_);
       if (guards) guards->CheckAndCopyBack();
-      // So that the sources below are really freed before the next are allocated.
-      queue_.Finish();
+      Count(buffers_[PreparedBy(plan_, launch)]->bytes());
     }
     for (const int storage : storages) {
       if (plan_.storages[storage].kind == Storage::Kind::kFault) CheckFault(storage, index);
@@ -165,6 +188,9 @@ class WeightStore::Loader {
   std::vector<Location> locations_;
   // For each storage, the preparation launch after which it can be freed.
   std::vector<int> last_use_;
+  // Since the last wait.
+  std::vector<QueuedUpload> uploads_;
+  int64_t queued_bytes_ = 0;
 };
 
 Buffers WeightStore::Load(const Plan& plan, Span<int64_t> dims, ocl::Queue& queue) {

@@ -173,6 +173,20 @@ TEST_F(ExecutorTest, ALoopOnTheDeviceReusesBuffersWithoutWaiting) {
   EXPECT_LT(harness.device->statistics().allocations, 8);
 }
 
+TEST_F(ExecutorTest, SmallWeightsShareOneWait) {
+  Harness harness(Open());
+  Sums sums(4);
+  int total = sums.New(Kind::kInput);
+  for (int i = 1; i <= 8; ++i) {
+    total = sums.Add(total, sums.Constant(i), i == 8 ? Kind::kOutput : Kind::kTemporary);
+  }
+  const auto plan = harness.Share(sums);
+  ocl::Queue queue(*harness.device, /*profiling=*/false);
+  plan->Weights({}, queue);
+  EXPECT_EQ(Calls("Finish"), 1);
+  EXPECT_EQ(harness.Run(plan, sums.Filled(1)).ToDoubles(), Numbers(4, 37));
+}
+
 TEST_F(ExecutorTest, WeightsArePreparedOnceAndTheirSourcesFreedAtOnce) {
   constexpr int64_t kLength = 4096;
   constexpr int64_t kBytes = 4 * kLength;
