@@ -158,7 +158,7 @@ def quantized_network(path, damage=1.0):
             q{i + 1} = QuantizeLinear(mean{i}, step, zero)
             x{i + 1} = DequantizeLinear(q{i + 1}, step, zero)""")
     graph = f"(float[64,64] x) => (float[64,64] y) {{ {' '.join(lines)} y = Tanh(x3) }}"
-    return save_model(path, graph, **weights)
+    return save_model(path, graph, 17, **weights)
 
 
 def test_a_quantized_model_is_judged_by_its_layers(compare, onnx_run, tmp_path):
@@ -170,6 +170,7 @@ def test_a_quantized_model_is_judged_by_its_layers(compare, onnx_run, tmp_path):
     result = compare(quantized_network(tmp_path / "bad.onnx", 1.03), "--reference", good, status=1)
     # The outputs alone would let it pass.
     assert result["outputs"][0]["passed"] and "product1" in blamed(result)
+    assert result["arbitration"]["supports"]
 
 
 def test_rounding_that_is_small_in_every_layer_is_ranked_too(compare, tmp_path):

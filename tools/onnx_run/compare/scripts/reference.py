@@ -24,6 +24,7 @@ except ImportError as missing:
 Json = dict[str, Any]
 
 EVALUATOR_SECONDS = 120
+FIRST_EVALUATED_DEQUANTIZE = 19
 # What onnxruntime can hand to NumPy.
 READABLE_TYPES = {f"tensor({name})" for name in ("float", "float16", "double", "bool")} | {
     f"tensor({sign}int{bits})" for sign in ("", "u") for bits in (8, 16, 32, 64)
@@ -60,6 +61,14 @@ def moved_one_ulp(value: Any, random: np.random.Generator) -> Any:
 
 def failure(error: Exception) -> Json:
     return {"failure": f"{type(error).__name__}: {error}".splitlines()[0][:300]}
+
+
+def dequantize_op() -> Any:
+    """The evaluator lacks DequantizeLinear in the opsets of most quantized models."""
+    from onnx.reference.ops import load_op
+
+    later = load_op("", "DequantizeLinear", FIRST_EVALUATED_DEQUANTIZE)
+    return type("DequantizeLinear", (later,), {"op_domain": ""})
 
 
 class Reference:
@@ -217,7 +226,9 @@ class Reference:
             [onnx.ValueInfoProto(name=name) for name in feeds],
             [onnx.ValueInfoProto(name=target)],
         )
-        results: Any = ReferenceEvaluator(self.model.around(graph)).run(None, feeds)
+        older = self.draws.opset < FIRST_EVALUATED_DEQUANTIZE
+        evaluator = ReferenceEvaluator(self.model.around(graph), new_ops=[dequantize_op()] * older)
+        results: Any = evaluator.run(None, feeds)
         return results[0]
 
 
