@@ -170,7 +170,7 @@ def test_a_quantized_model_is_judged_by_its_layers(compare, onnx_run, tmp_path):
     result = compare(quantized_network(tmp_path / "bad.onnx", 1.03), "--reference", good, status=1)
     # The outputs alone would let it pass.
     assert result["outputs"][0]["passed"] and "product1" in blamed(result)
-    assert result["arbitration"]["supports"]
+    assert result["verdict"]["cause"] == "models_differ" and result["arbitration"]["supports"]
 
 
 def test_rounding_that_is_small_in_every_layer_is_ranked_too(compare, tmp_path):

@@ -77,9 +77,8 @@ class Diagnostician {
     for (size_t i = 0; i < examined.size(); ++i) {
       const LayerComparison& layer = result_.layers[examined[i]];
       // A layer that cannot be examined is presumed wrong only if it leads in float32.
-      const bool is_rounding = answers[i].examined ? IsExplainedByBranch(answers[i]) ||
-                                                         answers[i].rounding >= kLeastRounding
-                                                   : i > 0 || result_.is_narrow();
+      const bool is_rounding =
+          answers[i].examined ? IsRounding(answers[i]) : i > 0 || result_.is_narrow();
       if (!layer.diverges || is_rounding || (i > 0 && !Matters(examined[i]))) continue;
       if (i > 0) PutFirst(examined[i], RunReplacing(analysis_, {examined[i]}));
       Arbitrate(layer.name, reference_.Ours(layer.name), reference_.Layer(layer.name),
@@ -96,6 +95,13 @@ class Diagnostician {
       return {RoundingCause(Cause::kBranchesOnNoise), examined[i], answers[i].branch};
     }
     return {RoundingCause(Cause::kAmplifiesRounding), first};
+  }
+
+  bool IsRounding(const Answer& answer) const {
+    if (IsExplainedByBranch(answer)) return true;
+    // Rounding moves a quantized layer by whole steps, but only in the elements that lie on a tie.
+    if (answer.branch && reference_.is_quantized() && !result_.is_narrow()) return false;
+    return answer.rounding >= kLeastRounding;
   }
 
   bool Matters(size_t layer) const {
