@@ -82,6 +82,20 @@ def test_transposed_operands_are_read_in_place(runner, dtype, transposed):
 
 
 @pytest.mark.parametrize(
+    ("choice", "dtype"),
+    [
+        ("native_float:m0=4", float16),
+        ("arm_mmul_float:m0=4", float32),
+        ("native_quantized:m0=4", int8),
+    ],
+)
+def test_whole_blocks_of_a_transposed_operand_are_vectors(runner, choice, dtype):
+    case = dense(dtype, 12, 9, 22, transposed="a", constant=False)
+    plan = runner.check(case, "--target", "Mali-G715", "--variant", choice)
+    assert choice.split(":")[0] in plan
+
+
+@pytest.mark.parametrize(
     ("case", "variant", "expected"),
     [
         (dense(float32, 13, 19, 20), "arm_mmul_float", (1, 4, 1)),

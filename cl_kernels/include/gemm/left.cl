@@ -37,6 +37,8 @@ typedef __global const A_STORED* Run;
 
 // Rows past the end repeat another.
 INLINE void open_left(PARAMETERS, Row own_rows[M0], int first_row) {
+  // Those are read as one vector, which must start at a whole block.
+  if (A_ALONG == ALONG_ROWS) first_row = min(first_row, rows - M0);
   EACH(i, M0) own_rows[i] = locate_row(ARGUMENTS, min(first_row + (int)i, rows - 1));
 }
 
@@ -107,19 +109,19 @@ INLINE void load_left(PARAMETERS, Run runs[M0], int k, int count, LeftTile tile)
     }
     return;
   }
-#elif A_ALONG == ALONG_ROWS
-  if (count >= K0 && runs[M0 - 1] == runs[0] + (M0 - 1)) {
-    EACH(c, K0) {
-      const JOIN(A_VALUE, M0) vector = DECODED(M0, VLOAD(M0, runs[0] + (k + (int)c) * A_STEP));
-      A_VALUE column[M0];
-      SPREAD(M0, column, 0, vector);
-      EACH(i, M0) tile[i][c] = column[i];
-    }
-    return;
-  }
 #endif
+#if A_ALONG == ALONG_ROWS
+  EACH(c, K0) {
+    JOIN(A_VALUE, M0) vector = 0;
+    if (c < count) vector = DECODED(M0, VLOAD(M0, runs[0] + (k + (int)c) * A_STEP));
+    A_VALUE column[M0];
+    SPREAD(M0, column, 0, vector);
+    EACH(i, M0) tile[i][c] = column[i];
+  }
+#else
   EACH(i, M0) EACH(c, K0) {
     tile[i][c] = c < count ? DECODED(1, runs[i][(k + (int)c) * A_STEP]) : 0;
   }
+#endif
 }
 #endif

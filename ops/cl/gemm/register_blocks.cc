@@ -169,13 +169,14 @@ void AddPanels(const EmitContext& context, Kernel& kernel, const Gemm& gemm, Blo
 }
 
 // Whether a dense `a` is stored transposed, so that one vector holds a channel of m0 rows.
+// A second path for a partial block would take more registers than Mali has.
 bool LeftRunsAlongRows(const Gemm& gemm, const Operand& a, int m0) {
   Dim stride = 1;
   for (int axis = a.rank() - 2; axis >= gemm.batch_rank; --axis) {
     if (!Same(a.shape[axis], 1) && !Same(a.strides[axis], stride)) return false;
     stride *= a.shape[axis];
   }
-  return IsOneOf(m0, {2, 4, 8});
+  return IsOneOf(m0, {2, 4, 8}) && gemm.rows().is_constant() && gemm.rows().IsMultipleOf(m0);
 }
 
 }  // namespace
