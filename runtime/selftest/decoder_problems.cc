@@ -119,6 +119,12 @@ std::vector<Problem> DecoderProblems() {
          .build = [=](Sketch& s) { return Project(s, p); },
          .is_extra = index >= kQuick,
          .tries_candidates = index == 0});
+    if (p.dtype != kFloat16) continue;
+    problems.push_back(
+        {.name = absl::StrCat("decoder_product_", p.name, "/half_math_", Name(p.codes)),
+         .build = [=](Sketch& s) { return Project(s, p); },
+         .precision = Precision::kFp16Fast,
+         .is_extra = true});
   }
   return problems;
 }

@@ -9,7 +9,8 @@ import pytest
 pytestmark = pytest.mark.full
 
 MESA = ["Panfrost-G610", "Freedreno-740"]
-HEAVY = "native|conv_|reshaped|arm_mmul|matvec|few_rows|block_|tiled|winograd|depthwise|attention"
+PRODUCTS = "native|conv_|reshaped|arm_mmul|matvec|few_rows|block_|tiled|winograd|pointwise"
+HEAVY = f"{PRODUCTS}|excitation|depthwise|attention"
 
 SPILLING = """// options:
 __kernel void histogram(__global const int* x, __global int* y, int n) {

@@ -88,6 +88,10 @@ def test_with_real_halves_images_and_subgroups(onnx_run, other_driver, target):
     types = ("f32", "f16fast", "u8s8", "u8u8")
     filters = [f"--filter={name}{dtype} default" for name in names for dtype in types]
     filters += [f"--filter={name}/float32 default" for name in ("sum_rows", "softmax", "_norm")]
+    filters += ["--filter=tiny_conv/half_math", "--filter=matmul_vector/f32 default"]
+    products = ("gated/half_math_uint4", "gated/half_math_float16", "prompt/half_math_uint4")
+    filters += [f"--filter=decoder_product_{name} default" for name in products]
     flags = ("--json", "--thorough", "--target", target, *filters)
     variants = passed(onnx_run("selftest", *flags, driver=other_driver, status=None))
     assert variants >= {"depthwise_pointwise", "excitation", "native_float", "softmax"}
+    assert variants >= {"winograd", "matvec", "few_rows", "block_packed"}
