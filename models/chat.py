@@ -46,7 +46,10 @@ class Chat:
                 break
             answer.append(token)
             yield token
-        self.messages.append({"role": "assistant", "content": self.tokenizer.decode(answer)})
+        self.messages.append({"role": "assistant", "content": self.text_of(answer)})
+
+    def text_of(self, tokens: list[int]) -> str:
+        return str(self.tokenizer.decode(tokens))
 
     def _next_token(self, new: list[int]) -> int:
         mask = np.ones((1, len(self.tokens) + len(new)), np.int64)
@@ -73,7 +76,7 @@ def main() -> None:
         for token in chat.reply(line.strip(), arguments.tokens):
             answer.append(token)
             # A character may take several tokens.
-            text = chat.tokenizer.decode(answer).rstrip("\N{REPLACEMENT CHARACTER}")
+            text = chat.text_of(answer).rstrip("\N{REPLACEMENT CHARACTER}")
             print(text[len(shown) :], end="", flush=True)
             shown = text
         print()
