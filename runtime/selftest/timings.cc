@@ -34,16 +34,16 @@ class CeilingMeter {
     queue_.Finish();
   }
 
-  double Gflops(const std::string& kernel) {
-    constexpr double kFlopsPerRound = 64;
+  double Gflops(const std::string& kernel, int lanes) {
+    constexpr double kFlopsPerLane = 16;
     constexpr cl_int kMostRounds = 1 << 20;
     Use(kernel);
-    const int64_t items =
-        std::min<int64_t>(int64_t{4096} * device_.info().compute_units, bytes_ / kVectorBytes);
+    const int64_t items = std::min<int64_t>(int64_t{4096} * device_.info().compute_units,
+                                            bytes_ / ByteSize(DType::kFloat32, lanes));
     for (cl_int rounds = 64;; rounds *= 4) {
       const double ms = BestMs(items, rounds);
       if (ms < kShortestMs && rounds < kMostRounds) continue;
-      return kFlopsPerRound * rounds * static_cast<double>(items) / ms * 1e-6;
+      return kFlopsPerLane * lanes * rounds * static_cast<double>(items) / ms * 1e-6;
     }
   }
 
@@ -119,11 +119,14 @@ ir::Value Multiply(Sketch& sketch, const Product& product, DType dtype) {
 
 Ceilings MeasureCeilings(const ocl::Device& device) {
   CeilingMeter meter(device);
-  Ceilings ceilings = {.fp32_gflops = meter.Gflops("float_ceiling"),
+  Ceilings ceilings = {.fp32_gflops = meter.Gflops("float_ceiling", 4),
                        .gigabytes_per_second = meter.GigabytesPerSecond(),
                        .launch_microseconds = meter.LaunchMicroseconds()};
+  if (device.info().type == ocl::DeviceType::kCpu) {
+    ceilings.fp32_gflops = std::max(ceilings.fp32_gflops, meter.Gflops("wide_ceiling", 16));
+  }
   if (device.info().HasExtension("cl_khr_fp16"))
-    ceilings.fp16_gflops = meter.Gflops("half_ceiling");
+    ceilings.fp16_gflops = meter.Gflops("half_ceiling", 4);
   return ceilings;
 }
 
