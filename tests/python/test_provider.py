@@ -265,3 +265,9 @@ def test_shared_model_is_one_partition(shared, name):
             else:
                 bound = tolerance["rel_l2"] * np.linalg.norm(wanted.astype(np.float64))
                 assert np.linalg.norm(error) <= bound
+
+
+def test_the_reference_is_a_device():
+    session = load(parse("(float[2] x) => (float[2] y) { y = Relu(x) }"), device="reference")
+    assert placement(session) == ([["Relu"]], [])
+    assert session.run(None, {"x": np.float32([-1, 2])})[0].tolist() == [0, 2]

@@ -1,5 +1,8 @@
 #include "runtime/bindings/onnxruntime/settings.h"
 
+#include <algorithm>
+#include <string_view>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
@@ -37,11 +40,12 @@ Options Settings::For(const std::set<std::string>& node_names) const {
 }
 
 std::string Settings::DeviceKey() const {
+  constexpr std::string_view kDeviceKeys[] = {"device",          "fallback", "cache_dir",
+                                              "max_cache_bytes", "slice_ms", "priority",
+                                              "recorded_queues"};
   std::string text;
   for (const auto& [key, value] : entries_) {
-    if (key == "device" || key == "cache_dir" || key == "max_cache_bytes") {
-      text += key + "=" + value + "\n";
-    }
+    if (std::ranges::count(kDeviceKeys, key) > 0) text += key + "=" + value + "\n";
   }
   return text;
 }
