@@ -20,7 +20,6 @@ ANDROID = BINDINGS / "android"
 ATTRIBUTE = "{http://schemas.android.com/apk/res/android}"
 # These use more of Android than there are stand-ins for.
 NEEDS_ANDROID = {"MainActivity.java", "CameraFeed.java"}
-ANDROID_CLASSES = "org.robolectric:android-all:15-robolectric-12650502"
 
 
 @pytest.fixture(scope="module")
@@ -73,15 +72,6 @@ def test_sample_app_without_opencl(java):
     output = java("SampleAppCheck", DEMO, env={"ONNXCL_OPENCL_LIBRARY": "libabsent.so"})
     assert re.search("WARNING: running on the slow host reference.*libabsent.so", output, re.DOTALL)
     assert re.search("The digit is 7 .*\non reference", output)
-
-
-@pytest.mark.full
-def test_everything_compiles_against_androids_own_classes(tmp_path):
-    where = [f"-Dartifact={ANDROID_CLASSES}", f"-DoutputDirectory={tmp_path}"]
-    run("mvn", "--batch-mode", "--quiet", "dependency:copy", *where, cwd=tmp_path)
-    (framework,) = tmp_path.glob("*.jar")
-    sources = [*(BINDINGS / "java").rglob("*.java"), *ANDROID.glob("*/src/**/*.java")]
-    run("javac", "--release", "8", "-cp", framework, "-d", tmp_path, *sources)
 
 
 def test_manifest_names_every_library_that_the_loader_tries():

@@ -100,6 +100,18 @@ def test_add_subdirectory_builds(project):
     check_classifies(project / "build/classify_cpp")
 
 
+@pytest.mark.parametrize(
+    ("packaged", "is_taken"), [("2.8.0-1", True), ("2.9.0-1", False), ("2.8.01-1", False)]
+)
+def test_a_distributions_sources_serve_only_in_the_pinned_version(tmp_path, packaged, is_taken):
+    (tmp_path / "debian").mkdir()
+    (tmp_path / "debian/changelog").write_text(f"utf8proc ({packaged}) unstable; urgency=low\n")
+    (tmp_path / "ask.cmake").write_text(f"""include({ROOT}/cmake/pinned_folder.cmake)
+        onnxcl_is_pinned_folder({tmp_path} 2.8.0 answer)
+        message("taken: ${{answer}}")""")
+    assert ("taken: TRUE" in run("cmake", "-P", tmp_path / "ask.cmake")) == is_taken
+
+
 def test_debian_package(build_dir, tmp_path):
     run("cpack", "-B", tmp_path, cwd=build_dir)
     (package,) = tmp_path.glob("onnxcl_*.deb")
