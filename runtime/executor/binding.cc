@@ -1,6 +1,7 @@
 #include "runtime/executor/binding.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/planner/plan_queries.h"
 
@@ -19,6 +20,20 @@ planner::ArenaLayout PlanWithoutReuse(std::vector<Block> blocks, int64_t limit) 
   planner::ArenaLayout layout = planner::PlanArena(blocks, limit);
   layout.lower_bound_bytes = lower_bound;
   return layout;
+}
+
+std::vector<Dim> OpenArguments(const planner::Plan& plan) {
+  using Kind = planner::Argument::Kind;
+  std::vector<Dim> open;
+  for (const planner::Launch& launch : plan.launches) {
+    for (const planner::Argument& argument : launch.arguments) {
+      const Dim value = argument.value;
+      if (argument.kind != Kind::kInt && argument.kind != Kind::kDivisor) continue;
+      if (value.is_constant() && std::in_range<int32_t>(value.actual())) continue;
+      if (std::ranges::none_of(open, [&](Dim x) { return Same(x, value); })) open.push_back(value);
+    }
+  }
+  return open;
 }
 
 }  // namespace
@@ -47,6 +62,7 @@ Binder::Binder(const planner::Plan& plan, const ocl::DeviceInfo& device, bool re
     use(watchpoint.operand.storage, watchpoint.after_launch);
   if (plan.cache_updates != nullptr && Same(plan.cache_updates->updates[0].count, 1)) {
     token_cache_ = &plan.cache_updates->updates[0];
+    open_arguments_ = OpenArguments(plan);
   }
   for (int i = 0; i < plan.storages.size(); ++i) {
     if (!plan.storages[i].bytes.is_constant()) varying_storages_.push_back(i);
@@ -66,6 +82,8 @@ double Binder::Headroom(Span<int64_t> dims) const {
 bool Binder::ServesToken(const Binding& earlier, Span<int64_t> dims) const {
   const Dim capacity = token_cache_->capacity;
   return capacity.In(dims) == capacity.In(earlier.dims) &&
+         std::ranges::all_of(open_arguments_,
+                             [&](Dim x) { return std::in_range<int32_t>(x.In(dims)); }) &&
          std::ranges::all_of(varying_storages_, [&](int storage) {
            return plan_.storages[storage].bytes.In(dims) <= earlier.reserved_bytes[storage];
          });
@@ -73,7 +91,6 @@ bool Binder::ServesToken(const Binding& earlier, Span<int64_t> dims) const {
 
 const Binding& Binder::Bind(Span<int64_t> dims) {
   if (token_cache_ != nullptr && !recent_.empty() && ServesToken(recent_.front(), dims)) {
-    for (const planner::Launch& launch : plan_.launches) CheckArgumentRanges(launch, dims);
     return recent_.front();
   }
   const auto found = std::ranges::find_if(

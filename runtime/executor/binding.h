@@ -47,6 +47,8 @@ class Binder {
   // Set if the plan appends one entry to its caches.
   const planner::CacheUpdate* token_cache_ = nullptr;
   std::vector<int> varying_storages_;
+  // The int arguments that could pass 2^31, each once.
+  std::vector<Dim> open_arguments_;
   std::list<Binding> recent_;  // The latest first.
 };
 
