@@ -30,11 +30,13 @@ def test_has_the_device_its_verdicts_and_timings(write_report):
 
 
 def test_a_compilers_log_loses_its_paths(write_report, shim, tmp_path):
-    driver = shim(corrupt="store_hook", damage="syntax") | {"POCL_CACHE_DIR": str(tmp_path / "alice")}
+    driver = shim(corrupt="store_hook", damage="syntax") | {
+        "POCL_CACHE_DIR": str(tmp_path / "someones_home")
+    }
     text, result = write_report(env=driver, status=1)
-    assert "alice" in result.stdout
+    assert "someones_home" in result.stdout
     assert "clBuildProgram failed" in text
-    assert "alice" not in text
+    assert "someones_home" not in text
 
 
 def test_a_crash_leaves_the_parts_before_it(write_report, shim):
