@@ -97,6 +97,9 @@ std::vector<Problem> DecoderProblems() {
       {"long", kFloat16, kUInt8, 6, 9000, 18, true},
       {"prompt", kFloat32, kInt4, 70, 136, 83, true, false, 128},
       {"prompt", kFloat16, kUInt8, 45, 160, 70, true},
+      {"few", kFloat16, kUInt8, 4, 1184, 37, true},
+      {"few", kFloat16, kFloat16, 3, 4104, 19},
+      {"gated", kFloat16, kInt4, 2, 640, 35, true, true, 64},
       {"odd_blocks", kFloat32, kUInt4, 2, 75, 19, true, false, 20},
   };
   // The quick self-test has the first two of each.

@@ -31,6 +31,15 @@ def test_rows_shared_by_a_work_group(onnx_run):
     assert variants >= {"reduce", "arg_reduce", "softmax", "norm", "moments", "prefix"}
 
 
+def test_a_decoder_on_tensor_cores(onnx_run):
+    """The prompt's 83 columns end inside a tile."""
+    problems = ("product_prompt/float16_uint4", "product_gated/float16_uint4", "decoding/float16")
+    filters = [f"--filter={name} default" for name in problems]
+    variants = check(onnx_run(*SELFTEST, "--target", "H100", *filters, status=None))
+    assert variants >= {"few_rows", "attention_split"}
+    assert variants & {"tiled_mma", "tiled_wgmma"}
+
+
 def test_goes_on_after_a_failure(onnx_run):
     sabotage = {"POCL_EXTRA_BUILD_FLAGS": "-Dget_global_id=missing -Dget_local_id=missing"}
     filters = ["--filter=tile/float32", "--filter=tile/int64"]

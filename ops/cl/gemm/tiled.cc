@@ -133,8 +133,10 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
   kernel.Define("WARPS_N", choice["warps_n"]);
   kernel.Define("CHUNKS", choice["chunks"]);
   kernel.Define("STAGES", choice["stages"]);
+  // Columns past the edge may be stored where they repeat the last ones, which levels do not.
+  const bool stores_repeats = shares_program && levels == nullptr;
   kernel.Define("HAS_RAGGED_COLUMNS",
-                shares_program || gemm.columns().IsMultipleOf(choice["n"]) ? 0 : 1);
+                stores_repeats || gemm.columns().IsMultipleOf(choice["n"]) ? 0 : 1);
   const bool is_wgmma = form == TileForm::kWgmma;
   kernel.Define("MULTIPLIES_IN_FLIGHT", is_wgmma && choice["stages"] > 3 ? 1 : 0);
   kernel.Define("TILE_ALIGNMENT",
