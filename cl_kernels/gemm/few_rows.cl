@@ -10,28 +10,14 @@
 //   SLICES   |item 0|item 1|  ...        |   norm. They are staged with its gain only, and the
 //            +------+------+------+------+   sums are divided by their root mean square.
 //
-// Weights of 16 or 32 BITS are floats, as [column][channel].
-//
-// Defines:   M0, SLICES, DEPTH, STAGED_STEPS, HAS_TAIL, GATED, NORMALIZES, MULTIPLIES_HALVES,
-//            FACTOR (a vector of 8); up to 8 BITS BLOCK_STEPS
-// Arguments: rows, columns, steps, column_words, row_blocks/; up to 8 BITS blocks, scales; with
-//            HAS_ZEROS zeros; with NORMALIZES epsilon; with GATED gate_scales, gate_zeros likewise
-// Hooks:     load_a(row, channel), load_words(word), store(row, column); with NORMALIZES
-//            apply_gain(row, channel); with GATED load_gate_words(word), and own_factor and
-//            gate_factor of (row, column), whose product is stored
-// Also:      those of include/gemm/levels.cl and include/subgroup.cl
+// Defines:   HAS_TAIL, MULTIPLIES_HALVES, FACTOR (a vector of 8)
+// Hooks:     load_words(word); with GATED load_gate_words(word)
+// Also:      those of include/gemm/few_rows.cl and include/subgroup.cl
 
-#include "include/gemm/levels.cl"
-#include "include/private_arrays.cl"
+#include "include/gemm/few_rows.cl"
 #include "include/subgroup.cl"
 
-#define ITEM ((int)get_local_id(0))
-#define IS_QUANTIZED (BITS <= 8)
-#define STEP_LOADS (BITS / 4)
 #define SLICE (ITEM / 4 % SLICES)
-#define TEAMS (GROUP_SIZE / (4 * SLICES))
-#define PANELS (TEAMS / (1 + GATED))
-#define IS_GATE (GATED && ITEM >= GROUP_SIZE / 2)
 // The slices that add their sums within a subgroup, before local memory.
 #if SUBGROUPS == 2 && !SUBGROUP_SIZE_IS_CONSTANT
 #define FOLDED clamp(SUBGROUP_SIZE / 4, 1, SLICES)
@@ -46,54 +32,19 @@
 // Their work-items.
 #define SPAN(folded) ((folded) > 1 ? 4 * (folded) : 1)
 
-// As loaded: widening any of it would wait for the memory.
-typedef struct {
-  uint4 words[STEP_LOADS];
-  JOIN(SCALE, 4) scales;
-  JOIN(ZERO, 4) zeros;
-} Step;
-
-#if IS_QUANTIZED
-#define WORD_AT(step, i) \
-  (column / PANEL * column_words + (step)*STEP_LOADS + (i)) * PANEL + column % PANEL
-#else
-#define WORD_AT(step, i) \
-  min(column + (i) % 4, columns - 1) * column_words + (step)*STEP_LOADS + (i) / 4 * 4
-#endif
 #define STEP_OF(d) \
   (HAS_TAIL ? min(first + (d)*SLICES + SLICE, steps - 1) : first + (d)*SLICES + SLICE)
 #define LOAD_BATCH(hook) \
   EACH(d, DEPTH)         \
   EACH(i, STEP_LOADS) batch[d].words[i] = hook(WORD_AT(STEP_OF((int)d), (int)i), 4, 0)
 
-#if GATED
-#define OWN(name) (IS_GATE ? gate_##name : name)
-#else
-#define OWN(name) name
-#endif
-
 INLINE void load_batch(PARAMETERS, Step* batch, int column, int first) {
 #if GATED
   if (IS_GATE) LOAD_BATCH(load_gate_words);
 #endif
   if (!IS_GATE) LOAD_BATCH(load_words);
-#if IS_QUANTIZED
-  EACH(d, DEPTH) {
-    const int at =
-        (column / PANEL * blocks + STEP_OF((int)d) / BLOCK_STEPS) * PANEL + column % PANEL;
-    batch[d].scales = *(__global const JOIN(SCALE, 4)*)(OWN(scales) + at);
-#if HAS_ZEROS
-    batch[d].zeros = *(__global const JOIN(ZERO, 4)*)(OWN(zeros) + at);
-#endif
-  }
-#endif
+  EACH(d, DEPTH) load_scales(ARGUMENTS, &batch[d], column, STEP_OF((int)d));
 }
-
-// Word i of column j.
-#define OWN_WORD(i)                                      \
-  (j < 2   ? j < 1 ? step->words[i].x : step->words[i].y \
-   : j < 3 ? step->words[i].z                            \
-           : step->words[i].w)
 
 #if MULTIPLIES_HALVES
 // Levels are made at most 1, so that a step's sum is hardly larger than its largest factor.
@@ -151,12 +102,6 @@ INLINE float fold(float x, int from) {
   }
 #endif
   return x;
-}
-
-INLINE float add_up(__local const float* terms, int count, int stride) {
-  float sum = 0;
-  UNROLL_BY(8) for (int i = 0; i < count; ++i) sum += terms[i * stride];
-  return sum;
 }
 
 KERNEL {
@@ -230,14 +175,7 @@ KERNEL {
 #if NORMALIZES
     factor *= rsqrt(add_up(square_parts[i], GROUP_SIZE / SPAN(FOLDED), 1) / (steps * 8) + epsilon);
 #endif
-    __local const float* terms =
-        (__local const float*)partial[i] + j / PANEL * (SLICES / FOLDED * PANEL) + j % PANEL;
-    float sum = add_up(terms, SLICES / FOLDED, PANEL) * factor;
-#if GATED
-    const float gate = add_up(terms + GROUP_SIZE / FOLDED * 2, SLICES / FOLDED, PANEL) * factor;
-    sum = own_factor(first_row + i, first_column + j, sum, 1, 0) *
-          gate_factor(first_row + i, first_column + j, gate, 1, 0);
-#endif
-    store(first_row + i, first_column + j, sum, 1);
+    store_sum(ARGUMENTS, (__local const float*)partial[i], FOLDED, factor, first_row + i,
+              first_column, j);
   }
 }

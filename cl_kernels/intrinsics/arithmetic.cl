@@ -6,6 +6,7 @@
 // quick_exp2(x) is approximate, and may give 0 for less than the smallest normal float.
 // and_or(word, mask, bits) is word & mask | bits.
 // PREFETCH(pointer, count) says that `count` elements will soon be read.
+// read_once(pointer) loads a uint4 that need not stay in any cache.
 
 #define opaque(word) (word)
 #define TWO_ULP_QUOTIENT(n, a, b) ((a) / (b))
@@ -14,3 +15,4 @@
 #define quick_exp2(x) native_exp2(x)
 #define and_or(word, mask, bits) (((word) & (mask)) | (bits))
 #define PREFETCH(pointer, count)
+#define read_once(pointer) (*(pointer))

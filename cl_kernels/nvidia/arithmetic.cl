@@ -41,3 +41,14 @@ INLINE void prefetch_bytes(ulong address, int count) {
   }
 }
 #define PREFETCH(pointer, count) prefetch_bytes((ulong)(pointer), (count) * (int)sizeof(*(pointer)))
+
+// From compute capability 8.0.
+INLINE uint4 read_once(__global const uint4* pointer) {
+  uint x, y, z, w;
+  ulong policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  asm volatile("ld.global.nc.L1::no_allocate.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+               : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
+               : "l"((ulong)pointer), "l"(policy));
+  return (uint4)(x, y, z, w);
+}

@@ -1,10 +1,14 @@
 // intrinsics/half_weights.cl in PTX, on pairs of halves.
 
+INLINE uint subtract_pairs(uint a, uint b) {
+  asm("sub.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+}
+
 #if SCALES_ARE_HALVES
 INLINE uint half_weights(uint word, int p, ushort scale, ushort zero) {
-  uint pair = CARRIED_PAIR(word, p, 0);
   const uint offset = HAS_ZEROS ? PAIR_CARRIER(p, 0) : PAIR_OFFSET(p, 0);
-  asm("sub.rn.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(offset));
+  uint pair = subtract_pairs(CARRIED_PAIR(word, p, 0), offset);
 #if HAS_ZEROS
   asm("{.reg .b32 both; mov.b32 both, {%1, %1}; sub.rn.f16x2 %0, %0, both;}"
       : "+r"(pair)

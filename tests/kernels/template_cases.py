@@ -51,10 +51,14 @@ def attention(path):
     return save_model(path, graph)
 
 
-def decoding(path):
+def decoding(path, dtype="float"):
     graph = """(float[1,4,1,32] q, float[1,1,900,32] k, float[1,1,900,32] v)
         => (float[1,4,1,32] y) { y = Attention(q, k, v) }"""
-    return save_model(path, graph, opset=23)
+    return save_model(path, graph.replace("float", dtype), opset=23)
+
+
+def half_decoding(path):
+    return decoding(path, "float16")
 
 
 def others(path):
@@ -149,6 +153,7 @@ CASES = [
     (products, "--target AMD --precision fp16-fast"),
     (quantized, "--target H100"),
     (quantized, f"--target H100 {HALF}"),
+    (quantized, f"--target H100 {HALF} --variant few_rows:slices=8"),
     (quantized, f"--target AMD {HALF} --variant tiled_mma"),
     (quantized, "--target A100 --variant native_quantized:dot=4"),
     (quantized, "--target Mali-G76"),
@@ -158,6 +163,7 @@ CASES = [
     (quantized, "--target Intel"),
     (quantized, "--target CPU --variant native_quantized:dot=4"),
     (decoding, "--target H100"),
+    (half_decoding, "--target H100"),
     (decoding, "--target CPU"),
     (decoding, "--target Mali-G610"),
     (attention, "--target H100"),

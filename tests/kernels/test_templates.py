@@ -36,6 +36,8 @@ DECLARE int qcom_dot8_acc(uint, uint, int);
 DECLARE int qcom_udot8_acc(uint, uint, int);
 DECLARE int dot_4x8packed_us_int(uint, uint);
 DECLARE uint dot_4x8packed_uu_uint(uint, uint);
+DECLARE uint get_max_sub_group_size(void);
+DECLARE float sub_group_shuffle_xor(float, uint);
 """
 
 
@@ -127,6 +129,13 @@ def test_ptx_programs_compile_to_assembly(programs):
     assembly = "".join(clang(*NVPTX, "-o", "-", path) for path in with_ptx)
     for instruction in (
         *("cp.async.c", "ldmatrix", "mma.sync", "wgmma.mma_async", "dp4a", "shfl.sync.bfly"),
-        *("cvt.rna.tf32", "cvt.pack.sat", "div.full", "ex2.approx", "atom.acq_rel"),
+        *(
+            "cvt.rna.tf32",
+            "cvt.pack.sat",
+            "div.full",
+            "ex2.approx",
+            "atom.acq_rel",
+            "L2::evict_first",
+        ),
     ):
         assert instruction in assembly

@@ -7,7 +7,9 @@
 #include "ops/cl/candidates.h"
 #include "ops/cl/elementwise/append.h"
 #include "ops/cl/elementwise/map.h"
+#include "ops/cl/gemm/tile_choice.h"
 #include "ops/cl/nvidia/ptx.h"
+#include "ops/cl/nvidia/tensor_cores.h"
 #include "ops/cl/operators.h"
 #include "ops/codegen/c_text.h"
 
@@ -66,9 +68,19 @@ bool ParksSums(const EmitContext& context) {
   return context.policy().few_rows.loads_in_flight <= 2;
 }
 
-// What attention/split.cl declares.
+// A warp keeps a row of keys and one of values in registers.
+bool SuitsMma(const Site& site, const Sizes& sizes) {
+  constexpr int64_t kLargestHead = 128;
+  return site.inputs[0].dtype == DType::kFloat16 &&
+         std::max(sizes.depth, sizes.value_depth) <= kLargestHead;
+}
+
+// What attention/split.cl or split_mma.cl declares.
 int64_t LocalBytes(const EmitContext& context, const Sizes& sizes, const Choice& choice) {
   const int64_t group = choice["group"];
+  if (choice["mma"] != 0) {
+    return 4 * (choice["rows"] * (sizes.depth + group / kWarpSize * (sizes.value_depth + 2)) + 1);
+  }
   const int64_t tiles = 2 * group * choice["keys"] * Slots(choice) + kMostRows;
   const int64_t sums = group * choice["width"] * choice["rows"];
   return 4 * (choice["rows"] * sizes.depth +
@@ -91,6 +103,8 @@ Choice Defaults(const EmitContext& context, const Site& site, const std::string&
     const bool is_wide =
         site.inputs[0].dtype == DType::kFloat16 && rows * kWidestVector <= policy.most_wide_sums;
     choice.parameters["width"] = is_wide ? kWidestVector : kWidestVector / 2;
+    choice.parameters["mma"] =
+        is_decoding && SuitsMma(site, sizes) && HasTensorCores(context) && AllowsMma(context);
     choice.parameters["keys"] = is_decoding ? 1 : policy.prompt_keys;
     choice.parameters["group"] =
         context.GroupSize(is_decoding ? policy.decoding_group_size : policy.prompt_group_size);
@@ -109,7 +123,8 @@ Choice Defaults(const EmitContext& context, const Site& site, const std::string&
   return choice;
 }
 
-bool IsLegal(const EmitContext& context, const Sizes& sizes, const Choice& c) {
+bool IsLegal(const EmitContext& context, const Site& site, const Choice& c) {
+  const Sizes sizes(site);
   if (c["rows"] < 1 || c["rows"] > kMostRows || c["splits"] < 1 || c["splits"] > kMostSplits ||
       (c["splits"] > 1 && sizes.Units(c) > planner::kCounterCount)) {
     return false;
@@ -118,6 +133,8 @@ bool IsLegal(const EmitContext& context, const Sizes& sizes, const Choice& c) {
          ((c["width"] == 4 || c["width"] == 8) && c["keys"] >= 1 && c["keys"] <= 4 &&
           context.GroupSize(c["group"]) == c["group"] && c["group"] >= 4 * Slots(c) &&
           c["group"] * c["width"] >= sizes.value_depth &&
+          (c["mma"] == 0 ||
+           (SuitsMma(site, sizes) && c["group"] >= kWarpSize && AllowsMma(context))) &&
           LocalBytes(context, sizes, c) <= context.target.limits.local_memory_bytes);
 }
 
@@ -276,7 +293,7 @@ std::optional<Choice> CompleteSplitAttention(const EmitContext& context, const S
   if (given.variant != kSplitAttention && given.variant != kSerialAttention) return std::nullopt;
   if (!CanFuse(site, DType::kFloat16) && !CanFuse(site, DType::kFloat32)) return std::nullopt;
   const std::optional<Choice> choice = Overridden(Defaults(context, site, given.variant), given);
-  return choice && IsLegal(context, Sizes(site), *choice) ? choice : std::nullopt;
+  return choice && IsLegal(context, site, *choice) ? choice : std::nullopt;
 }
 
 std::vector<Choice> SplitAttentionCandidates(const EmitContext& context, const Site& site) {
@@ -287,6 +304,7 @@ std::vector<Choice> SplitAttentionCandidates(const EmitContext& context, const S
   if (context.policy().items_cooperate) {
     tried.insert(tried.end(), {{{"group", 64}}, {{"group", 128}}, {{"keys", 1}}, {{"keys", 2}}});
   }
+  if (HasTensorCores(context)) tried.push_back({{"mma", 0}});
   return Completed(SplitAttentionFor(context).variant, tried, [&](const Choice& given) {
     return CompleteSplitAttention(context, site, given);
   });
@@ -320,14 +338,18 @@ void EmitSplitAttention(const EmitContext& context, const Site& site, const Choi
       splits ? context.plan.Temporary(DType::kFloat32, {units, choice["splits"], choice["rows"],
                                                         sizes.value_depth + 2})
              : Operand();
-  Kernel kernel = SplitsKernel(context, is_serial ? "attention/serial" : "attention/split", site,
-                               choice, partials);
+  const bool uses_mma = !is_serial && choice["mma"] != 0;
+  const char* name = is_serial  ? "attention/serial"
+                     : uses_mma ? "attention/split_mma"
+                                : "attention/split";
+  Kernel kernel = SplitsKernel(context, name, site, choice, partials);
   kernel.Define("ELEMENT", StorageType(values.dtype));
   kernel.Define("IS_HALF", values.dtype == DType::kFloat16 ? 1 : 0);
   kernel.Define("DEPTH", sizes.depth);
   kernel.Define("COUNTS_SPLITS", counts ? 1 : 0);
   if (counts) kernel.Output("counters", context.plan.Counters());
-  if (!is_serial) DefineTiles(context, kernel, values.dtype, choice);
+  if (uses_mma) DefineTensorCoreTypes(kernel, values.dtype, values.dtype);
+  if (!is_serial && !uses_mma) DefineTiles(context, kernel, values.dtype, choice);
   AddQueries(kernel, site, sizes.axes, query_map);
   AddCache(kernel, site, sizes.axes, "k", InVectors(context, keys), key_append);
   AddCache(kernel, site, sizes.axes, "v", InVectors(context, values), value_append);

@@ -7,7 +7,10 @@
 #include "ops/cl/elementwise/map.h"
 #include "ops/cl/gemm/block_weights.h"
 #include "ops/cl/gemm/neighbours.h"
+#include "ops/cl/gemm/tile_choice.h"
 #include "ops/cl/images.h"
+#include "ops/cl/nvidia/ptx.h"
+#include "ops/cl/nvidia/tensor_cores.h"
 #include "ops/cl/operators.h"
 #include "ops/cl/subgroups.h"
 
@@ -35,16 +38,20 @@ bool IsQuantized(const ir::Node& matmul) {
   return matmul.As<ir::MatMulOp>()->form == ir::MatMulOp::Form::kBlockQuantized;
 }
 
+Dim RowsOf(const ir::Node& matmul) {
+  return Product(Span<Dim>(matmul.shape).first(matmul.rank() - 1));
+}
+
 // Of a MatMul that Suits.
 struct Sizes {
   explicit Sizes(const ir::Node& matmul)
       : columns(matmul.shape.back().hint()),
-        rows(matmul.size().hint() / columns),
+        rows(RowsOf(matmul)),
         steps(matmul.inputs[0]->shape.back().hint() / kStep),
         bits(Bits(matmul.inputs[1]->dtype)) {}
 
   int64_t columns;
-  int64_t rows;
+  Dim rows;
   int64_t steps;
   int bits;
 };
@@ -53,14 +60,17 @@ bool Suits(const ir::Node& matmul) {
   const ir::Node& a = *matmul.inputs[0];
   const ir::Node& b = *matmul.inputs[1];
   if (a.dtype != DType::kFloat16 && a.dtype != DType::kFloat32) return false;
-  if (!b.is_constant || matmul.is_constant || !IsStatic(a.shape) ||
+  // One token for each of a varying number of texts. Varying lengths get no plans of their own.
+  const bool is_decoding = a.rank() > 2 && Same(a.shape.end()[-2], 1);
+  if (!b.is_constant || matmul.is_constant || !(is_decoding || IsStatic(a.shape)) ||
+      !a.shape.back().is_constant() || !IsStatic(b.shape) ||
       !Same(b.size(), Product(Span<Dim>(b.shape).last(2)))) {
     return false;
   }
   const bool has_steps = IsQuantized(matmul)
                              ? HasWholeSteps(matmul)
                              : b.dtype == a.dtype && a.shape.back().IsMultipleOf(kStep);
-  return has_steps && Sizes(matmul).rows <= kMostRows;
+  return has_steps && RowsOf(matmul) <= kMostRows;
 }
 
 bool SuitsByDefault(const TargetPolicy& policy, const ir::Node& matmul) {
@@ -81,6 +91,7 @@ const Site* ClaimedNorm(const Site& site) {
 int64_t StagedSteps(const EmitContext& context, const Sizes& sizes, const Choice& choice) {
   constexpr int64_t kSumBytes = 5 * sizeof(float);
   const int64_t batch = int64_t{choice["slices"]} * choice["depth"];
+  if (choice["mma"] != 0) return RoundUp(sizes.steps, batch).hint();
   const int64_t room =
       context.target.limits.local_memory_bytes / choice["m0"] - choice["group"] * kSumBytes;
   const int64_t fitting = room / static_cast<int64_t>(kStep * sizeof(float)) / batch;
@@ -90,12 +101,31 @@ int64_t StagedSteps(const EmitContext& context, const Sizes& sizes, const Choice
          batch;
 }
 
+// Whether gemm/few_rows_mma.cl can compute the site with the choice's other parameters.
+bool FitsMma(const EmitContext& context, const Site& site, const Choice& c) {
+  // A product adds up this many steps, which must share their scale, and has room for these rows.
+  constexpr int kProductSteps = 4;
+  constexpr int kProductRows = 4;
+  // Steps that a work-item keeps in registers until their norm is known.
+  constexpr int64_t kMostHeldSteps = 4;
+  constexpr int64_t kChunkBytes = 16;
+  const int64_t staged = RoundUp(Sizes(site.node).steps, c["slices"] * c["depth"]).hint();
+  return site.inputs[0].dtype == DType::kFloat16 &&
+         (!IsQuantized(site.node) || BlockOf(site.node) % (kProductSteps * kStep) == 0) &&
+         c["m0"] <= kProductRows && c["slices"] * kQuads >= kWarpSize &&
+         (ClaimedNorm(site) == nullptr ||
+          c["m0"] * CeilDiv(staged, c["group"]).hint() <= kMostHeldSteps) &&
+         c["m0"] * (staged + c["group"]) * kChunkBytes <=
+             context.target.limits.local_memory_bytes &&
+         AllowsMma(context);
+}
+
 // `slices` is 0 for the default.
 Choice Defaults(const EmitContext& context, const Site& site, int slices) {
   const FewRowsPolicy& policy = context.policy().few_rows;
   const Sizes sizes(site.node);
   const int teams = ClaimedGate(site) != nullptr ? 2 : 1;
-  const int m0 = static_cast<int>(std::min<int64_t>(sizes.rows, policy.most_streamed_rows));
+  const int m0 = static_cast<int>(std::min<int64_t>(sizes.rows.hint(), policy.most_streamed_rows));
   if (slices == 0) {
     const int64_t filling = int64_t{context.target.limits.compute_units} * policy.items_per_unit /
                             (teams * CeilDiv(sizes.columns, kQuads).hint());
@@ -111,8 +141,10 @@ Choice Defaults(const EmitContext& context, const Site& site, int slices) {
                  {"slices", slices},
                  {"depth", depth},
                  {"group", group},
+                 {"mma", 0},
                  {"image", PrefersImages(context) ? 1 : 0}}};
   OfferSubgroups(context, choice);
+  choice.parameters["mma"] = HasTensorCores(context) && FitsMma(context, site, choice);
   while (choice["depth"] > 1 && StagedSteps(context, sizes, choice) == 0) {
     choice.parameters["depth"] /= 2;
   }
@@ -149,7 +181,11 @@ struct Weights {
 
   void AddTo(const EmitContext& context, Kernel& kernel, const std::string& prefix,
              const Choice& choice, const Operand& output) const {
-    AddWords(context, kernel, "load_" + prefix + "words", words, 4, choice, output);
+    if (choice["mma"] != 0) {
+      kernel.Input(prefix + "words", words);
+    } else {
+      AddWords(context, kernel, "load_" + prefix + "words", words, 4, choice, output);
+    }
     if (!blocks) return;
     kernel.Input(prefix + "scales", blocks->scales);
     if (blocks->zeros) kernel.Input(prefix + "zeros", *blocks->zeros);
@@ -206,7 +242,8 @@ std::optional<Choice> Complete(const EmitContext& context, const Gemm& gemm, con
   const bool legal =
       c["m0"] >= 1 && c["m0"] <= kMostRows && c["depth"] >= 1 && c["depth"] <= kMostDepth &&
       c["slices"] == FloorToPowerOfTwo(c["slices"]) && c["group"] >= kQuads * teams * c["slices"] &&
-      context.GroupSize(c["group"]) == c["group"] && StagedSteps(context, Sizes(site.node), c) > 0;
+      context.GroupSize(c["group"]) == c["group"] &&
+      StagedSteps(context, Sizes(site.node), c) > 0 && (c["mma"] == 0 || FitsMma(context, site, c));
   return legal ? choice : std::nullopt;
 }
 
@@ -218,6 +255,7 @@ std::vector<Choice> Candidates(const EmitContext& context, const Gemm& gemm) {
     for (const int image : {0, 1}) choices.push_back({kName, {{"image", image}}});
   }
   choices.push_back({kName, {{kSubgroups, 0}}});
+  if (HasTensorCores(context)) choices.push_back({kName, {{"mma", 0}}});
   for (const int slices : {4, 16, 32, 64, 128}) {
     for (const int depth : {1, 2, 4}) {
       if (int64_t{slices} * depth > Sizes(gemm.matmul->node).steps) continue;
@@ -238,16 +276,25 @@ void EmitWithNeighbours(const EmitContext& context, const Site& site, const Choi
   }
 
   const Sizes sizes(site.node);
-  Kernel kernel = context.NewKernel("gemm/few_rows");
-  DefineSubgroups(context, kernel, WantsSubgroups(choice));
+  Kernel kernel = context.NewKernel(choice["mma"] != 0 ? "gemm/few_rows_mma" : "gemm/few_rows");
   kernel.Define("M0", choice["m0"]);
   kernel.Define("SLICES", choice["slices"]);
   kernel.Define("DEPTH", choice["depth"]);
   kernel.Define("STAGED_STEPS", StagedSteps(context, sizes, choice));
-  kernel.Define("HAS_TAIL", sizes.steps % (int64_t{choice["slices"]} * choice["depth"]) != 0);
-  const ir::Numerics numerics = context.Numerics();
-  kernel.Define("MULTIPLIES_HALVES", numerics.is_half() ? 1 : 0);
-  kernel.DefineType("FACTOR", site.inputs[0].dtype, kStep, numerics);
+  if (choice["mma"] != 0) {
+    DefineTensorCoreTypes(kernel, DType::kFloat16, DType::kFloat16);
+    // Slices are chosen for `items_per_unit` at once. A longer batch needs more registers.
+    constexpr int kMostBatchBits = 32;
+    if (choice["m0"] == 1 && choice["depth"] * sizes.bits <= kMostBatchBits) {
+      LimitRegisters(context, kernel, context.policy().few_rows.items_per_unit, 1);
+    }
+  } else {
+    DefineSubgroups(context, kernel, WantsSubgroups(choice));
+    kernel.Define("HAS_TAIL", sizes.steps % (int64_t{choice["slices"]} * choice["depth"]) != 0);
+    const ir::Numerics numerics = context.Numerics();
+    kernel.Define("MULTIPLIES_HALVES", numerics.is_half() ? 1 : 0);
+    kernel.DefineType("FACTOR", site.inputs[0].dtype, kStep, numerics);
+  }
   if (weights.blocks) {
     weights.blocks->DefineLevels(kernel);
     kernel.Define("BLOCK_STEPS", weights.blocks->block / kStep);
