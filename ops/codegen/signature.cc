@@ -19,6 +19,9 @@ constexpr int kNumberLanes = 16;
 constexpr int kHandleBytes = 8;
 // OpenCL allows one argument for each 8 bytes of the limit, and never more than this.
 constexpr int64_t kMostArguments = 255;
+// Up to this many, a program's text does not depend on which buffers are the same, so that more
+// launches share it.
+constexpr int kFewBuffers = 8;
 
 bool IsSize(const Argument& argument) {
   return argument.kind == Kind::kInt || argument.kind == Kind::kLong ||
@@ -53,6 +56,8 @@ class Signature::Writer {
  public:
   Writer(Span<Parameter> parameters, bool packs_numbers, bool saves_room)
       : packs_numbers_(packs_numbers) {
+    const auto is_buffer = [](const Parameter& p) { return p.argument.kind == Kind::kBuffer; };
+    shares_buffers_ = packs_numbers && std::ranges::count_if(parameters, is_buffer) > kFewBuffers;
     for (const Parameter& parameter : parameters) {
       const string known = saves_room ? KnownValue(parameter) : "";
       known.empty() ? Pass(parameter) : Bind(parameter.type, parameter.name, known);
@@ -69,7 +74,10 @@ class Signature::Writer {
   int64_t bytes() const { return bytes_; }
 
   Text Finish(planner::Launch& launch) {
-    for (const Parameter* parameter : passed_) launch.arguments.push_back(parameter->argument);
+    for (const Parameter* parameter : passed_) {
+      launch.arguments.push_back(parameter->argument);
+      launch.arguments.back().shares_buffer = &BaseOf(*parameter) != parameter;
+    }
     return {absl::StrJoin(declarations_, ", "), bindings_};
   }
 
@@ -83,6 +91,16 @@ class Signature::Writer {
     return twin != passed_.end() ? (*twin)->name : LiteralOf(parameter.type, argument);
   }
 
+  // The parameter that passes this one's cl_mem.
+  const Parameter& BaseOf(const Parameter& parameter) const {
+    const auto reads = [&](const Parameter* other) {
+      return other->argument.kind == Kind::kBuffer && !other->argument.written &&
+             other->argument.storage == parameter.argument.storage;
+    };
+    const bool may_share = shares_buffers_ && parameter.argument.storage >= 0 && reads(&parameter);
+    return may_share ? **std::ranges::find_if(passed_, reads) : parameter;
+  }
+
   void Pass(const Parameter& parameter) {
     const auto& [type, name, argument] = parameter;
     passed_.push_back(&parameter);
@@ -91,9 +109,10 @@ class Signature::Writer {
     }
     if (argument.kind != Kind::kBuffer) return PassNumber(type, name, BytesOf(argument));
     const char* space = type.starts_with("__global const ") ? "__global const " : "__global ";
-    Declare(StrCat(space, "uchar* restrict ", name, "_base"), kHandleBytes);
+    const string& base = BaseOf(parameter).name;
+    if (base == name) Declare(StrCat(space, "uchar* restrict ", name, "_base"), kHandleBytes);
     PassNumber("ulong", name + "_at", 8);
-    absl::StrAppend(&bindings_, type, " const ", name, " = (", type, ")(", name, "_base + ", name,
+    absl::StrAppend(&bindings_, type, " const ", name, " = (", type, ")(", base, "_base + ", name,
                     "_at); ");
   }
 
@@ -117,6 +136,7 @@ class Signature::Writer {
   }
 
   bool packs_numbers_;
+  bool shares_buffers_;
   std::vector<const Parameter*> passed_;
   std::vector<string> declarations_;
   string bindings_;

@@ -52,7 +52,7 @@ void BoundKernel::SetArguments(ocl::Queue& queue, Span<Location> locations, Span
     switch (argument.kind) {
       case Argument::Kind::kBuffer: {
         const Location location = argument.storage >= 0 ? locations[argument.storage] : Location();
-        SetBuffer(index++, location.buffer);
+        if (!argument.shares_buffer) SetBuffer(index++, location.buffer);
         SetNumber(index, location.offset + value, sizeof(cl_ulong));
         break;
       }

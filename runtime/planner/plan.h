@@ -77,9 +77,8 @@ struct Argument {
   int size = 0;
   DType image_dtype = DType::kFloat32;
   int64_t image_height = 0;
-  // Unless 0, the storage's rounded size, and the kernel gets a sub-buffer of only that. OpenCL
-  // does not define a write to a buffer, even elsewhere, while an image of it is read.
-  Dim own_bytes;
+  // A kBuffer that passes only its offset, as an earlier argument has passed the cl_mem.
+  bool shares_buffer = false;
 };
 
 // {multiplier, shift} with n / divisor == (mul_hi(n, multiplier) + n) >> shift for 0 <= n < 2^31.
@@ -90,7 +89,7 @@ struct Launch {
   std::shared_ptr<const ocl::ProgramSource> program;
   std::vector<Argument> arguments;
   // The kernel takes its memory objects first, then all its numbers in order, each in a lane of a
-  // cl_ulong16. Some drivers charge every launch for each argument.
+  // cl_ulong16. Some drivers charge every launch for each argument, and most for a buffer.
   bool packs_numbers = false;
   // Stays out of Plan::preparation though it reads only constants, so its result is not kept.
   bool every_run = false;

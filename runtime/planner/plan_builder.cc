@@ -20,18 +20,12 @@ std::string ContentKey(const Tensor& tensor) {
       {reinterpret_cast<const char*>(tensor.data()), static_cast<size_t>(tensor.byte_size())});
 }
 
-// See Argument::own_bytes.
-void SeparateImages(Launch& launch, const std::vector<Storage>& storages) {
-  const auto is_in_arena = [&](const Argument& argument) {
-    return argument.storage >= 0 && storages[argument.storage].kind == Storage::Kind::kTemporary;
-  };
-  for (Argument& image : launch.arguments) {
+// OpenCL does not define a write to a buffer, even elsewhere, while an image of it is read.
+void CheckImages(const Launch& launch) {
+  for (const Argument& image : launch.arguments) {
     if (image.kind != Argument::Kind::kTexels) continue;
-    for (Argument& other : launch.arguments) {
+    for (const Argument& other : launch.arguments) {
       ONNXCL_ASSERT(!other.written || other.storage != image.storage);
-      if (&other == &image || (is_in_arena(image) && is_in_arena(other))) {
-        other.own_bytes = RoundUp(storages[other.storage].bytes, kStorageAlignment);
-      }
     }
   }
 }
@@ -89,6 +83,7 @@ Operand PlanBuilder::Shared(Storage::Kind kind, int64_t words, Operand& cached) 
 }
 
 void PlanBuilder::Add(Launch launch) {
+  CheckImages(launch);
   launch.origins = origins_;
   launch.node = node_;
   launch.number = launch_count();
@@ -101,9 +96,6 @@ void PlanBuilder::AddWatchpoint(const std::string& name, const Operand& operand)
 
 std::shared_ptr<const Plan> PlanBuilder::Finish() && {
   HoistConstantLaunches(plan_);
-  for (auto* launches : {&plan_.preparation, &plan_.launches}) {
-    for (Launch& launch : *launches) SeparateImages(launch, plan_.storages);
-  }
   return std::make_shared<const Plan>(std::move(plan_));
 }
 
