@@ -67,8 +67,9 @@ def dequantize_op() -> Any:
     """The evaluator lacks DequantizeLinear in the opsets of most quantized models."""
     from onnx.reference.ops import load_op
 
-    later = load_op("", "DequantizeLinear", FIRST_EVALUATED_DEQUANTIZE)
-    return type("DequantizeLinear", (later,), {"op_domain": ""})
+    # A class of this name is given the latest schema's attributes.
+    latest = load_op("", "DequantizeLinear")
+    return type("DequantizeLinear", (latest,), {"op_domain": ""})
 
 
 class Reference:
