@@ -11,13 +11,16 @@ from random_graphs import write_graph
 from sketch import Sketch
 
 PASSES = [
+    "append",
     "share",
     "simplify",
     "quantize",
     "norm",
     "attention",
+    "last_position",
     "merge_matmul",
     "fold_scale",
+    "gather",
     "fuse",
 ]
 QUICK_COUNT = 280

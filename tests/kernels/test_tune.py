@@ -122,6 +122,8 @@ def test_a_file_of_format_1_takes_effect_and_survives_tuning(onnx_run, model, tm
     assert header == "onnxcl tuning 1"
     file.write_text("\n".join([header, f"device {device} as Mali-G77", *results, ""]))
     conv, product = (line.split()[1] for line in results)
+    # Format 1 knew only this tile.
+    conv += ":tile=4"
     flags = (*BAD_DEFAULT, "--tuning-file", file)
 
     assert not {conv, product} & choices(onnx_run, old_model, *BAD_DEFAULT, "--dim", "rows=200")

@@ -145,7 +145,7 @@ def test_sequences_and_strings_do_not_cross_a_border():
     assert not y.any() and set(text.flat) == {"0"}
 
 
-@pytest.mark.parametrize("other", ["Neg(x)", "com.microsoft.Inverse(x)"])
+@pytest.mark.parametrize("other", ["Neg(x)", 'com.microsoft.CDist<metric="sqeuclidean">(x, w)'])
 def test_nested_graphs_read_outer_values_and_weights(other):
     model = parse(
         f"""(bool c, float[32,32] x) => (float[32,32] y) {{
