@@ -74,5 +74,7 @@ def test_convolutions_multiply_halves(report, target, least_share):
 @pytest.mark.parametrize("target", ["AMD", "Intel"])
 def test_desktop_compilers_build_the_products(report, target):
     rows = report("--target", target, "--precision", "fp16", "--only", "tiled")
-    assert rows
-    assert all(row["loop_multiply_adds"] for row in rows)
+    # Integer multiplications are not counted, and these targets have no dot product.
+    floats = [row for row in rows if not any("int8" in user for user in row["users"])]
+    assert 0 < len(floats) < len(rows)
+    assert all(row["loop_multiply_adds"] for row in floats)

@@ -66,7 +66,8 @@ def test_logits_are_onnxruntimes(onnxcl, small, tmp_path, target, changes):
 def test_a_layer_is_at_most_six_launches(onnxcl, small, tmp_path, target, changes):
     """Five, and one more where few key heads leave compute units idle and cannot pass data."""
     launches = []
-    for layers in (2, 3):
+    # From three layers on, the rotary angles are computed once and not in each.
+    for layers in (3, 4):
         decoder = dataclasses.replace(small(**changes), layers=layers)
         session = onnxcl.InferenceSession(decoder.save(tmp_path / f"{layers}.onnx"), target=target)
         feeds = decoder.feeds(1, 37)

@@ -52,7 +52,8 @@ double DistanceFromBestSize(const Step* step) {
   constexpr double kBestWork = 1 << 20;
   double work = 1;
   for (const planner::Launch* launch : step->launches) {
-    work += static_cast<double>(launch->bytes_moved.actual() + launch->flops.actual() / 16);
+    work += static_cast<double>(launch->bytes_moved.actual()) +
+            static_cast<double>(launch->flops.actual()) / 16;
   }
   return std::abs(std::log(work / kBestWork));
 }
