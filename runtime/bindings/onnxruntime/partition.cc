@@ -1,6 +1,5 @@
 #include "runtime/bindings/onnxruntime/partition.h"
 
-#include <cstring>
 #include <map>
 
 namespace onnxcl::provider {
@@ -12,14 +11,13 @@ Value Borrow(Ort::ConstValue tensor) {
                      tensor.GetTensorSizeInBytes());
 }
 
-void Deliver(const Value& result, Ort::UnownedValue output) {
+void Deliver(Queue& queue, const Value& result, Ort::UnownedValue output) {
   if (output == nullptr) return;
   if (output.GetTensorTypeAndShapeInfo().GetElementType() != result.dtype()) {
     throw Error(ONNXCL_INTERNAL_ERROR, "an output is not of the type that onnxruntime expects");
   }
   if (result.byte_size() == 0) return;
-  std::memcpy(output.GetTensorMutableRawData(), onnxcl_tensor_data(result.get()),
-              result.byte_size());
+  queue.Read(result, output.GetTensorMutableRawData(), result.byte_size());
 }
 
 }  // namespace
@@ -58,7 +56,7 @@ Partition::Partition(WrittenModel written, Ort::ConstNode fused, Options options
   written_.ServeWeights(options_);
 }
 
-std::unique_ptr<Context> Partition::TakeContext(Ort::KernelContext kernel) {
+std::unique_ptr<Partition::Runner> Partition::TakeRunner(Ort::KernelContext kernel) {
   const std::lock_guard lock(mutex_);
   if (!model_) {
     for (size_t i = 0; i < weight_positions_.size(); ++i) {
@@ -70,10 +68,10 @@ std::unique_ptr<Context> Partition::TakeContext(Ort::KernelContext kernel) {
     model_ = Model::FromMemory(written_.bytes.data(), written_.bytes.size(), options_);
     std::string().swap(written_.bytes);
   }
-  if (idle_contexts_.empty()) return std::make_unique<Context>(*model_);
-  std::unique_ptr<Context> context = std::move(idle_contexts_.back());
-  idle_contexts_.pop_back();
-  return context;
+  if (idle_runners_.empty()) return std::make_unique<Runner>(*model_);
+  std::unique_ptr<Runner> runner = std::move(idle_runners_.back());
+  idle_runners_.pop_back();
+  return runner;
 }
 
 void Partition::Run(Ort::KernelContext kernel) {
@@ -81,13 +79,17 @@ void Partition::Run(Ort::KernelContext kernel) {
   inputs.reserve(input_positions_.size());
   for (const size_t position : input_positions_)
     inputs.push_back(Borrow(kernel.GetInput(position)));
-  std::unique_ptr<Context> context = TakeContext(kernel);
-  const std::vector<Value> results = context->Run(inputs);
+  std::unique_ptr<Runner> runner = TakeRunner(kernel);
+  // onnxruntime gives an output's memory only for its shape. Left on the device until that is
+  // known, results are copied once.
+  const std::vector<Value> results =
+      runner->context.Run(inputs, {std::vector<uint8_t>(kernel.GetOutputCount(), 1)});
   for (size_t i = 0; i < results.size(); ++i) {
-    Deliver(results[i], kernel.GetOutput(i, results[i].shape()));
+    Deliver(runner->queue, results[i], kernel.GetOutput(i, results[i].shape()));
   }
+  runner->queue.Wait();
   const std::lock_guard lock(mutex_);
-  idle_contexts_.push_back(std::move(context));
+  idle_runners_.push_back(std::move(runner));
 }
 
 }  // namespace onnxcl::provider

@@ -22,8 +22,15 @@ class Partition : public OrtNodeComputeInfo {
   Partition(WrittenModel written, Ort::ConstNode fused, Options options);
 
  private:
+  struct Runner {
+    explicit Runner(const Model& model) : queue(model.device()), context(model, queue) {}
+
+    Queue queue;
+    Context context;
+  };
+
   void Run(Ort::KernelContext kernel);
-  std::unique_ptr<Context> TakeContext(Ort::KernelContext kernel);
+  std::unique_ptr<Runner> TakeRunner(Ort::KernelContext kernel);
 
   WrittenModel written_;
   Options options_;
@@ -34,7 +41,7 @@ class Partition : public OrtNodeComputeInfo {
 
   std::mutex mutex_;
   std::optional<Model> model_;
-  std::vector<std::unique_ptr<Context>> idle_contexts_;
+  std::vector<std::unique_ptr<Runner>> idle_runners_;
 };
 
 }  // namespace onnxcl::provider
