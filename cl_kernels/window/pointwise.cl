@@ -95,7 +95,7 @@ INLINE void multiply_step(PARAMETERS, __local const uint4* tile, int at, int ste
     ADD_TO_ROW_SUMS(s##word);                                                \
   }
 #if HAS_WEIGHT_ZERO
-#define ADD_TO_ROW_SUMS(word) EACH_ROW row_sums[i] = DOT_WORDS(0x01010101u, a[i].word, row_sums[i])
+#define ADD_TO_ROW_SUMS(word) EACH_ROW row_sums[i] = DOT_WORDS((uchar4)1, a[i].word, row_sums[i])
 #else
 #define ADD_TO_ROW_SUMS(word)
 #endif
