@@ -46,7 +46,7 @@ def test_a_wrong_variant_is_replaced_and_remembered(run_test, shim, product):
     env = shim(corrupt=PRODUCT)
     first, second = (run_test(product, env).stderr for _ in range(2))
     assert "using a plainer kernel" in first and PRODUCT in first and "known answer of" in first
-    assert "gave a wrong answer before" in second and "against known answers" not in second
+    assert "missed a known answer before" in second and "against known answers" not in second
 
 
 def test_a_wrong_kernel_without_a_substitute_is_refused(run_test, shim, negation):

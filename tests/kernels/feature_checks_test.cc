@@ -65,7 +65,7 @@ TEST_F(FeatureChecksTest, DropsAndRemembersAFeatureWithWrongAnswers) {
   EXPECT_FALSE(RunsWith("cl_qcom_dot_product8", "native_quantized:dot=3"));
   EXPECT_TRUE(Warned("not using dot_qcom") && Warned("for a known answer of")) << warnings_;
   EXPECT_FALSE(RunsWith("cl_qcom_dot_product8", "native_quantized:dot=3"));
-  EXPECT_TRUE(Warned("gave a wrong answer before")) << warnings_;
+  EXPECT_TRUE(Warned("missed a known answer before")) << warnings_;
   EXPECT_FALSE(has_checked_);
 }
 

@@ -5,7 +5,6 @@
 namespace onnxcl::passes {
 namespace {
 
-using ir::Read;
 
 class GatherTest : public PassTest {
  protected:

@@ -98,7 +98,7 @@ std::vector<Failure> RememberedFailures(const ocl::Device& device, const PlanInS
     const auto [entry, is_new] = reasons.try_emplace(keys.Of(step));
     auto& [key, reason] = *entry;
     if (is_new && verdicts.Has(key, Verdict::kFails)) {
-      reason = "gave a wrong answer before" + verdicts.HowToRetry(key, Verdict::kFails);
+      reason = "missed a known answer before" + verdicts.HowToRetry(key, Verdict::kFails);
     } else if (is_new && verdicts.Has(key, Verdict::kCrashes)) {
       reason = "crashed the driver before" + verdicts.HowToRetry(key, Verdict::kCrashes);
     }
