@@ -187,6 +187,14 @@ bool EnlargesTiny(const ExprNode& part, size_t operand) {
   return part.op == ExprOp::kLog || (part.op == ExprOp::kDiv && operand == 1);
 }
 
+// A value that a large constant factor brings back may lie below the smallest half.
+bool ReadsTinyValues(const ExprNode& part, size_t operand) {
+  if (EnlargesTiny(part, operand)) return true;
+  if (part.op != ExprOp::kMul && part.op != ExprOp::kDiv) return false;
+  const double other = ir::ConstantValue(part.operands[1 - operand]).value_or(1);
+  return other != 0 && IsEpsilon(part.op == ExprOp::kDiv ? other : 1 / other);
+}
+
 // Noise may also be negative, which a root turns into NaN.
 bool TellsZeroFromNoise(const ExprNode& part, size_t operand) {
   const bool compares_with_zero =
@@ -199,7 +207,7 @@ bool TellsZeroFromNoise(const ExprNode& part, size_t operand) {
 
 std::vector<bool> FindSensitiveValues(const ir::Graph& graph, Span<Value> schedule) {
   return Either(Trace(graph, schedule, {Discretizes, Always, false, true}).stored,
-                Trace(graph, schedule, {EnlargesTiny, KeepsTiny}).stored);
+                Trace(graph, schedule, {ReadsTinyValues, KeepsTiny}).stored);
 }
 
 std::vector<bool> FindWideSums(const ir::Graph& graph, Span<Value> schedule) {

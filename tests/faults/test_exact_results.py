@@ -156,6 +156,16 @@ def test_folded_scales_stay_in_range(both, precision, weight, scale, x):
     assert relative_l2(ours[0], theirs[0]) < 1e-2
 
 
+@pytest.mark.parametrize(("op", "factor"), [("Mul", 1e9), ("Div", 1e-9)])
+def test_a_tiny_scale_that_is_undone_survives_being_stored(both, op, factor):
+    graph = f"""(float[1,4] x) => (float[1,4] y) {{
+        t = MatMul(x, w) small = Mul(t, tiny) kept = Relu(small) y = {op}(kept, factor) }}"""
+    weights = {"w": np.eye(4, dtype=np.float32), "tiny": floats(1e-9), "factor": floats(factor)}
+    run = both(graph, weights, precision="fp16", disable_pass="fuse")
+    ours, theirs = run(x=floats([[2, -1, 0.5, 3]]))
+    np.testing.assert_allclose(ours[0], theirs[0], rtol=1e-2)
+
+
 ENLARGERS = {
     "logarithm": "y = Log(tail)",
     "floored logarithm": "safe = Max(tail, tiny) y = Log(safe)",
