@@ -2,7 +2,5 @@
 // subtract_pairs(a, b) subtracts words that each hold two halves.
 
 #define half_weights ROUNDED_WEIGHTS
-
-INLINE uint subtract_pairs(uint a, uint b) {
-  return as_uint(to_half2(from_half2(as_ushort2(a)) - from_half2(as_ushort2(b))));
-}
+#define subtract_pairs(a, b) \
+  as_uint(to_half2(from_half2(as_ushort2(a)) - from_half2(as_ushort2(b))))

@@ -154,6 +154,7 @@ CASES = [
     (quantized, "--target H100"),
     (quantized, f"--target H100 {HALF}"),
     (quantized, f"--target H100 {HALF} --variant few_rows:slices=8"),
+    (quantized, "--target AMD"),
     (quantized, f"--target AMD {HALF} --variant tiled_mma"),
     (quantized, "--target A100 --variant native_quantized:dot=4"),
     (quantized, "--target Mali-G76"),
