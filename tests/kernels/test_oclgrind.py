@@ -13,7 +13,11 @@ PRODUCTS = ("tiny", "matmul_blocks", "conv3d_groups/f32", "conv2d_variable/f32")
 WINDOWS = ("depthwise/", "depthwise_odd", "transposed_conv_strided/f32", "pool")
 ROWS = ("sum_", "max_", "min_", "arg_", "softmax", "_norm", "prefix", "sort", "top_k")
 OTHERS = ("scatter", "lstm", "gru", "tile/", "transpose/", "transpose_squares", "map/", "erf")
-DECODER = ("decoder_attention_decoding_sink", "decoder_attention_prompt_window", "decoder_product")
+DECODER = (
+    *("decoding_sink/float16 default", "decoding_sink/float32", "decoder_attention_prompt_window"),
+    *("decoder_product_odd_blocks", "decoder_product_prompt/float16_uint4 default"),
+    *(f"decoder_product_gated/{types} default" for types in ("float16_int4", "float32_int8")),
+)
 TARGETS = {
     "H100": (*PRODUCTS, *WINDOWS, *ROWS, *OTHERS, *DECODER, "matmul_vector/tf32", "requantize"),
     "CPU": (*WINDOWS, *ROWS, "tiny_conv/f32", "conv2d_stem/f32 default"),
