@@ -4,6 +4,10 @@ function(onnxcl_fake_driver name source)
   add_library(${name} MODULE fakes/${source})
   onnxcl_configure_target(${name})
   target_compile_definitions(${name} PRIVATE ${ARGN})
+  # Like a real driver, a fake has types of its own behind the handles that the runtime passes.
+  if(ONNXCL_SANITIZE MATCHES undefined AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
+    target_compile_options(${name} PRIVATE -fno-sanitize=function)
+  endif()
   target_include_directories(${name} SYSTEM PRIVATE
     $<TARGET_PROPERTY:onnxcl_cl,INTERFACE_SYSTEM_INCLUDE_DIRECTORIES> ${ONNXCL_ABSL_INCLUDE})
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
