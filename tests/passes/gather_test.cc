@@ -5,7 +5,6 @@
 namespace onnxcl::passes {
 namespace {
 
-
 class GatherTest : public PassTest {
  protected:
   Value Roll(Value x, int axis, int64_t by) {
