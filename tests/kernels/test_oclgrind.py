@@ -24,7 +24,10 @@ TARGETS = {
     "Mali-G610": tuple(
         f"{name}/float16 default" for name in ("attention_decoding", "prompt_window")
     ),
-    "Freedreno-740": ("fused_pair_odd/f32 default", "fused_gate/f32 default"),
+    "Freedreno-740": (
+        *("fused_pair_odd/f32 default", "fused_gate/f32 default"),
+        *("grouped_odd/", "grouped_4_bits_odd/", "linear_attention/float32"),
+    ),
     # For images, and for each dot instruction in its software form.
     **dict.fromkeys(
         ("Mali-G77", "Mali-G715", "Adreno-740"),
