@@ -109,13 +109,7 @@ KERNEL {
   // In two planes, so that neighbouring slices read neighbouring banks.
   __local JOIN(FACTOR, 4) staged[M0][2][STAGED_STEPS];
   __local float4 partial[M0][GROUP_SIZE / FEWEST_FOLDED];
-  int column_group = get_group_id(0);
-  TAKE_DIGIT(row_block, column_group, row_blocks);
-  const int first_row = row_block * M0;
-  const int first_column = column_group * PANELS * PANEL;
-  // Work-items past the last columns repeat them, to reach the barriers.
-  const int column =
-      min(first_column + ITEM / (4 * SLICES) % PANELS * PANEL + ITEM % 4 * 4, (columns - 1) & -4);
+  FIND_OWN_RESULTS(ITEM % 4);
   Step batch[DEPTH];
   load_batch(ARGUMENTS, batch, column, 0);
 

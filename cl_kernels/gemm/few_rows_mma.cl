@@ -46,14 +46,7 @@ KERNEL {
   __local uint4 staged[M0][STAGED_STEPS + 4];
   __local float4 partial[M0][GROUP_SIZE / 4];
   DECLARE_EXCHANGE;
-  int column_group = get_group_id(0);
-  TAKE_DIGIT(row_block, column_group, row_blocks);
-  const int first_row = row_block * M0;
-  const int first_column = column_group * PANELS * PANEL;
-  // Work-items past the last columns repeat them, to reach the barriers.
-  const int column =
-      min(first_column + ITEM / (4 * SLICES) % PANELS * PANEL + QUAD * 4, (columns - 1) & -4) &
-      INT_MAX;
+  FIND_OWN_RESULTS(QUAD);
   // Loaded after the rows, which would otherwise wait behind megabytes of weights.
   Step batch[DEPTH];
 

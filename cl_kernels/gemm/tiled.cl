@@ -14,8 +14,8 @@
 //
 // Defines:   FORM, SUM, B_STORED, ELEMENT_BYTES, TILE_M, TILE_N, WARPS_M, WARPS_N, CHUNKS, STAGES,
 //            MULTIPLIES_IN_FLIGHT, TILE_ALIGNMENT, A_CACHE, B_CACHE, HAS_RAGGED_COLUMNS,
-//            HAS_PADDING_VALUE, SPLITS_DEPTH, HAS_LEVELS; WIDENS (halves become floats in the
-//            tiles)
+//            HAS_PADDING_VALUE, SPLITS_DEPTH, WHOLE_STEPS, HAS_LEVELS; WIDENS (halves become floats
+//            in the tiles, of which there are two stages)
 // Arguments: b, b_pitch, depth_chunks, split_steps, tap_chunks/, row_tiles/, column_tiles/; with
 //            HAS_PADDING_VALUE padding; with SPLITS_DEPTH splits/, counters, partials
 // Hooks:     b_batch
@@ -34,9 +34,16 @@
 #define WARP_M (THREAD / 32 % WARPS_M)
 #define WARP_N (THREAD / 32 / WARPS_M % WARPS_N)
 #define PER_CHUNK (16 / ELEMENT_BYTES)
-#define ROWS_PER_PASS (GROUP_SIZE / CHUNKS)
+// A work-item copies pieces of 16 bytes, which fill two chunks if they are widened.
+#define PIECE_CHUNKS (1 + WIDENS)
+#define ROW_PIECES (CHUNKS / PIECE_CHUNKS)
+#define OWN_ROW (THREAD / ROW_PIECES)
+#define OWN_CHUNK (THREAD % ROW_PIECES * PIECE_CHUNKS)
+#define PASS_CHUNKS (GROUP_SIZE * PIECE_CHUNKS)
+#define ROWS_PER_PASS (GROUP_SIZE / ROW_PIECES)
 #define A_PASSES (TILE_M / ROWS_PER_PASS)
 #define B_PASSES (TILE_N / ROWS_PER_PASS)
+#define PIECES (A_PASSES + (HAS_LEVELS ? 0 : B_PASSES))
 #define STAGE_CHUNKS ((TILE_M + TILE_N) * CHUNKS)
 #define AHEAD (STAGES - 1 - MULTIPLIES_IN_FLIGHT)
 // A tile's rows are `chunks` long. Permuting each row spreads a column over all memory banks, in
@@ -59,10 +66,13 @@
 #define SETTLE(sum)
 #endif
 
+// Halves wait in registers while the step before theirs is multiplied.
 #if WIDENS
-#define COPY_OPERAND COPY_HALVES
+#define COPY_PIECE(piece, cache, to, source, offset, valid) \
+  from->halves[piece] = LOAD_CHUNK(source, offset, valid)
 #else
-#define COPY_OPERAND COPY_CHUNK
+#define COPY_PIECE(piece, cache, to, source, offset, valid) \
+  COPY_CHUNK(cache, to, source, offset, valid)
 #endif
 
 #define FOR_EACH_VECTOR \
@@ -84,6 +94,11 @@ typedef struct {
   int own_columns[B_PASSES];
 #endif
   uint padding_word;
+#if WIDENS
+  uint4 halves[PIECES];
+  uint first_a_chunk;
+  uint first_b_chunk;
+#endif
 } Sources;
 
 INLINE void find_sources(PARAMETERS, Sources* from, int batch, int first_row, int first_column) {
@@ -92,18 +107,25 @@ INLINE void find_sources(PARAMETERS, Sources* from, int batch, int first_row, in
   from->padding_word = (uchar)*padding * 0x01010101u;
 #endif
   // Outside the loop, or NVIDIA's compiler leaves that rolled and `from` in memory.
-  const int row = first_row + THREAD / CHUNKS;
+  const int row = first_row + OWN_ROW;
   UNROLL for (int i = 0; i < A_PASSES; ++i) {
     from->own_rows[i] = locate_row(ARGUMENTS, min(row + i * ROWS_PER_PASS, rows - 1));
+    if (WIDENS) from->own_rows[i].OFFSET = opaque(from->own_rows[i].OFFSET);
   }
+#if WIDENS
+  // Short of registers, the compiler would work all this out again at every step.
+  from->first_a_chunk = opaque(SWIZZLED(OWN_ROW, OWN_CHUNK, CHUNKS));
+  from->first_b_chunk = opaque(TILE_M * CHUNKS + STAGGERED(THREAD * PIECE_CHUNKS));
+#endif
 #if HAS_LEVELS
   from->first_column = first_column;
 #elif FORM == FORM_FMA
+  const int column = first_column + THREAD * PIECE_CHUNKS % (TILE_N / 4) * 4;
   from->weights =
-      b + b_batch(batch) + clamp_column(ARGUMENTS, first_column + THREAD % (TILE_N / 4) * 4);
+      b + (int)opaque(b_batch(batch) + min(column, (columns - 1) & -(4 * PIECE_CHUNKS)));
 #else
   from->weights = b + b_batch(batch);
-  const int column = first_column + COLUMN_IN_TILE_ROW(THREAD / CHUNKS);
+  const int column = first_column + COLUMN_IN_TILE_ROW(OWN_ROW);
   UNROLL for (int i = 0; i < B_PASSES; ++i) {
     const int own = column + COLUMN_IN_TILE_ROW(i * ROWS_PER_PASS);
     from->own_columns[i] = min(clamp_column(ARGUMENTS, own), columns - 1) * b_pitch;
@@ -111,13 +133,13 @@ INLINE void find_sources(PARAMETERS, Sources* from, int batch, int first_row, in
 #endif
 }
 
-INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4* stage) {
-  const bool in_depth = step * CHUNKS + THREAD % CHUNKS < depth_chunks;
-  const int chunk = in_depth || ROWS_FROM != INDIRECT ? step * CHUNKS + THREAD % CHUNKS : 0;
+INLINE void copy_tiles(PARAMETERS, Sources* from, int step, __local uint4* stage) {
+  const bool in_depth = WHOLE_STEPS || step * CHUNKS + OWN_CHUNK < depth_chunks;
+  const int chunk = in_depth || ROWS_FROM != INDIRECT ? step * CHUNKS + OWN_CHUNK : 0;
   const int index = ROWS_FROM == DENSE || ROWS_FROM == STRIDED ? 0 : QUOTIENT(chunk, tap_chunks);
   const Tap tap = locate_tap(ARGUMENTS, index);
   __global const A_STORED* channel = from->matrix + (chunk - index * tap_chunks) * PER_CHUNK;
-  __local uint4* mine = stage + SWIZZLED(THREAD / CHUNKS, THREAD % CHUNKS, CHUNKS);
+  __local uint4* mine = stage + SWIZZLED(OWN_ROW, OWN_CHUNK, CHUNKS);
   UNROLL for (int i = 0; i < A_PASSES; ++i) {
     int offset;
     const bool inside = locate_run(ARGUMENTS, from->own_rows[i], tap, &offset);
@@ -125,7 +147,7 @@ INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4*
     COPY_OR_FILL_CHUNK(A_CACHE, mine + i * GROUP_SIZE, channel, offset, inside && in_depth,
                        from->padding_word);
 #else
-    COPY_OPERAND(A_CACHE, mine + i * GROUP_SIZE, channel, offset, inside && in_depth);
+    COPY_PIECE(i, A_CACHE, mine + i * GROUP_SIZE, channel, offset, inside && in_depth);
 #endif
   }
 #if HAS_LEVELS
@@ -133,9 +155,10 @@ INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4*
 #else
   UNROLL for (int i = 0; i < B_PASSES; ++i) {
 #if FORM == FORM_FMA
-    const int k = step * CHUNKS * 4 + THREAD / (TILE_N / 4) + i * (GROUP_SIZE * 4 / TILE_N);
-    COPY_OPERAND(B_CACHE, stage + TILE_M * CHUNKS + THREAD + i * GROUP_SIZE, from->weights,
-                 k * b_pitch, k < depth_chunks * 4);
+    const int k =
+        step * CHUNKS * 4 + THREAD * PIECE_CHUNKS / (TILE_N / 4) + i * (PASS_CHUNKS * 4 / TILE_N);
+    COPY_PIECE(A_PASSES + i, B_CACHE, stage + TILE_M * CHUNKS + THREAD + i * GROUP_SIZE,
+               from->weights, k * b_pitch, WHOLE_STEPS || k < depth_chunks * 4);
 #else
     COPY_CHUNK(B_CACHE, mine + TILE_M * CHUNKS + i * GROUP_SIZE, from->weights + chunk * PER_CHUNK,
                from->own_columns[i], in_depth);
@@ -145,12 +168,15 @@ INLINE void copy_tiles(PARAMETERS, const Sources* from, int step, __local uint4*
 }
 
 #if WIDENS
-// The chunks that copy_tiles gave this work-item.
-INLINE void widen_tiles(__local uint4* stage) {
-  __local uint4* mine = stage + SWIZZLED(THREAD / CHUNKS, THREAD % CHUNKS, CHUNKS);
-  UNROLL for (int i = 0; i < A_PASSES; ++i) WIDEN_HALVES(mine + i * GROUP_SIZE);
-  mine = stage + TILE_M * CHUNKS + THREAD;
-  UNROLL for (int i = 0; i < B_PASSES; ++i) WIDEN_HALVES(mine + i * GROUP_SIZE);
+// Stores the pieces that copy_tiles gave this work-item.
+INLINE void widen_tiles(const Sources* from, __local uint4* stage) {
+  UNROLL for (int i = 0; i < PIECES; ++i) {
+    const float8 piece = from_half8(as_ushort8(from->halves[i]));
+    const uint first = i < A_PASSES ? from->first_a_chunk : from->first_b_chunk;
+    const int pass = (i < A_PASSES ? i : i - A_PASSES) * PASS_CHUNKS;
+    (stage + first)[pass] = as_uint4(piece.lo);
+    (stage + (first ^ 1))[pass] = as_uint4(piece.hi);
+  }
 }
 #endif
 
@@ -208,6 +234,17 @@ KERNEL {
   }
   SUM sums[ROWS][COLUMNS][WIDTH];
   FOR_EACH_SUM sums[i][j][e] = 0;
+#define ROW_AT(i) min((int)(row_tile * TILE_M + ROW_OF(i)), rows - 1)
+#define COLUMN_AT(j) clamp_column(ARGUMENTS, column_tile* TILE_N + COLUMN_OF(j))
+#if HAS_INITIAL_SUMS
+  // Read while the first tiles arrive, they do not hold up the stores.
+  if (split == 0) {
+    FOR_EACH_VECTOR {
+      const SUM_V initial = INITIAL_SUMS(batch, ROW_AT(i), COLUMN_AT(j));
+      JOIN(SPREAD, WIDTH)(sums[i][j], initial);
+    }
+  }
+#endif
   int ready = 0;
   int vacant = AHEAD * STAGE_CHUNKS;
   NO_UNROLL for (int step = 0; step < steps; ++step) {
@@ -216,7 +253,7 @@ KERNEL {
     expand_levels(stages + ready + TILE_M * CHUNKS);
 #endif
 #if WIDENS
-    widen_tiles(stages + ready);
+    widen_tiles(&from, stages + ready);
 #endif
     PUBLISH_TILES(stages + ready);
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -241,8 +278,8 @@ KERNEL {
 #endif
   FOR_EACH_VECTOR {
     if (HAS_RAGGED_COLUMNS && column_tile * TILE_N + COLUMN_OF(j) >= columns) continue;
-    const int row = min((int)(row_tile * TILE_M + ROW_OF(i)), rows - 1);
-    const int column = clamp_column(ARGUMENTS, column_tile * TILE_N + COLUMN_OF(j));
+    const int row = ROW_AT(i);
+    const int column = COLUMN_AT(j);
     STORE_SUMS(batch, row, column, (SUM_V)(JOIN(GATHER, WIDTH)(sums[i][j])));
   }
 }

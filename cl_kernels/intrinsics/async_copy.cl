@@ -3,16 +3,14 @@
 // COPY_CHUNK copies from element `offset` of `from`. Without `valid` the chunk is zeroed, and
 // nothing is read; COPY_OR_FILL_CHUNK sets each of its words to `word` instead. `cache` is CACHED
 // or UNCACHED: whether the data also stays in the first-level cache.
-// COPY_HALVES makes a chunk of floats from four halves, once the same work-item has awaited the
-// copy and called WIDEN_HALVES on it.
+// LOAD_CHUNK gives the chunk as a value instead.
 // COMMIT_COPIES ends a group of copies. AWAIT_COPIES waits until at most `pending` are unfinished.
 
+#define LOAD_CHUNK(from, offset, valid) \
+  ((valid) ? *(__global const uint4*)((from) + (offset)) : (uint4)0)
 #define COPY_OR_FILL_CHUNK(cache, to, from, offset, valid, word) \
   *(to) = (valid) ? *(__global const uint4*)((from) + (offset)) : (uint4)(word)
 #define COPY_CHUNK(cache, to, from, offset, valid) \
   COPY_OR_FILL_CHUNK(cache, to, from, offset, valid, 0)
-#define COPY_HALVES(cache, to, from, offset, valid) \
-  *(to) = (valid) ? as_uint4(from_half4(*(__global const ushort4*)((from) + (offset)))) : (uint4)0
-#define WIDEN_HALVES(chunk)
 #define COMMIT_COPIES
 #define AWAIT_COPIES(pending)

@@ -20,13 +20,19 @@
       "l"((ulong)(from)), "r"((int)(offset)), "n"((int)sizeof(*(from))), "r"((int)(valid)), \
       "r"(word)                                                                             \
       : "memory")
-// Only whole chunks can pass the first-level cache by.
-#define COPY_HALVES(cache, to, from, offset, valid)                                      \
-  asm volatile(                                                                          \
-      "{.reg .b64 at; mad.wide.s32 at, %2, 2, %1;"                                       \
-      "cp.async.ca.shared.global.L2::128B [%0], [at], 8, %3;}" ::"r"(LOCAL_ADDRESS(to)), \
-      "l"((ulong)(from)), "r"((int)(offset)), "r"((valid) ? 8 : 0)                       \
-      : "memory")
-#define WIDEN_HALVES(chunk) *(chunk) = as_uint4(from_half4(as_ushort4((chunk)->lo)))
+#define LOAD_CHUNK(from, offset, valid)                                       \
+  ({                                                                          \
+    ulong at;                                                                 \
+    asm("mad.wide.s32 %0, %2, %3, %1;"                                        \
+        : "=l"(at)                                                            \
+        : "l"((ulong)(from)), "r"((int)(offset)), "n"((int)sizeof(*(from)))); \
+    uint words[4] = {0, 0, 0, 0};                                             \
+    asm volatile(                                                             \
+        "{.reg .pred p; setp.ne.s32 p, %5, 0;"                                \
+        "@p ld.global.nc.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];}"            \
+        : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])      \
+        : "l"(at), "r"((int)(valid)));                                        \
+    (uint4)(GATHER4(words));                                                  \
+  })
 #define COMMIT_COPIES asm volatile("cp.async.commit_group;" ::: "memory")
 #define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")

@@ -19,9 +19,11 @@ constexpr int kNumberLanes = 16;
 constexpr int kHandleBytes = 8;
 // OpenCL allows one argument for each 8 bytes of the limit, and never more than this.
 constexpr int64_t kMostArguments = 255;
-// Up to this many, a program's text does not depend on which buffers are the same, so that more
-// launches share it.
-constexpr int kFewBuffers = 8;
+
+// Each costs a little in the launch and in the kernel, and only pays for several operands.
+int AnchorsFor(int64_t buffers) {
+  return buffers < 2 ? 0 : buffers < 4 ? 1 : buffers < 9 ? 2 : planner::kMostAnchors;
+}
 
 bool IsSize(const Argument& argument) {
   return argument.kind == Kind::kInt || argument.kind == Kind::kLong ||
@@ -57,7 +59,8 @@ class Signature::Writer {
   Writer(Span<Parameter> parameters, bool packs_numbers, bool saves_room)
       : packs_numbers_(packs_numbers) {
     const auto is_buffer = [](const Parameter& p) { return p.argument.kind == Kind::kBuffer; };
-    shares_buffers_ = packs_numbers && std::ranges::count_if(parameters, is_buffer) > kFewBuffers;
+    anchors_ = packs_numbers ? AnchorsFor(std::ranges::count_if(parameters, is_buffer)) : 0;
+    for (int i = 0; i < anchors_; ++i) Declare(StrCat("__global uchar* anchor", i), kHandleBytes);
     for (const Parameter& parameter : parameters) {
       const string known = saves_room ? KnownValue(parameter) : "";
       known.empty() ? Pass(parameter) : Bind(parameter.type, parameter.name, known);
@@ -74,10 +77,8 @@ class Signature::Writer {
   int64_t bytes() const { return bytes_; }
 
   Text Finish(planner::Launch& launch) {
-    for (const Parameter* parameter : passed_) {
-      launch.arguments.push_back(parameter->argument);
-      launch.arguments.back().shares_buffer = &BaseOf(*parameter) != parameter;
-    }
+    for (const Parameter* parameter : passed_) launch.arguments.push_back(parameter->argument);
+    launch.anchors = anchors_;
     return {absl::StrJoin(declarations_, ", "), bindings_};
   }
 
@@ -91,14 +92,15 @@ class Signature::Writer {
     return twin != passed_.end() ? (*twin)->name : LiteralOf(parameter.type, argument);
   }
 
-  // The parameter that passes this one's cl_mem.
-  const Parameter& BaseOf(const Parameter& parameter) const {
-    const auto reads = [&](const Parameter* other) {
-      return other->argument.kind == Kind::kBuffer && !other->argument.written &&
-             other->argument.storage == parameter.argument.storage;
-    };
-    const bool may_share = shares_buffers_ && parameter.argument.storage >= 0 && reads(&parameter);
-    return may_share ? **std::ranges::find_if(passed_, reads) : parameter;
+  // The offset of a buffer from its own base, which is null if an anchor stands for it.
+  string OffsetOf(const string& name) const {
+    if (anchors_ == 0) return name + "_at";
+    string anchor;
+    for (int i = 0; i < anchors_; ++i) {
+      absl::StrAppend(&anchor, "(uint)(", name, "_at >> 32) & ", planner::AnchorBit(i) >> 32,
+                      "u ? (ulong)anchor", i, " : ");
+    }
+    return StrCat("((", anchor, "0) + (", name, "_at & ", planner::AnchorBit(0) - 1, "UL))");
   }
 
   void Pass(const Parameter& parameter) {
@@ -109,11 +111,10 @@ class Signature::Writer {
     }
     if (argument.kind != Kind::kBuffer) return PassNumber(type, name, BytesOf(argument));
     const char* space = type.starts_with("__global const ") ? "__global const " : "__global ";
-    const string& base = BaseOf(parameter).name;
-    if (base == name) Declare(StrCat(space, "uchar* restrict ", name, "_base"), kHandleBytes);
+    Declare(StrCat(space, "uchar* restrict ", name, "_base"), kHandleBytes);
     PassNumber("ulong", name + "_at", 8);
-    absl::StrAppend(&bindings_, type, " const ", name, " = (", type, ")(", base, "_base + ", name,
-                    "_at); ");
+    absl::StrAppend(&bindings_, type, " const ", name, " = (", type, ")(", name, "_base + ",
+                    OffsetOf(name), "); ");
   }
 
   void PassNumber(const string& type, const string& name, int bytes) {
@@ -136,7 +137,7 @@ class Signature::Writer {
   }
 
   bool packs_numbers_;
-  bool shares_buffers_;
+  int anchors_;
   std::vector<const Parameter*> passed_;
   std::vector<string> declarations_;
   string bindings_;

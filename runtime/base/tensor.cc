@@ -43,8 +43,18 @@ int64_t SaturateToInteger(double value, DType dtype) {
   return static_cast<int64_t>(value);
 }
 
-Tensor::Tensor(DType dtype, Extents extents)
-    : dtype_(dtype), extents_(std::move(extents)), size_(ElementCount(extents_)) {
+const Extents& Tensor::NoElements() {
+  static const auto* const extents = new Extents{0};
+  return *extents;
+}
+
+void Tensor::SetExtents(Extents extents) {
+  size_ = ElementCount(extents);
+  extents_ = std::make_shared<const Extents>(std::move(extents));
+}
+
+Tensor::Tensor(DType dtype, Extents extents) : dtype_(dtype) {
+  SetExtents(std::move(extents));
   if (dtype == DType::kString) {
     auto strings = std::make_shared<std::vector<std::string>>(size_);
     data_ = reinterpret_cast<std::byte*>(strings->data());
@@ -62,8 +72,7 @@ Tensor Tensor::Borrow(DType dtype, Extents extents, const void* data,
                       std::shared_ptr<const void> owner) {
   Tensor tensor;
   tensor.dtype_ = dtype;
-  tensor.size_ = ElementCount(extents);
-  tensor.extents_ = std::move(extents);
+  tensor.SetExtents(std::move(extents));
   tensor.data_ = static_cast<std::byte*>(const_cast<void*>(data));
   tensor.owner_ = std::move(owner);
   return tensor;
@@ -97,18 +106,17 @@ Tensor Tensor::FromDoubles(DType dtype, Extents extents, Span<double> values) {
 }
 
 Tensor Tensor::Reshaped(Extents extents) const {
-  ONNXCL_REQUIRE(ElementCount(extents) == size_, "cannot reshape ", FormatExtents(extents_), " to ",
-                 FormatExtents(extents));
+  ONNXCL_REQUIRE(ElementCount(extents) == size_, "cannot reshape ", FormatExtents(this->extents()),
+                 " to ", FormatExtents(extents));
   Tensor tensor = *this;
-  tensor.extents_ = std::move(extents);
+  tensor.SetExtents(std::move(extents));
   return tensor;
 }
 
 Tensor Tensor::Reinterpreted(DType dtype, Extents extents) const {
   Tensor tensor = *this;
   tensor.dtype_ = dtype;
-  tensor.size_ = ElementCount(extents);
-  tensor.extents_ = std::move(extents);
+  tensor.SetExtents(std::move(extents));
   ONNXCL_ASSERT(tensor.byte_size() <= byte_size());
   return tensor;
 }

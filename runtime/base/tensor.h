@@ -41,8 +41,8 @@ class Tensor {
   static Tensor FromDoubles(DType dtype, Extents extents, Span<double> values);
 
   DType dtype() const { return dtype_; }
-  const Extents& extents() const { return extents_; }
-  int rank() const { return static_cast<int>(extents_.size()); }
+  const Extents& extents() const { return extents_ != nullptr ? *extents_ : NoElements(); }
+  int rank() const { return static_cast<int>(extents().size()); }
   int64_t size() const { return size_; }
   int64_t byte_size() const { return ByteSize(dtype_, size_); }
   Tensor Reshaped(Extents extents) const;
@@ -76,9 +76,13 @@ class Tensor {
   std::vector<double> ToDoubles() const;
 
  private:
+  static const Extents& NoElements();
+  void SetExtents(Extents extents);
+
   DType dtype_ = DType::kFloat32;
   bool mapped_ = false;
-  Extents extents_ = {0};
+  // Shared, as a decoder's token copies hundreds of tensors.
+  std::shared_ptr<const Extents> extents_;
   int64_t size_ = 0;
   int64_t weight_id_ = 0;
   std::byte* data_ = nullptr;

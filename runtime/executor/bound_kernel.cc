@@ -1,13 +1,18 @@
 #include "runtime/executor/bound_kernel.h"
 
+#include <algorithm>
 #include <bit>
+#include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "runtime/base/error.h"
 
 namespace onnxcl::executor {
 
 using planner::Argument;
 using planner::Launch;
+
+constexpr size_t kUsualBuffers = 16;
 
 ocl::Range RangeOf(const Launch& launch, Span<int64_t> dims) {
   ocl::Range range;
@@ -22,7 +27,13 @@ BoundKernel::BoundKernel(const Launch& launch, int64_t position, const ocl::Prog
     : launch_(&launch),
       position_(position),
       kernel_(program.NewKernel()),
-      identities_(2 * launch.arguments.size()) {}
+      storages_(StoragesOf(launch)),
+      anchors_(launch.anchors),
+      identities_(launch.anchors + 2 * launch.arguments.size()) {
+  for (const Argument& argument : launch.arguments) {
+    if (!argument.value.is_constant()) varying_sizes_.push_back(argument.value);
+  }
+}
 
 ocl::Owned<cl_event> BoundKernel::Enqueue(ocl::Queue& queue, Span<Location> locations,
                                           Span<int64_t> dims) {
@@ -45,15 +56,33 @@ ocl::Owned<cl_event> BoundKernel::Enqueue(ocl::Queue& queue, Span<Location> loca
 }
 
 void BoundKernel::SetArguments(ocl::Queue& queue, Span<Location> locations, Span<int64_t> dims) {
+  std::vector<int64_t>& key = key_in_making_;
+  key.clear();
+  for (const int storage : storages_) {
+    const auto [buffer, offset] = locations[storage];
+    key.push_back(buffer != nullptr ? static_cast<int64_t>(buffer->id()) : 0);
+    key.push_back(offset);
+  }
+  for (const Dim size : varying_sizes_) key.push_back(size.In(dims));
+  if (key_ == key) return;
+  key_.reset();
+  SetEachArgument(queue, locations, dims);
+  key_ = key;
+}
+
+void BoundKernel::SetEachArgument(ocl::Queue& queue, Span<Location> locations, Span<int64_t> dims) {
   size_t index = 0;
   numbers_.clear();
+  if (launch_->anchors > 0) ChooseAnchors(locations);
+  for (const ocl::Buffer* anchor : anchors_) SetBuffer(index++, anchor);
   for (const Argument& argument : launch_->arguments) {
     const int64_t value = argument.value.In(dims);
     switch (argument.kind) {
       case Argument::Kind::kBuffer: {
         const Location location = argument.storage >= 0 ? locations[argument.storage] : Location();
-        if (!argument.shares_buffer) SetBuffer(index++, location.buffer);
-        SetNumber(index, location.offset + value, sizeof(cl_ulong));
+        const uint64_t mark = AnchorMark(location.buffer);
+        SetBuffer(index++, mark != 0 ? nullptr : location.buffer);
+        SetNumber(index, mark + location.offset + value, sizeof(cl_ulong));
         break;
       }
       case Argument::Kind::kImage:
@@ -85,6 +114,26 @@ void BoundKernel::SetArguments(ocl::Queue& queue, Span<Location> locations, Span
     }
   }
   if (launch_->packs_numbers) SetPackedNumbers(index);
+}
+
+void BoundKernel::ChooseAnchors(Span<Location> locations) {
+  absl::InlinedVector<std::pair<const ocl::Buffer*, int>, kUsualBuffers> uses;
+  for (const int storage : storages_) {
+    const ocl::Buffer* buffer = locations[storage].buffer;
+    const auto* known = std::ranges::find(uses, buffer, [](const auto& use) { return use.first; });
+    ++(known != uses.end() ? uses[known - uses.begin()] : uses.emplace_back(buffer, 0)).second;
+  }
+  uses.emplace_back(nullptr, 0);
+  for (const ocl::Buffer*& anchor : anchors_) {
+    auto& most = *std::ranges::max_element(uses, {}, [](const auto& use) { return use.second; });
+    anchor = std::exchange(most, {nullptr, 0}).first;
+  }
+}
+
+uint64_t BoundKernel::AnchorMark(const ocl::Buffer* buffer) const {
+  const auto anchor = std::ranges::find(anchors_, buffer);
+  if (buffer == nullptr || anchor == anchors_.end()) return 0;
+  return planner::AnchorBit(static_cast<int>(anchor - anchors_.begin()));
 }
 
 void BoundKernel::SetBuffer(size_t index, const ocl::Buffer* buffer) {

@@ -32,6 +32,11 @@ class BoundKernel {
 
  private:
   void SetArguments(ocl::Queue& queue, Span<Location> locations, Span<int64_t> dims);
+  void SetEachArgument(ocl::Queue& queue, Span<Location> locations, Span<int64_t> dims);
+  // The buffers that hold the most operands.
+  void ChooseAnchors(Span<Location> locations);
+  // 0 unless the buffer is an anchor.
+  uint64_t AnchorMark(const ocl::Buffer* buffer) const;
   void SetBuffer(size_t index, const ocl::Buffer* buffer);
   void SetImage(size_t index, ocl::Queue& queue, const ocl::Buffer& buffer,
                 const ocl::ImageShape& shape);
@@ -42,6 +47,12 @@ class BoundKernel {
   const planner::Launch* launch_;
   int64_t position_;
   ocl::Owned<cl_kernel> kernel_;
+  // All that the arguments depend on, and its values when they were set.
+  std::vector<int> storages_;
+  std::vector<Dim> varying_sizes_;
+  std::optional<std::vector<int64_t>> key_;
+  std::vector<int64_t> key_in_making_;
+  std::vector<const ocl::Buffer*> anchors_;
   // For each kernel argument, what tells its present value from any other.
   std::vector<std::optional<uint64_t>> identities_;
   // With Launch::packs_numbers: those of this launch, and those that the kernel holds.

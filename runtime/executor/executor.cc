@@ -162,9 +162,9 @@ void Executor::Load(Instance& instance, const SharedPlan& shared, Span<int64_t> 
   const Plan& plan = shared.plan();
   const std::vector<const ocl::Program*> programs =
       BuildPrograms(device_, plan, [this] { ThrowIfCancelled(cancelled_); });
-  const Buffers& weights = shared.Weights(dims, stream_.queue());
+  const std::vector<Weight>& weights = shared.Weights(dims, stream_.queue());
   for (const int storage : shared.resident_weights()) {
-    instance.locations[storage].buffer = weights[storage].get();
+    instance.locations[storage] = weights[storage].location();
   }
   instance.kernels.clear();
   for (size_t i = 0; i < plan.launches.size(); ++i) {

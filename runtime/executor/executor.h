@@ -13,6 +13,8 @@ namespace onnxcl::executor {
 
 struct AppendStep;
 
+using Buffers = std::vector<std::shared_ptr<ocl::Buffer>>;
+
 void ThrowIfCancelled(const std::atomic<bool>& cancelled);
 
 // Runs plans for one context: it owns the arena and the kernel objects. A run of a model is Begin,

@@ -21,7 +21,7 @@ SharedPlan::SharedPlan(std::shared_ptr<const planner::Plan> plan, WeightStore& s
 SharedPlan::SharedPlan(std::shared_ptr<const planner::Plan> plan)
     : plan_(std::move(plan)), resident_weights_(ResidentWeights(*plan_)) {}
 
-const Buffers& SharedPlan::Weights(Span<int64_t> dims, ocl::Queue& queue) const {
+const std::vector<Weight>& SharedPlan::Weights(Span<int64_t> dims, ocl::Queue& queue) const {
   const std::lock_guard lock(mutex_);
   if (!weights_) weights_ = store_->Load(*plan_, dims, queue);
   return *weights_;

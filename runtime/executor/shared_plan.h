@@ -25,14 +25,14 @@ class SharedPlan {
   const std::shared_ptr<const planner::Plan>& shared_plan() const { return plan_; }
   const std::vector<int>& resident_weights() const { return resident_weights_; }
   // By storage. The first call loads them.
-  const Buffers& Weights(Span<int64_t> dims, ocl::Queue& queue) const;
+  const std::vector<Weight>& Weights(Span<int64_t> dims, ocl::Queue& queue) const;
 
  private:
   std::shared_ptr<const planner::Plan> plan_;
   WeightStore* store_ = nullptr;
   std::vector<int> resident_weights_;
   mutable std::mutex mutex_;
-  mutable std::optional<Buffers> weights_;
+  mutable std::optional<std::vector<Weight>> weights_;
 };
 
 }  // namespace onnxcl::executor

@@ -77,9 +77,11 @@ struct Argument {
   int size = 0;
   DType image_dtype = DType::kFloat32;
   int64_t image_height = 0;
-  // A kBuffer that passes only its offset, as an earlier argument has passed the cl_mem.
-  bool shares_buffer = false;
 };
+
+inline constexpr int kMostAnchors = 4;
+// Marks the offset of a kBuffer whose cl_mem is that anchor. See Launch::anchors.
+constexpr uint64_t AnchorBit(int anchor) { return uint64_t{1} << (64 - kMostAnchors + anchor); }
 
 // {multiplier, shift} with n / divisor == (mul_hi(n, multiplier) + n) >> shift for 0 <= n < 2^31.
 std::array<uint32_t, 2> MakeDivisor(int64_t divisor);
@@ -91,6 +93,9 @@ struct Launch {
   // The kernel takes its memory objects first, then all its numbers in order, each in a lane of a
   // cl_ulong16. Some drivers charge every launch for each argument, and most for a buffer.
   bool packs_numbers = false;
+  // So this many cl_mems come first, for the buffers that hold several operands, such as the arena.
+  // The own cl_mem of each of those is null, and stays only to say that it aliases no other.
+  int anchors = 0;
   // Stays out of Plan::preparation though it reads only constants, so its result is not kept.
   bool every_run = false;
   // Work-groups along each axis; the global size is groups * local.

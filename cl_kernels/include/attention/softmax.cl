@@ -15,7 +15,8 @@ INLINE int2 visible_keys(PARAMETERS, int batch, int query) {
 #endif
 }
 
-#define IS_VISIBLE(key, visible) ((!HAS_RANGE || (key) >= (visible).x) && (key) < (visible).y)
+// With &&, NVIDIA's compiler branches around every score.
+#define IS_VISIBLE(key, visible) ((!HAS_RANGE | ((key) >= (visible).x)) & ((key) < (visible).y))
 
 // Covers what `count` queries see. The whole work-group must call it.
 INLINE int2 keys_of_group(PARAMETERS, __local int* bounds, int batch, int first_query, int count) {

@@ -18,6 +18,17 @@
 #define PANELS (TEAMS / (1 + GATED))
 #define IS_GATE (GATED && ITEM >= GROUP_SIZE / 2)
 
+// Declares the group's first_row and first_column, and the first of a work-item's four columns.
+// Those past the last columns repeat them, to reach the barriers.
+#define FIND_OWN_RESULTS(quad)                                                                  \
+  int column_group = get_group_id(0);                                                           \
+  TAKE_DIGIT(row_block, column_group, row_blocks);                                              \
+  const int first_row = row_block * M0;                                                         \
+  const int first_column = column_group * PANELS * PANEL;                                       \
+  const int column =                                                                            \
+      min(first_column + ITEM / (4 * SLICES) % PANELS * PANEL + (quad)*4, (columns - 1) & -4) & \
+      INT_MAX
+
 // As loaded: widening any of it would wait for the memory.
 typedef struct {
   uint4 words[STEP_LOADS];

@@ -13,6 +13,12 @@
 #define ROW_OF(i) (((i)*WARPS_M + WARP_M) * 4 + LANE / 16 * 2 + LANE % 2)
 #define COLUMN_OF(j) (((j)*WARPS_N + WARP_N) * 32 + LANE / 2 % 8 * 4)
 #define STEP_IS_ASYNCHRONOUS 0
+// Widened pieces of b are stored two chunks apart, and would meet in half of the banks. So in every
+// other run of eight, neighbouring chunks change places.
+#define STAGGER(chunk) (WIDENS && !HAS_LEVELS ? (chunk) / 8 % 2 : 0)
+#define STAGGERED(chunk) ((chunk) ^ STAGGER(chunk))
+#define B_OFFSET(k, j) ((k) * (TILE_N / 4) + (j)*8 * WARPS_N)
+#define B_CHUNK(k, j) (STAGGER(B_OFFSET(k, j)) ? staggered_tile : b_tile)[B_OFFSET(k, j)]
 
 #if ELEMENT_BYTES == 1
 #include "include/add_dot.cl"
@@ -26,7 +32,9 @@ INLINE void multiply_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* 
                            __local const uint4* b_tile) {
   // WARPS_M is even, so a work-item's rows are a multiple of 8 apart and share a permutation.
   const uint a_first = opaque(SWIZZLED(ROW_OF(0), 0, CHUNKS));
-  b_tile += opaque(COLUMN_OF(0) / 4);
+  const uint b_first = opaque(STAGGERED(COLUMN_OF(0) / 4));
+  __local const uint4* staggered_tile = b_tile + (b_first ^ 1);
+  b_tile += b_first;
   UNROLL_BY(UNROLLED_CHUNKS) for (int chunk = 0; chunk < CHUNKS; ++chunk) {
     __local const uint4* a_chunks = a_tile + (a_first ^ chunk);
     uint a_words[ROWS][4];
@@ -38,7 +46,7 @@ INLINE void multiply_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* 
     UNROLL for (int j = 0; j < COLUMNS; ++j) {
       uint b_words[4][4];
       UNROLL for (int k = 0; k < 4; ++k) {
-        const uint4 b_chunk = b_tile[k * (TILE_N / 4) + j * 8 * WARPS_N];
+        const uint4 b_chunk = B_CHUNK(k, j);
         SPREAD4(b_words[k], b_chunk);
       }
       UNROLL for (int i = 0; i < ROWS; ++i) UNROLL for (int e = 0; e < 4; ++e) {
@@ -52,7 +60,7 @@ INLINE void multiply_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* 
     UNROLL for (int k = 0; k < 4; ++k) {
       uint b_words[COLUMNS][4];
       UNROLL for (int j = 0; j < COLUMNS; ++j) {
-        const uint4 b_chunk = b_tile[k * (TILE_N / 4) + j * 8 * WARPS_N];
+        const uint4 b_chunk = B_CHUNK(k, j);
         SPREAD4(b_words[j], b_chunk);
       }
       // Back and forth, so that each product shares a factor with the one before.
@@ -64,5 +72,6 @@ INLINE void multiply_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* 
     }
 #endif
     b_tile += TILE_N;
+    staggered_tile += TILE_N;
   }
 }

@@ -4,10 +4,13 @@
 
 namespace onnxcl::ops {
 
+// Where a bias or a residual is added, if that is the first thing done with the result.
+enum class FirstTerms { kInEpilogue, kStartSums };
+
 // Adds all that include/gemm/epilogue.cl needs, for `width` columns.
-void AddEpilogue(Kernel& kernel, const Gemm& gemm, int width);
+void AddEpilogue(Kernel& kernel, const Gemm& gemm, int width, FirstTerms first_terms);
 // The same in one text for every product that at most adds a bias, adds a residual and clamps, so
 // that such layers share a program. False, with nothing added, for any other product.
-bool AddBiasResidualClamp(Kernel& kernel, const Gemm& gemm, int width);
+bool AddBiasResidualClamp(Kernel& kernel, const Gemm& gemm, int width, FirstTerms first_terms);
 
 }  // namespace onnxcl::ops

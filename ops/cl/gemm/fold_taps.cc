@@ -8,14 +8,18 @@ namespace onnxcl::ops {
 namespace {
 
 // A copy of `a` in `shape`, from coordinates `at`, of which the last spatial one may be padding.
-Operand GatherInput(const EmitContext& context, const Gemm& gemm, const std::vector<ir::Expr>& at,
-                    const ir::Expr& is_wanted, const Shape& shape) {
+Operand GatherInput(const EmitContext& context, const Gemm& gemm, const Formula& image,
+                    const std::vector<ir::Expr>& at, const ir::Expr& is_wanted,
+                    const Shape& shape) {
   const int axis = gemm.a.rank() - 2;
   ir::Expr inside = (at[axis] >= 0) & (at[axis] < ir::Size(gemm.a.shape[axis]));
   if (!is_wanted.empty()) inside = inside & is_wanted;
   Formula gather;
   const ir::Expr outside = gemm.padding ? gather.Read(*gemm.padding) : ir::Expr(0);
-  gather.expr = ir::Select(inside, gather.Fetch(gemm.a, at), outside);
+  const ir::Expr element = ir::Transform(image.expr, [&](const ir::Expr& x) {
+    return x->op == ir::ExprOp::kRead ? gather.Fetch(image.inputs[x->index], at) : ir::Expr();
+  });
+  gather.expr = ir::Select(inside, ir::Cast(element, ComputeType(gemm.a.dtype)), outside);
   return Materialize(context, gather, gemm.a.dtype, shape);
 }
 
@@ -35,14 +39,14 @@ void FoldWeights(const EmitContext& context, Gemm& gemm) {
 }
 
 // Tiles hold whole chunks of channels, so each output pixel gets its own copy of its taps.
-void FoldIntoChunks(const EmitContext& context, Gemm& gemm) {
+bool FoldIntoChunks(const EmitContext& context, Gemm& gemm, const Formula& image) {
   const ir::Window& window = *gemm.window;
   const int64_t per_chunk = 128 / Bits(gemm.a.dtype);
   const int64_t channels = gemm.channels().hint();
   const int64_t taps = window.size.back();
   const int64_t folded = RoundUp(channels * taps, per_chunk).hint();
   // The copy must save at least a quarter of the multiplications.
-  if (4 * folded > 3 * taps * RoundUp(channels, per_chunk).hint()) return;
+  if (4 * folded > 3 * taps * RoundUp(channels, per_chunk).hint()) return false;
 
   const int axis = gemm.a.rank() - 2;
   std::vector<ir::Expr> at = ir::Coordinates(gemm.a.rank());
@@ -53,19 +57,20 @@ void FoldIntoChunks(const EmitContext& context, Gemm& gemm) {
   Shape shape = gemm.a.shape;
   shape[axis] = gemm.output.shape[gemm.row_axes.back()];
   shape.back() = folded;
-  gemm.a = GatherInput(context, gemm, at, element < channels * taps, shape);
+  gemm.a = GatherInput(context, gemm, image, at, element < channels * taps, shape);
   FoldWeights(context, gemm);
+  return true;
 }
 
 // Where loads need no alignment, neighbouring pixels can overlap in one padded copy.
-void FoldByOverlap(const EmitContext& context, Gemm& gemm) {
+bool FoldByOverlap(const EmitContext& context, Gemm& gemm, const Formula& image) {
   const ir::Window& window = *gemm.window;
   const Dim channels = gemm.channels();
   const int64_t taps = window.size.back();
   // With more channels a tap is a long enough run, and fewer taps do not repay the copy.
   constexpr int64_t kMostChannels = 4;
   constexpr int64_t kFewestTaps = 3;
-  if (channels > kMostChannels || taps < kFewestTaps || window.dilations.back() != 1) return;
+  if (channels > kMostChannels || taps < kFewestTaps || window.dilations.back() != 1) return false;
 
   const int axis = gemm.a.rank() - 2;
   const Dim pixels = gemm.output.shape[gemm.row_axes.back()];
@@ -73,21 +78,23 @@ void FoldByOverlap(const EmitContext& context, Gemm& gemm) {
   at[axis] = at[axis] - ir::Size(window.pads_begin.back());
   Shape shape = gemm.a.shape;
   shape[axis] = (pixels - 1) * window.strides.back() + taps;
-  gemm.a = GatherInput(context, gemm, at, {}, shape);
+  gemm.a = GatherInput(context, gemm, image, at, {}, shape);
   gemm.a.shape[axis] = pixels;
   gemm.a.strides[axis] = channels * window.strides.back();
   gemm.a.shape.back() = channels * taps;
   gemm.a.strides.back() = 1;
   FoldWeights(context, gemm);
+  return true;
 }
 
 }  // namespace
 
-void FoldTapsIntoChannels(const EmitContext& context, Gemm& gemm) {
-  if (!gemm.window || !gemm.channels().is_constant() || Same(Product(gemm.a.shape), 0)) return;
+bool FoldTapsIntoChannels(const EmitContext& context, Gemm& gemm, const Formula& image) {
+  if (!gemm.window || !gemm.channels().is_constant() || Same(Product(gemm.a.shape), 0))
+    return false;
   const TapFolding folding = context.policy().gemm.tap_folding;
-  if (folding == TapFolding::kIntoChunks) FoldIntoChunks(context, gemm);
-  if (folding == TapFolding::kByOverlap) FoldByOverlap(context, gemm);
+  if (folding == TapFolding::kIntoChunks) return FoldIntoChunks(context, gemm, image);
+  return folding == TapFolding::kByOverlap && FoldByOverlap(context, gemm, image);
 }
 
 }  // namespace onnxcl::ops

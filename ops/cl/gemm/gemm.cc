@@ -120,7 +120,7 @@ Gemm DenseGemm(const Operand& a, const Operand& b, Formula epilogue, const Opera
 
 void EmitGemm(const EmitContext& context, Gemm gemm) {
   UnifyFloatTypes(context, gemm);
-  FoldTapsIntoChannels(context, gemm);
+  FoldTapsIntoChannels(context, gemm, Formula::Of(gemm.a));
   // Offset tables mark the padding with a negative offset.
   if (gemm.window && std::ranges::any_of(gemm.a.strides, [](Dim stride) { return stride < 0; })) {
     gemm.a = Pack(context, gemm.a, gemm.a.dtype, gemm.a.shape);

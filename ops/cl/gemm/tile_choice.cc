@@ -25,7 +25,8 @@ struct Sizes {
       : batches(gemm.batches().hint()),
         rows(gemm.rows().hint()),
         columns(gemm.columns().hint()),
-        chunks(gemm.taps() * DivideUp(gemm.channels().hint() * TileBits(form, gemm), 128)),
+        chunks(gemm.taps() * DivideUp(gemm.channels().hint() * Bits(gemm.a.dtype), 128) *
+               TileBits(form, gemm) / Bits(gemm.a.dtype)),
         expands(IsFloat(gemm.a.dtype) && !IsFloat(gemm.b.dtype)) {}
 
   int64_t Tiles(const Tile& tile) const {

@@ -21,6 +21,7 @@ constexpr int kSmallTileSums = 64 * 64;
 constexpr int64_t kFewWeightChunks = 1024;
 // Half a cache line.
 constexpr int64_t kShortRunChunks = 4;
+constexpr int kNarrowTile = 32;
 // One pass over the banks of local memory.
 constexpr int kTileAlignment = 128;
 
@@ -56,11 +57,6 @@ void DefineWholeDot(const EmitContext& context, Kernel& kernel, const Gemm& gemm
             FlipsRight(dot, gemm.a.dtype, gemm.b.dtype) ? kPlain : dot);
 }
 
-// The bits of an operand that fill a chunk of a tile.
-int ChunkBits(TileForm form, const Gemm& gemm) {
-  return 128 * Bits(gemm.a.dtype) / TileBits(form, gemm);
-}
-
 // Plain arithmetic reads b with its columns contiguous; tensor cores read it with K contiguous.
 void AddWeights(const EmitContext& context, Kernel& kernel, const Gemm& gemm, TileForm form) {
   const int batch_rank = gemm.batch_rank;
@@ -68,11 +64,11 @@ void AddWeights(const EmitContext& context, Kernel& kernel, const Gemm& gemm, Ti
   const bool has_taps = rank - batch_rank > 2;
   Axes order = planner::AxisRange(0, rank);
   if (form != TileForm::kFma) std::rotate(order.begin() + batch_rank, order.end() - 1, order.end());
-  const Operand b = form == TileForm::kFma && TileBits(form, gemm) < 32
-                        ? InWords(context, gemm)
-                        : InChunks(context, planner::Transposed(gemm.b, order),
-                                   form == TileForm::kFma ? rank - 2 : rank - 1, batch_rank,
-                                   has_taps, ChunkBits(form, gemm));
+  const Operand b =
+      form == TileForm::kFma && TileBits(form, gemm) < 32
+          ? InWords(context, gemm)
+          : InChunks(context, planner::Transposed(gemm.b, order),
+                     form == TileForm::kFma ? rank - 2 : rank - 1, batch_rank, has_taps);
   AddRightOperand(kernel, b, batch_rank);
   kernel.Int("b_pitch", b.strides[form == TileForm::kFma ? rank - 2 : batch_rank]);
 }
@@ -111,30 +107,35 @@ constexpr GemmVariant Variant(const char* name) {
 
 void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choice choice,
                const BlockWeights* levels) {
-  const Operand a =
-      InChunks(context, gemm.a, gemm.a.rank() - 1, gemm.batch_rank, false, ChunkBits(form, gemm));
+  const Operand a = InChunks(context, gemm.a, gemm.a.rank() - 1, gemm.batch_rank);
   const Dim row_tiles = CeilDiv(gemm.rows(), choice["m"]);
   const bool is_tall = row_tiles.hint() > kTallRowTiles * context.target.limits.compute_units;
   // Small layers come in many kinds, and take longer to build than thousands of runs.
   const bool shares_program = context.policy().gemm.small_tiles_share_programs && !is_tall &&
                               choice["m"] * choice["n"] <= kSmallTileSums &&
                               !gemm.output.is_constant;
+  // Sums that start large round more, though far less than halves do. With wgmma it is slower.
+  const FirstTerms first_terms =
+      a.dtype == DType::kFloat16 && form != TileForm::kWgmma && !getenv("X_NOINIT")
+          ? FirstTerms::kStartSums
+          : FirstTerms::kInEpilogue;
   Kernel kernel = GemmKernel(context, "gemm/tiled", gemm, a, choice["indirect"] != 0,
-                             form == TileForm::kFma ? 4 : 8, shares_program);
+                             form == TileForm::kFma ? 4 : 8, shares_program, first_terms);
   kernel.Define("HAS_LEVELS", levels != nullptr ? 1 : 0);
   levels != nullptr ? AddLevels(kernel, *levels) : AddWeights(context, kernel, gemm, form);
   kernel.Define("FORM", static_cast<int>(form));
   const int tile_bits = TileBits(form, gemm);
   kernel.Define("ELEMENT_BYTES", tile_bits / 8);
-  kernel.Define("WIDENS", tile_bits > Bits(a.dtype) ? 1 : 0);
+  const bool widens = tile_bits > Bits(a.dtype);
+  kernel.Define("WIDENS", widens ? 1 : 0);
   kernel.Define("TILE_M", choice["m"]);
   kernel.Define("TILE_N", choice["n"]);
   kernel.Define("WARPS_M", choice["warps_m"]);
   kernel.Define("WARPS_N", choice["warps_n"]);
   kernel.Define("CHUNKS", choice["chunks"]);
-  kernel.Define("STAGES", choice["stages"]);
-  // Columns past the edge may be stored where they repeat the last ones, which levels do not.
-  const bool stores_repeats = shares_program && levels == nullptr;
+  kernel.Define("STAGES", widens ? 2 : choice["stages"]);
+  // Columns past the edge may be stored where they repeat the last vector's.
+  const bool stores_repeats = shares_program && levels == nullptr && !widens;
   kernel.Define("HAS_RAGGED_COLUMNS",
                 stores_repeats || gemm.columns().IsMultipleOf(choice["n"]) ? 0 : 1);
   const bool is_wgmma = form == TileForm::kWgmma;
@@ -152,10 +153,11 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
   if (gemm.padding) kernel.Input("padding", *gemm.padding);
 
   const Dim tap_chunks = a.shape.back() / (128 / tile_bits);
-  // Short runs leave the rest of each cache line to the next rows.
-  kernel.Define("A_CACHE", !shares_program && gemm.window && tap_chunks.hint() < kShortRunChunks
-                               ? "CACHED"
-                               : "UNCACHED");
+  // Short runs leave the rest of each cache line to the next rows. A narrow tile does little with
+  // each run, so that reading it again for every tap would take longer than the products.
+  const bool rereads = !shares_program && gemm.window &&
+                       (choice["n"] <= kNarrowTile || tap_chunks.hint() < kShortRunChunks);
+  kernel.Define("A_CACHE", rereads ? "CACHED" : "UNCACHED");
   // Every multiprocessor would queue for the same few lines of the second level.
   const bool has_few_weights =
       (tap_chunks * gemm.taps() * gemm.columns()).hint() <= kFewWeightChunks;
@@ -167,6 +169,8 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
   const int splits = choice["splits"];
   kernel.Divisor("tap_chunks", tap_chunks);
   kernel.Int("depth_chunks", tap_chunks * gemm.taps());
+  kernel.Define("WHOLE_STEPS",
+                !shares_program && (tap_chunks * gemm.taps()).IsMultipleOf(choice["chunks"]));
   kernel.Int("split_steps", CeilDiv(steps, splits));
   kernel.Divisor("row_tiles", row_tiles);
   kernel.Divisor("column_tiles", column_tiles);

@@ -35,7 +35,6 @@ TargetPolicy Policy(const ocl::DeviceInfo& limits) {
   policy.unreported_local_memory_bytes = LocalKilobytes(capability) << 10;
   policy.gemm.small_tiles_share_programs = true;
   policy.gemm.winograd_takes_halves = !policy.tensor_cores;
-  policy.gemm.tap_folding = TapFolding::kIntoChunks;
   // The compiler fits a kernel's registers to its required size; the driver's figure is advice.
   policy.driver.kernels_limit_group_size = false;
   policy.driver.builds_ptx = capability >= kAmpere;

@@ -24,6 +24,7 @@ TargetPolicy DesktopGpuPolicy() {
   policy.fused_windows = Use::kIfTuned;
   policy.gemm.reshaped = Use::kNever;
   policy.gemm.tiled = Use::kByDefault;
+  policy.gemm.tap_folding = TapFolding::kIntoChunks;
   policy.gemm.winograd_lanes = 2;
   policy.gemm.winograd_flops_per_move = 64;
   policy.gemm.joined_group_channels = 32;

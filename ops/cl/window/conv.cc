@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/cl/elementwise/map.h"
+#include "ops/cl/gemm/fold_taps.h"
 #include "ops/cl/gemm/gemm.h"
 #include "ops/cl/gemm/zero_points.h"
 #include "ops/cl/operators.h"
@@ -24,9 +25,17 @@ Axes Joined(Axes first, const Axes& middle, const Axes& last) {
 }
 
 // x as [groups, N, spatial..., channels of a group].
-Operand GroupedInput(const Site& site, int64_t groups) {
-  return Transposed(SplitAxis(site.inputs[0], 1, groups),
-                    Joined({1, 0}, AxisRange(3, SpatialRank(site)), {2}));
+Operand Grouped(const Operand& x, int64_t groups) {
+  return Transposed(SplitAxis(x, 1, groups), Joined({1, 0}, AxisRange(3, x.rank() - 2), {2}));
+}
+
+// The formula of a Map that makes x, over the same axes.
+Formula GroupedFormula(const Site& map, int64_t groups) {
+  Formula formula = {map.node.As<ir::MapOp>()->expr, map.inputs};
+  for (Operand& input : formula.inputs) {
+    input = Grouped(planner::Broadcasted(input, map.output.shape), groups);
+  }
+  return formula;
 }
 
 // A transposed convolution's weights as [groups, inputs of a group, taps and their outputs].
@@ -67,7 +76,7 @@ void EmitTilingTransposed(const EmitContext& context, const Site& site, const ir
     }
     return SplitAxis(view, 1, op.groups);
   };
-  Gemm gemm{.a = GroupedInput(site, op.groups),
+  Gemm gemm{.a = Grouped(site.inputs[0], op.groups),
             .b = WeightsByTap(context, site, op),
             .batch_rank = 1,
             .numerics = context.Numerics(),
@@ -103,7 +112,7 @@ void EmitStridedTransposed(const EmitContext& context, const Site& site, const i
   const int tap_axis = x.rank();
   const Operand spread = context.plan.Temporary(
       dtype, shape, Joined({0}, AxisRange(2, spatial_rank), {tap_axis, 1, tap_axis + 1}), false);
-  EmitGemm(context, {.a = GroupedInput(site, op.groups),
+  EmitGemm(context, {.a = Grouped(site.inputs[0], op.groups),
                      .b = WeightsByTap(context, site, op),
                      .batch_rank = 1,
                      .numerics = context.Numerics(),
@@ -178,11 +187,14 @@ int64_t JoinNarrowGroups(const EmitContext& context, Site& site, const ir::ConvO
   return op.groups / joined;
 }
 
+// See ClaimForConv.
+bool PreparesImage(const Site& site) { return !site.claimed.empty() && !IsPointwise(site.node); }
+
 void EmitAsProduct(const EmitContext& context, Site site, const ir::ConvOp& op) {
   const int spatial_rank = SpatialRank(site);
   const int64_t groups = JoinNarrowGroups(context, site, op);
   const Axes channel_axes = op.transposed ? Axes{1, 2} : Axes{2, 1};
-  Gemm gemm{.a = GroupedInput(site, groups),
+  Gemm gemm{.a = Grouped(site.inputs[0], groups),
             .b = Transposed(SplitAxis(site.inputs[1], 0, groups),
                             Joined({0}, AxisRange(3, spatial_rank), channel_axes)),
             .batch_rank = 1,
@@ -195,6 +207,10 @@ void EmitAsProduct(const EmitContext& context, Site site, const ir::ConvOp& op) 
             .grouped = groups > 1};
   if (op.transposed) ReverseTaps(gemm);
   DropTrivialWindow(gemm);
+  if (PreparesImage(site) &&
+      !FoldTapsIntoChannels(context, gemm, GroupedFormula(site.claimed[0], groups))) {
+    EmitClaimed(context, site);
+  }
   if (!op.integer) return EmitGemm(context, std::move(gemm));
 
   Operand w_zero = site.inputs[3];
@@ -244,7 +260,7 @@ WindowProblem DepthwiseProblem(const EmitContext& context, const Site& site) {
 }
 
 void EmitConv(const EmitContext& context, const Site& site) {
-  if (!site.claimed.empty()) {
+  if (!site.claimed.empty() && !PreparesImage(site)) {
     if (TryEmitFusedConv(context, site)) return;
     EmitClaimed(context, site);
   }

@@ -18,19 +18,29 @@ bool IsGlobalSum(const ir::Node& node) {
          reduce->axes == planner::AxisRange(2, node.rank() - 2);
 }
 
+bool IsFormulaOfWholeTensors(const ir::Node& node) {
+  const auto* map = node.As<ir::MapOp>();
+  return map != nullptr && !ir::Contains(map->expr, ir::ExprOp::kFetch) &&
+         !ir::Contains(map->expr, ir::ExprOp::kCoordinate);
+}
+
+// One whose input may be copied anyway, to fold its taps into its few channels.
+bool ConvolvesImage(const ir::Node& node) {
+  constexpr int64_t kMostChannels = 4;
+  const auto* conv = node.As<ir::ConvOp>();
+  if (conv == nullptr || conv->transposed || conv->groups != 1 || node.empty()) return false;
+  const ir::Node& image = *node.inputs[0];
+  const bool is_float = image.dtype == DType::kFloat32 || image.dtype == DType::kFloat16;
+  return is_float && conv->window.size.back() > 1 && image.shape[1].nominal() <= kMostChannels;
+}
+
 // A formula of whole tensors and of a value for each channel that a run computes.
 bool ScalesChannels(const ir::Node& node) {
-  const auto* map = node.As<ir::MapOp>();
-  if (map == nullptr) return false;
-  const auto is_positional = [](const ir::ExprNode* part) {
-    return part->op == ir::ExprOp::kFetch || part->op == ir::ExprOp::kCoordinate;
-  };
   const auto is_gate = [&](ir::Value input) {
     return !input->is_constant && input->rank() == node.rank() && IsOnePixel(input->shape) &&
            Same(input->shape[1], node.shape[1]);
   };
-  return std::ranges::none_of(ir::PostOrder(map->expr), is_positional) &&
-         std::ranges::any_of(node.inputs, is_gate);
+  return IsFormulaOfWholeTensors(node) && std::ranges::any_of(node.inputs, is_gate);
 }
 
 bool IsVariantOfAPart(const std::string& variant) {
@@ -59,6 +69,10 @@ Operand PointwiseWeights(const Site& site) {
 }
 
 std::vector<ir::Value> ClaimForConv(const ir::Node& node) {
+  if (ConvolvesImage(node) && IsInterior(*node.inputs[0]) &&
+      IsFormulaOfWholeTensors(*node.inputs[0])) {
+    return {node.inputs[0]};
+  }
   if (!IsPointwise(node) || node.empty() || !IsInterior(*node.inputs[0])) return {};
   ir::Value before = node.inputs[0];
   if (IsOnePixel(node.shape)) {

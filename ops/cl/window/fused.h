@@ -13,7 +13,8 @@ inline constexpr char kDepthwisePointwise[] = "depthwise_pointwise";
 inline constexpr char kScaledPointwise[] = "scaled_pointwise";
 inline constexpr char kExcitation[] = "excitation";
 
-// As Operators::Claim, for any node.
+// As Operators::Claim, for any node. Any other convolution claims only the Map that casts or
+// normalises its image.
 std::vector<ir::Value> ClaimForConv(const ir::Node& node);
 // For a Conv with claimed nodes. False if they should run separately; then no launch of a run is
 // emitted.

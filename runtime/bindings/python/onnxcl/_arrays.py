@@ -105,8 +105,9 @@ def wrap_array(array: Array) -> Handle:
     number = type_number(array.dtype)
     if number == STRING:
         return _wrap_strings(array)
-    native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
-    data = np.asarray(array, native, order="C")
+    data = array
+    if not (array.flags.c_contiguous and array.dtype.isnative):
+        data = np.asarray(array, array.dtype.newbyteorder("="), order="C")
     if number in _PACKED_BITS:
         data = _pack(data, _PACKED_BITS[number])
     shape = struct.pack(f"{array.ndim}q", *array.shape)

@@ -9,7 +9,7 @@ import functools
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable
 
 from ._errors import Cancelled
 from ._library import Handle, library
@@ -23,12 +23,13 @@ class _Watcher:
         self.displaced = -1
         self.context: Handle | None = None
         self.interrupted = False
-        self.changed = threading.Condition()
+        self.lock = threading.Lock()
+        self._pause = threading.Condition(self.lock)
         threading.Thread(target=self._watch, name="onnxcl-interrupt", daemon=True).start()
 
     def _watch(self) -> None:
         while numbers := os.read(self._reader, 64):
-            with self.changed:
+            with self.lock:
                 if self.displaced >= 0:
                     with contextlib.suppress(OSError):
                         os.write(self.displaced, numbers)
@@ -42,25 +43,24 @@ class _Watcher:
         self.interrupted = True
         while self.context is not None and self.interrupted:
             library().onnxcl_context_cancel(self.context)
-            self.changed.wait(0.01)
+            self._pause.wait(0.01)
 
 
 _watcher = functools.cache(_Watcher)
 os.register_at_fork(after_in_child=_watcher.cache_clear)
 
 
-@contextlib.contextmanager
-def interruptible(context: Handle) -> Iterator[None]:
-    """Surrounds one run on the context."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
+def call_interruptibly(function: Callable[..., object], context: Handle, *rest: object) -> None:
+    """Calls a function of the library that runs the context."""
+    if threading.get_ident() != threading.main_thread().ident:
+        function(context, *rest)
         return
     watcher = _watcher()
     displaced = signal.set_wakeup_fd(watcher.writer, warn_on_full_buffer=False)
     try:
-        with watcher.changed:
+        with watcher.lock:
             watcher.displaced, watcher.context, watcher.interrupted = displaced, context, False
-        yield
+        function(context, *rest)
     except Cancelled:
         # ctypes drops the KeyboardInterrupt if it was raised inside the log callback.
         if watcher.interrupted:
@@ -68,5 +68,5 @@ def interruptible(context: Handle) -> Iterator[None]:
         raise
     finally:
         signal.set_wakeup_fd(displaced)
-        with watcher.changed:
+        with watcher.lock:
             watcher.context = None

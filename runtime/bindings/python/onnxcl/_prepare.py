@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from ._errors import Cancelled, InvalidArgument
-from ._interrupt import interruptible
+from ._interrupt import call_interruptibly
 from ._library import CPrepareOptions, CPrepareReport, Handle, ProgressFunction, library
 
 # A size, a range, both ends as a pair, or text as for `onnx-run prepare --dim`.
@@ -58,8 +58,7 @@ def prepare(
     options.progress = ProgressFunction(hear)
     report = ctypes.POINTER(CPrepareReport)()
     try:
-        with interruptible(context):
-            library().onnxcl_context_prepare(context, options, ctypes.byref(report))
+        call_interruptibly(library().onnxcl_context_prepare, context, options, ctypes.byref(report))
     except Cancelled:
         if raised:
             raise raised[0] from None

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from ._arrays import STRING, Array, numpy_type, read_array, shape_of, wrap_array
 from ._devices import DeviceInfo, describe_device, open_device
 from ._errors import InvalidArgument
-from ._interrupt import interruptible
+from ._interrupt import call_interruptibly
 from ._library import CPrepareOptions, CRunOptions, CValueInfo, Handle, library, pointers, text
 from ._loading import ModelSource, NodeArg, describe, describe_output, load_model, map_keys
 from ._prepare import PrepareReport, Progress, Sizes, prepare
@@ -49,20 +49,24 @@ class _Contexts:
     def __init__(self, model: Handle, device: Handle) -> None:
         self.device = device
         self.all: list[Handle] = []
+        self.idle: list[Handle] = []
         self._model = model
-        self._idle: list[Handle] = []
 
-    @contextmanager
-    def borrow(self) -> Iterator[Handle]:
+    def take(self) -> Handle:
         try:
-            context = self._idle.pop()
+            return self.idle.pop()
         except IndexError:
             context = Handle.create("context", library().onnxcl_context_create, self._model)
             self.all.append(context)
+            return context
+
+    @contextmanager
+    def borrow(self) -> Iterator[Handle]:
+        context = self.take()
         try:
             yield context
         finally:
-            self._idle.append(context)
+            self.idle.append(context)
 
 
 class DeviceTensor:
@@ -125,6 +129,8 @@ class _Request(NamedTuple):
     outputs: list[tuple[str, int, bool, str | None]]
     # For each of the model's outputs. One that nobody asked for need not be read back.
     stays: bytes
+    # The positions of the outputs that no state takes.
+    given: list[int]
 
 
 class Session:
@@ -214,8 +220,15 @@ class Session:
         `state` supplies those of its inputs that the feed lacks, and takes its outputs, which are
         given only by name. A run that fails or is cancelled leaves it as it was.
         """
-        with self._contexts.borrow() as context, terminable(run_options, context):
-            return self._run(context, output_names, input_feed, keep_on_device, state, False)
+        # Context managers would be a fifth of the time that a token spends in Python.
+        context = self._contexts.take()
+        try:
+            if run_options is None:
+                return self._run(context, output_names, input_feed, keep_on_device, state, False)
+            with terminable(run_options, context):
+                return self._run(context, output_names, input_feed, keep_on_device, state, False)
+        finally:
+            self._contexts.idle.append(context)
 
     def run_with_statistics(
         self,
@@ -266,13 +279,13 @@ class Session:
         )
         results = (ctypes.c_void_p * len(request.stays))()
         try:
-            with interruptible(context):
-                library().onnxcl_context_run(
-                    context, addresses, len(addresses), results, len(results), options
-                )
+            run = library().onnxcl_context_run
+            call_interruptibly(
+                run, context, addresses, len(addresses), results, len(results), options
+            )
         finally:
             # Ctrl-C may come after a run that succeeded.
-            handles = {i: Handle("value", value) for i, value in enumerate(results[:]) if value}
+            handles = {i: Handle("value", value) for i in request.given if (value := results[i])}
 
         outputs = []
         taken: set[int] = set()
@@ -292,7 +305,7 @@ class Session:
     ) -> _Request:
         """Remembered, as a decoder has dozens of names and a token may take under a millisecond."""
         kept = keep_on_device if isinstance(keep_on_device, bool) else frozenset(keep_on_device)
-        key = (tuple(output_names or ()), kept, state and state._pair_set)
+        key = (tuple(output_names or ()), kept, state and state._pairs_key)
         if request := self._requests.get(key):
             return request
         pairs = state._pairs if state else {}
@@ -306,6 +319,7 @@ class Session:
             frozenset(self._input_index.keys() - pairs.keys()),
             [(name, self._output_index[name], name in kept, input_of.get(name)) for name in wanted],
             bytes(name not in read_back for name in self._output_names),
+            [index for index, name in enumerate(self._output_names) if name not in input_of],
         )
         if len(self._requests) >= _MOST_REQUESTS:
             self._requests.clear()

@@ -1,6 +1,7 @@
 """What a model carries from one run to the next."""
 
 import ctypes
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -24,7 +25,7 @@ class State:
         count = api.onnxcl_state_pair_count(handle)
         pairs = (api.onnxcl_state_get_pair(handle, i).contents for i in range(count))
         self._pairs = {input_names[pair.input]: output_names[pair.output] for pair in pairs}
-        self._pair_set = frozenset(self._pairs.items())
+        self._pairs_key = sys.intern(repr(self._pairs))
 
     @property
     def pairs(self) -> dict[str, str]:
