@@ -27,11 +27,12 @@
   load_right_words(RIGHT_ARGUMENTS, right, last_column, 0, count, right_tile); \
   multiply_quads(left_tile, right_tile, singles, row_sums)
 #else
-#define MULTIPLY_STEP(count)                                             \
-  LeftTile left_tile;                                                    \
-  RightTile right_tile;                                                  \
-  load_left(ARGUMENTS, runs, 0, count, left_tile);                       \
-  load_right(RIGHT_ARGUMENTS, right, last_column, 0, count, right_tile); \
+#define MULTIPLY_STEP(count)                                              \
+  LeftTile left_tile;                                                     \
+  RightTile right_tile;                                                   \
+  load_left(ARGUMENTS, runs, 0, count, left_tile);                        \
+  load_right(RIGHT_ARGUMENTS, right, last_column, 0, count, right_tile);  \
+  if (HAS_B_ZERO) EACH(i, M0) EACH(c, K0) row_sums[i] += left_tile[i][c]; \
   multiply_tiles(left_tile, right_tile, count, terms)
 #endif
 
@@ -51,11 +52,11 @@ KERNEL {
   Right right = open_right(ARGUMENTS, batch, column_block);
   const int last_column = last_column_of(ARGUMENTS, column_block);
   Sums sums;
+  int row_sums[M0];
+  EACH(i, M0) row_sums[i] = 0;
 #if DOT
   SingleSums singles;
-  int row_sums[M0];
   CLEAR_SINGLE(singles);
-  EACH(i, M0) row_sums[i] = 0;
 #else
   Terms terms;
   CLEAR(sums);
@@ -86,6 +87,13 @@ KERNEL {
   join_sums(singles, sums);
 #else
   if (!SETTLES_STRETCHES || TAPS % STRETCH_TAPS != 0) settle(terms, sums);
+#endif
+#if HAS_B_ZERO
+  EACH_VECTOR(i, v) {
+    const int row = min(first_row + (int)i, rows - 1);
+    const int column = column_block * N0 + (int)v * WIDTH;
+    if (column < columns) sums[i][v] -= row_sums[i] * B_ZEROS(batch, row, column);
+  }
 #endif
   store_sums(ARGUMENTS, sums, batch, first_row, column_block * N0);
 }

@@ -51,6 +51,9 @@
 #define SWIZZLED(row, chunk, chunks) \
   ((row) * (chunks) + ((chunk) ^ ((chunks) == 4 ? (row) >> 1 & 3 : (row)&7)))
 
+#if ELEMENT_BYTES == 1 && (FORM == FORM_FMA || HAS_B_ZERO)
+#include "include/add_dot.cl"
+#endif
 #if FORM == FORM_FMA
 #include "include/gemm/tile_step_fma.cl"
 #else
@@ -59,6 +62,9 @@
 #include "include/gemm/epilogue.cl"
 #if HAS_LEVELS
 #include "include/gemm/tile_levels.cl"
+#endif
+#if HAS_B_ZERO
+#include "include/gemm/tile_row_sums.cl"
 #endif
 #if !STEP_IS_ASYNCHRONOUS
 #define PUBLISH_TILES(stage)
@@ -245,6 +251,9 @@ KERNEL {
     }
   }
 #endif
+#if HAS_B_ZERO
+  int row_sums[ROWS] = {0};
+#endif
   int ready = 0;
   int vacant = AHEAD * STAGE_CHUNKS;
   NO_UNROLL for (int step = 0; step < steps; ++step) {
@@ -266,12 +275,22 @@ KERNEL {
 #if FORM != FORM_WGMMA
     multiply_tiles(sums, stages + ready, stages + ready + TILE_M * CHUNKS);
 #endif
+#if HAS_B_ZERO
+    add_up_rows(row_sums, stages + ready);
+#endif
     AWAIT_MULTIPLIES(MULTIPLIES_IN_FLIGHT);
     ready = ready == (STAGES - 1) * STAGE_CHUNKS ? 0 : ready + STAGE_CHUNKS;
     vacant = vacant == (STAGES - 1) * STAGE_CHUNKS ? 0 : vacant + STAGE_CHUNKS;
   }
   AWAIT_MULTIPLIES(0);
   FOR_EACH_SUM SETTLE(sums[i][j][e]);
+#if HAS_B_ZERO
+  FOR_EACH_VECTOR {
+    const SUM_V rest = (SUM_V)(JOIN(GATHER, WIDTH)(sums[i][j])) -
+                       row_sums[i] * B_ZEROS(batch, ROW_AT(i), COLUMN_AT(j));
+    JOIN(SPREAD, WIDTH)(sums[i][j], rest);
+  }
+#endif
 
 #if SPLITS_DEPTH
   if (splits > 1 && !gather_splits(ARGUMENTS, sums, tile, split, (__local int*)stages)) return;

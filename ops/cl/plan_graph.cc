@@ -6,6 +6,7 @@
 #include "ops/cl/attention/split.h"
 #include "ops/cl/elementwise/append.h"
 #include "ops/cl/elementwise/map.h"
+#include "ops/cl/elementwise/scalars.h"
 #include "ops/cl/gemm/block_quantized.h"
 #include "ops/cl/gemm/few_rows.h"
 #include "ops/cl/gemm/tied_tables.h"
@@ -44,9 +45,13 @@ class ClOperators : public planner::Operators {
   std::vector<ir::Value> Claim(const ir::Node& node) override {
     tied_tables_.Note(node);
     if (node.empty()) return {};
+    if (node.Is<ir::MapOp>()) return ClaimScalars(node);
     if (node.Is<ir::MatMulOp>()) return ClaimForFewRows(target_.policy, node);
-    if (node.Is<ir::AttentionOp>()) return ClaimForSplitAttention(node);
-    return ClaimForConv(node);
+    std::vector<ir::Value> claimed =
+        node.Is<ir::AttentionOp>() ? ClaimForSplitAttention(node) : ClaimForConv(node);
+    // Their kernels would take a Map's formula, and not store its scalars.
+    std::erase_if(claimed, [](ir::Value part) { return !ClaimScalars(*part).empty(); });
+    return claimed;
   }
 
   void Emit(const Site& site, planner::PlanBuilder& plan) override {
@@ -99,8 +104,7 @@ class ClOperators : public planner::Operators {
 
 void EmitSite(const EmitContext& context, const Site& site) {
   const ir::Node& node = site.node;
-  if (const auto* map = node.As<ir::MapOp>())
-    return EmitMap(context, {map->expr, site.inputs}, site.output);
+  if (node.Is<ir::MapOp>()) return EmitMapWithScalars(context, site);
   if (node.Is<ir::ConvOp>()) return EmitConv(context, site);
   if (node.Is<ir::MatMulOp>()) return EmitMatMul(context, site);
   if (node.Is<ir::GroupedMatMulOp>()) return EmitGroupedMatMul(context, site);

@@ -189,7 +189,8 @@ void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
                     std::array<int64_t, 3> local) {
   Define("GROUP_SIZE", local[0] * local[1] * local[2]);
   launch_.packs_numbers = environment_.packs_numbers;
-  const Signature::Text signature = signature_.Write(environment_.most_parameter_bytes, launch_);
+  const Signature::Text signature =
+      signature_.Write(environment_.most_parameter_bytes, environment_.has_anchors, launch_);
   string options = environment_.build_options;
   if (defines_.contains("USES_OPENCL_C_2")) options += environment_.newest_language_option;
   string attribute =

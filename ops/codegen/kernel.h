@@ -29,6 +29,8 @@ struct CodeEnvironment {
   std::string register_limit_option;
   // See Launch::packs_numbers.
   bool packs_numbers = false;
+  // See Launch::anchors.
+  bool has_anchors = false;
   std::unordered_map<std::string, std::shared_ptr<const ocl::ProgramSource>> programs;
 };
 

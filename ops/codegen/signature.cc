@@ -56,10 +56,10 @@ string LiteralOf(const string& type, const Argument& number) {
 
 class Signature::Writer {
  public:
-  Writer(Span<Parameter> parameters, bool packs_numbers, bool saves_room)
+  Writer(Span<Parameter> parameters, bool packs_numbers, bool has_anchors, bool saves_room)
       : packs_numbers_(packs_numbers) {
     const auto is_buffer = [](const Parameter& p) { return p.argument.kind == Kind::kBuffer; };
-    anchors_ = packs_numbers ? AnchorsFor(std::ranges::count_if(parameters, is_buffer)) : 0;
+    anchors_ = has_anchors ? AnchorsFor(std::ranges::count_if(parameters, is_buffer)) : 0;
     for (int i = 0; i < anchors_; ++i) Declare(StrCat("__global uchar* anchor", i), kHandleBytes);
     for (const Parameter& parameter : parameters) {
       const string known = saves_room ? KnownValue(parameter) : "";
@@ -149,11 +149,12 @@ void Signature::Add(string type, string name, const Argument& argument) {
   parameters_.push_back({std::move(type), std::move(name), argument});
 }
 
-Signature::Text Signature::Write(int64_t most_bytes, planner::Launch& launch) const {
-  Writer usual(parameters_, launch.packs_numbers, /*saves_room=*/false);
+Signature::Text Signature::Write(int64_t most_bytes, bool has_anchors,
+                                 planner::Launch& launch) const {
+  Writer usual(parameters_, launch.packs_numbers, has_anchors, /*saves_room=*/false);
   if (usual.Fits(most_bytes)) return usual.Finish(launch);
   launch.packs_numbers = false;
-  Writer sparing(parameters_, launch.packs_numbers, /*saves_room=*/true);
+  Writer sparing(parameters_, launch.packs_numbers, /*has_anchors=*/false, /*saves_room=*/true);
   if (sparing.Fits(most_bytes)) return sparing.Finish(launch);
   Fail(ErrorKind::kLimit, "its kernel's arguments take ", sparing.bytes(),
        " bytes, and the device allows ", most_bytes, ", with one argument for each 8; ",

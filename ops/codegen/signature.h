@@ -22,7 +22,7 @@ class Signature {
   // Fills in the arguments, as launch.packs_numbers asks. If they would take more than the device's
   // `most_bytes`, constants go into the text instead and equal sizes share an argument. Throws
   // kLimit if that is not enough.
-  Text Write(int64_t most_bytes, planner::Launch& launch) const;
+  Text Write(int64_t most_bytes, bool has_anchors, planner::Launch& launch) const;
 
  private:
   struct Parameter {

@@ -42,6 +42,14 @@ def quantized(path):
     )
 
 
+def dynamically_quantized(path):
+    graph = """(float[40,64] x) => (int32[40,64] y) {
+        levels, scale, zero = DynamicQuantizeLinear(x)
+        y = MatMulInteger(levels, w, zero, w_zero)
+    }"""
+    return save_model(path, graph, w=ones(64, 64, dtype=np.uint8), w_zero=np.uint8(3))
+
+
 def attention(path):
     graph = """(float[2,64,32] q, float[2,32,64] k, float[2,64,32] v) => (float[2,64,32] y) {
         scores = MatMul(q, k)
@@ -163,6 +171,8 @@ CASES = [
     (quantized, "--target Adreno-740"),
     (quantized, "--target Intel"),
     (quantized, "--target CPU --variant native_quantized:dot=4"),
+    (dynamically_quantized, "--target H100"),
+    (dynamically_quantized, "--target Mali-G610"),
     (decoding, "--target H100"),
     (half_decoding, "--target H100"),
     (decoding, "--target CPU"),

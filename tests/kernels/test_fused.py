@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from template_cases import mobile_block
+from text_models import save_model
 
 ADRENO = ("--target", "Adreno-740")
 
@@ -95,3 +96,28 @@ def test_with_real_halves_images_and_subgroups(onnx_run, other_driver, target):
     variants = passed(onnx_run("selftest", *flags, driver=other_driver, status=None))
     assert variants >= {"depthwise_pointwise", "excitation", "native_float", "softmax"}
     assert variants >= {"winograd", "matvec", "few_rows", "block_packed"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "copies"),
+    [
+        ((), ["pack"]),
+        (("--target=AMD", "--precision=fp16"), ["pack"]),
+        (("--target=Mali-G610",), ["map", "pack"]),
+    ],
+)
+def test_an_images_formula_joins_the_copy_that_folds_its_taps(onnx_run, tmp_path, flags, copies):
+    graph = """(uint8[2,3,9,11] x) => (float[2,8,5,6] y) {
+        floats = Cast<to=1>(x)
+        centred = Sub(floats, means)
+        y = Conv<pads=[1,1,1,1], strides=[2,2]>(centred, w)
+    }"""
+    means = np.array([100, 120, 140], "f").reshape(3, 1, 1)
+    w = np.random.default_rng(0).integers(-1, 2, (8, 3, 3, 3)).astype("f")
+    model = save_model(tmp_path / "model.onnx", graph, means=means, w=w)
+    assert [step["variant"] for step in steps(onnx_run, model, *flags)][:-1] == copies
+    onnx_run("run", model, *flags, "-o", tmp_path / "device")
+    onnx_run("run", model, "--device", "reference", "-o", tmp_path / "host")
+    np.testing.assert_array_equal(
+        *(np.load(tmp_path / n / "output_0.npy") for n in ("device", "host"))
+    )

@@ -9,6 +9,6 @@ INLINE void multiply_quads(LeftWords left, RightWords right, SingleSums sums, in
   EACH(q, QUADS) EACH(i, M0) {
     const LeftQuad a = LEFT_QUAD(left[i][q]);
     EACH(j, N0) sums[i][j] = add_dot(a, RIGHT_QUAD(right[q][j]), sums[i][j]);
-    if (FLIPS_B) row_sums[i] = add_dot(a, (RightQuad)(1), row_sums[i]);
+    if (FLIPS_B || HAS_B_ZERO) row_sums[i] = add_dot(a, (RightQuad)(1), row_sums[i]);
   }
 }

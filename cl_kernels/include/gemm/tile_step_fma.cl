@@ -21,7 +21,6 @@
 #define B_CHUNK(k, j) (STAGGER(B_OFFSET(k, j)) ? staggered_tile : b_tile)[B_OFFSET(k, j)]
 
 #if ELEMENT_BYTES == 1
-#include "include/add_dot.cl"
 #define ADD_PRODUCT(a, b, sum) add_dot(JOIN(as_, LeftQuad)(a), JOIN(as_, RightQuad)(b), sum)
 #else
 // Not fma, which a device without that instruction emulates.

@@ -26,9 +26,9 @@ Axes TransposedAxis(const Formula& formula, const Operand& output, const Axes& i
 }  // namespace
 
 void EmitMap(const EmitContext& context, const Formula& formula, const Operand& output,
-             const char* variant) {
+             const char* variant, Span<SideResult> side_results) {
   std::optional<Operand> copied;
-  if (formula.expr->op == ir::ExprOp::kRead) {
+  if (formula.expr->op == ir::ExprOp::kRead && side_results.empty()) {
     copied = planner::Broadcasted(formula.inputs[formula.expr->index], output.shape);
     if (TryPackOnce(context, *copied, output, variant)) return;
   }
@@ -67,6 +67,11 @@ void EmitMap(const EmitContext& context, const Formula& formula, const Operand& 
     access.groups = {outer, across, inner};
   }
   kernel.Store("store", formula, output, access);
+  kernel.Define("SIDE_RESULTS", std::ssize(side_results));
+  for (size_t i = 0; i < side_results.size(); ++i) {
+    kernel.Store("store_side" + std::to_string(i), side_results[i].formula, side_results[i].output,
+                 {{}, {{}}});
+  }
   context.LaunchItems(kernel, {variant, {{"width", width}}}, items * row_vectors);
 }
 

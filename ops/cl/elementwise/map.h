@@ -4,9 +4,16 @@
 
 namespace onnxcl::ops {
 
+// A single number that a launch stores besides its output.
+struct SideResult {
+  Formula formula;
+  Operand output;
+};
+inline constexpr size_t kMostSideResults = 2;
+
 // Stores the formula, over the output's shape.
 void EmitMap(const EmitContext& context, const Formula& formula, const Operand& output,
-             const char* variant = "map");
+             const char* variant = "map", Span<SideResult> side_results = {});
 // The formula in a new row-major temporary.
 Operand Materialize(const EmitContext& context, const Formula& formula, DType dtype,
                     const Shape& shape, const char* variant = "pack");

@@ -178,6 +178,7 @@ void EmitExpanded(const EmitContext& context, Gemm gemm, const BlockWeights& wei
   kernel.Define("WIDTH", width);
   kernel.Define("ONE_ROW", 0);
   kernel.Define("TRANSPOSES", 0);
+  kernel.Define("SIDE_RESULTS", 0);
   kernel.Int("length", shape[inner]);
   kernel.Divisor("row_vectors", CeilDiv(shape[inner], width));
   kernel.Store("store", weights.Dequantized(), gemm.b,

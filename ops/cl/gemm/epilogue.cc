@@ -90,6 +90,8 @@ void AddEpilogue(Kernel& kernel, const Gemm& gemm, int width, FirstTerms first_t
   }
   if (!initial.empty()) kernel.Load("load_initial", {initial, rest.inputs}, access);
   kernel.Store("store", rest, gemm.output, access);
+  if (!gemm.b_zero.expr.empty()) kernel.Load("load_b_zero", gemm.b_zero, access);
+  kernel.Define("HAS_B_ZERO", gemm.b_zero.expr.empty() ? 0 : 1);
   kernel.Define("HAS_INITIAL_SUMS", initial.empty() ? 0 : 1);
   kernel.Define("HAS_BIAS_RESIDUAL_CLAMP", 0);
   kernel.Define("GROUPED", gemm.grouped ? 1 : 0);
@@ -119,6 +121,7 @@ bool AddBiasResidualClamp(Kernel& kernel, const Gemm& gemm, int width, FirstTerm
   kernel.Store("store", {ir::Clamp(ir::Result(DType::kFloat32), AsArgument(low), AsArgument(high))},
                *output, access);
   kernel.Define("HAS_BIAS_RESIDUAL_CLAMP", 1);
+  kernel.Define("HAS_B_ZERO", 0);
   kernel.Define("HAS_INITIAL_SUMS", first_terms == FirstTerms::kStartSums ? 1 : 0);
   return true;
 }

@@ -13,6 +13,7 @@
 #include "ops/cl/gemm/native.h"
 #include "ops/cl/gemm/tile_choice.h"
 #include "ops/cl/gemm/winograd.h"
+#include "ops/cl/gemm/zero_points.h"
 #include "ops/cl/images.h"
 #include "ops/cl/operators.h"
 #include "runtime/base/error.h"
@@ -147,11 +148,15 @@ void EmitGemm(const EmitContext& context, Gemm gemm) {
   const auto key = [&] { return Key(gemm); };
   const Choice choice = context.Choose(
       {key, WithLeftImage(context, gemm, Preferred(context, gemm)), candidates, complete});
+  const GemmVariant& variant = *FindVariant(choice.variant);
+  if (variant.sums_rows == nullptr || !variant.sums_rows(choice)) {
+    SumRowsApart(context, gemm);
+  }
   gemm.a.as_image = ReadsLeftImage(choice);
   if (gemm.matmul != nullptr && choice.variant != kFewRowsGemm.name) {
     EmitClaimed(context, *gemm.matmul);
   }
-  FindVariant(choice.variant)->emit(context, gemm, choice);
+  variant.emit(context, gemm, choice);
 }
 
 }  // namespace onnxcl::ops

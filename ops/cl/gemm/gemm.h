@@ -20,6 +20,9 @@ struct Gemm {
   std::optional<ir::Window> window;
   // One element: what `a` reads as outside the image, if not 0.
   std::optional<Operand> padding;
+  // If not empty, each sum loses this, a formula over the output's shape, times its row's sum of
+  // `a`. Never together with `padding`.
+  Formula b_zero;
   // As EmitContext::Numerics gives it.
   ir::Numerics numerics;
 

@@ -186,6 +186,7 @@ constexpr GemmVariant Variant() {
       [](const EmitContext& context, const Gemm& gemm, const Choice& choice) {
         EmitNative(context, gemm, choice, rows == Rows::kIndirect);
       },
+      [](const Choice&) { return true; },
   };
 }
 

@@ -50,7 +50,7 @@ Operand InWords(const EmitContext& context, const Gemm& gemm) {
   return planner::Broadcasted(words, shape);
 }
 
-// The tiled kernel has no sums of rows, and so can use only instructions that take both signs.
+// The tiled kernel flips no bits, and so can use only instructions that take both signs.
 void DefineWholeDot(const EmitContext& context, Kernel& kernel, const Gemm& gemm) {
   const int dot = PreferredDot(context, gemm);
   DefineDot(context, kernel, gemm.a.dtype, gemm.b.dtype,
@@ -98,9 +98,15 @@ void Emit(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
   EmitTiled(form, context, gemm, choice);
 }
 
+// Beside tensor cores that can double a step's time, which only a small layer repays.
+template <TileForm form>
+bool SumsRows(const Choice& choice) {
+  return form == TileForm::kFma || choice["m"] * choice["n"] <= kSmallTileSums;
+}
+
 template <TileForm form>
 constexpr GemmVariant Variant(const char* name) {
-  return {name, Complete<form>, Candidates<form>, Emit<form>};
+  return {name, Complete<form>, Candidates<form>, Emit<form>, SumsRows<form>};
 }
 
 }  // namespace
@@ -145,9 +151,11 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
   if (form == TileForm::kFma) {
     kernel.Define("UNROLLED_CHUNKS", choice["unroll"]);
     kernel.Define("USES_HALF_ARITHMETIC", tile_bits == 16 ? 1 : 0);
-    if (tile_bits == 8) DefineWholeDot(context, kernel, gemm);
   } else {
     DefineTensorCoreTypes(kernel, a.dtype, levels != nullptr ? a.dtype : gemm.b.dtype);
+  }
+  if (tile_bits == 8 && (form == TileForm::kFma || !gemm.b_zero.expr.empty())) {
+    DefineWholeDot(context, kernel, gemm);
   }
   kernel.Define("HAS_PADDING_VALUE", gemm.padding ? 1 : 0);
   if (gemm.padding) kernel.Input("padding", *gemm.padding);

@@ -13,6 +13,8 @@ struct GemmVariant {
   // What the tuner should try, possibly in part; illegal ones are dropped.
   std::vector<Choice> (*candidates)(const EmitContext&, const Gemm&);
   void (*emit)(const EmitContext&, const Gemm&, const Choice&);
+  // Whether `emit` takes care of Gemm::b_zero. Null means never.
+  bool (*sums_rows)(const Choice&) = nullptr;
 };
 
 extern const GemmVariant kNativeFloatGemm;

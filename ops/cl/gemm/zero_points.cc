@@ -1,9 +1,10 @@
-// Zero points. Kernels sum raw products, and the epilogue corrects them:
-//   sum (a - za)(b - zb) = sum a b - za * sum b - zb * sum (a - za)
+// Zero points. Kernels sum raw products, which are then corrected:
+//   sum (a - za)(b - zb) = sum a b - zb * sum a - za * (sum b - zb * depth)
 
 #include "ops/cl/gemm/zero_points.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "ops/cl/elementwise/map.h"
 #include "ops/cl/rows/rows.h"
@@ -34,8 +35,8 @@ Operand ColumnSums(const EmitContext& context, const Gemm& gemm) {
   return planner::Reshaped(sums, spread).value();
 }
 
-// Each row's sum of (a - a_zero), as the product with one column of ones.
-Expr RowSums(const EmitContext& context, const Gemm& gemm, const Formula& a_zero, Formula& reader) {
+// Each row's sum of a, as the product with one column of ones.
+Expr RowSums(const EmitContext& context, const Gemm& gemm, Formula& reader) {
   const int column_axis = gemm.column_axes[0];
   Gemm ones = gemm;
   ones.b.shape.back() = 1;
@@ -48,10 +49,6 @@ Expr RowSums(const EmitContext& context, const Gemm& gemm, const Formula& a_zero
   shape[column_axis] = gemm.grouped ? gemm.batches() : 1;
   ones.output = context.plan.Temporary(kSum, shape);
   ones.epilogue = {ir::Result(kSum)};
-  if (!a_zero.expr.empty()) {
-    const Expr depth = ir::Size(gemm.channels() * gemm.taps());
-    ones.epilogue.expr = ir::Result(kSum) - ones.epilogue.Include(a_zero) * depth;
-  }
   EmitGemm(context, ones);
   if (!gemm.grouped) return reader.Read(ones.output);
   std::vector<Expr> at = ir::Coordinates(ones.output.rank());
@@ -71,20 +68,26 @@ Formula ZeroPoint(ir::Value value, const Operand& operand) {
   return formula;
 }
 
+void SumRowsApart(const EmitContext& context, Gemm& gemm) {
+  if (gemm.b_zero.expr.empty()) return;
+  const Expr zero = gemm.epilogue.Include(std::exchange(gemm.b_zero, {}));
+  const Expr row_sums = RowSums(context, gemm, gemm.epilogue);
+  gemm.epilogue.ReplaceResult(ir::Result(kSum) - zero * row_sums);
+}
+
 void EmitIntegerGemm(const EmitContext& context, Gemm gemm, const Formula& a_zero,
                      const Formula& b_zero) {
-  Formula epilogue = gemm.epilogue;
-  Expr sum = ir::Result(kSum);
+  Formula& epilogue = gemm.epilogue;
   if (!a_zero.expr.empty()) {
-    const Expr zero = epilogue.Include(a_zero);
-    sum = sum - zero * epilogue.Read(ColumnSums(context, gemm));
+    Expr columns = epilogue.Read(ColumnSums(context, gemm));
+    if (!b_zero.expr.empty()) {
+      columns = columns - epilogue.Include(b_zero) * ir::Size(gemm.channels() * gemm.taps());
+    }
+    epilogue.ReplaceResult(ir::Result(kSum) - epilogue.Include(a_zero) * columns);
   }
-  if (!b_zero.expr.empty()) {
-    const Expr zero = epilogue.Include(b_zero);
-    sum = sum - zero * RowSums(context, gemm, a_zero, epilogue);
-  }
-  epilogue.ReplaceResult(sum);
-  gemm.epilogue = std::move(epilogue);
+  gemm.b_zero = b_zero;
+  // Kernels would add that value where they round the channels up, too.
+  if (gemm.padding) SumRowsApart(context, gemm);
   EmitGemm(context, std::move(gemm));
 }
 

@@ -8,6 +8,9 @@ namespace onnxcl::ops {
 // shape, empty if they are 0.
 void EmitIntegerGemm(const EmitContext& context, Gemm gemm, const Formula& a_zero,
                      const Formula& b_zero);
+// Turns Gemm::b_zero, if there is one, into a launch that adds up the rows and a term of the
+// epilogue.
+void SumRowsApart(const EmitContext& context, Gemm& gemm);
 // A zero point's formula, empty if it is a constant of zeros.
 Formula ZeroPoint(ir::Value value, const Operand& operand);
 

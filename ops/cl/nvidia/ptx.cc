@@ -5,8 +5,10 @@
 namespace onnxcl::ops {
 namespace {
 
+bool AllowsPtx(const PlanOptions& options) { return !options.probe || options.probe("nvidia_ptx"); }
+
 bool UsesPtx(const PlanOptions& options, const Target& target) {
-  return target.policy.driver.builds_ptx && (!options.probe || options.probe("nvidia_ptx"));
+  return target.policy.driver.builds_ptx && AllowsPtx(options);
 }
 
 }  // namespace
@@ -17,6 +19,8 @@ void EnablePtx(const PlanOptions& options, const Target& target, CodeEnvironment
   if (const char* folder = target.policy.driver.intrinsics_folder) {
     code.intrinsics_folders.emplace_back(folder);
   }
+  // OpenCL C does not promise that anchors work, so they go with PTX if a kernel fails its check.
+  code.has_anchors = target.policy.packs_numbers && AllowsPtx(options);
   if (!UsesPtx(options, target)) return;
   code.intrinsics_folders.emplace_back("nvidia");
   code.register_limit_option = "-cl-nv-maxrregcount=";

@@ -191,7 +191,7 @@ void EmitReduction(const EmitContext& context, const RowSource& source, Combine 
   const Operand partials = Partials(context, source, walk, parts);
   LaunchReduction(context, source, walk, combine, parts, {ir::Result(dtype)}, partials, part_axes);
   const RowSource rest{Formula::Of(partials), partials.shape, part_axes};
-  LaunchReduction(context, rest, VectorWalk(context, rest), combine, 1, epilogue, output, {});
+  LaunchReduction(context, rest, PlainWalk(context, rest), combine, 1, epilogue, output, {});
 }
 
 void EmitReduce(const EmitContext& context, const Site& site) {

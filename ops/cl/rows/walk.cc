@@ -138,10 +138,21 @@ Walk VectorWalk(const EmitContext& context, const RowSource& source) {
   return walk;
 }
 
+Walk PlainWalk(const EmitContext& context, const RowSource& source) {
+  constexpr int kLanes = 32;
+  if (!context.policy().items_cooperate) return VectorWalk(context, source);
+  Walk walk = ScalarWalk(context, source);
+  walk.group_size = context.GroupSize(kSmallGroup);
+  walk.lanes = std::min(kLanes, walk.group_size);
+  return walk;
+}
+
 Walk ChooseWalk(const EmitContext& context, const char* variant, const RowSource& source) {
-  const Walk usual = VectorWalk(context, source);
   // What runs once is not worth tuning.
-  if (std::ranges::all_of(source.formula.inputs, &Operand::is_constant)) return usual;
+  if (std::ranges::all_of(source.formula.inputs, &Operand::is_constant)) {
+    return PlainWalk(context, source);
+  }
+  const Walk usual = VectorWalk(context, source);
   const auto complete = [&](const Choice& given) -> std::optional<Choice> {
     if (given.variant != variant) return std::nullopt;
     const std::optional<Walk> walk = Changed(context, source, usual, given);

@@ -27,6 +27,8 @@ struct Walk {
 Walk ScalarWalk(const EmitContext& context, const RowSource& source);
 // The default in vectors.
 Walk VectorWalk(const EmitContext& context, const RowSource& source);
+// The same for every size, so that small reductions and those that run once share programs.
+Walk PlainWalk(const EmitContext& context, const RowSource& source);
 // VectorWalk, unless --variant or a tuning result names another.
 Walk ChooseWalk(const EmitContext& context, const char* variant, const RowSource& source);
 

@@ -261,6 +261,8 @@ void ReadEnvironment(Settings& settings) {
   settings.integer_dot_product |= read("INTEGER_DOT_PRODUCT") != nullptr;
   settings.embedded |= read("EMBEDDED") != nullptr;
   if (const char* bytes = read("PARAMETER_BYTES")) settings.parameter_bytes = std::stoll(bytes);
+  if (const char* bytes = read("MAX_ALLOCATION_BYTES"))
+    settings.max_allocation_bytes = std::stoll(bytes);
   if (const char* text = read("CORRUPT")) settings.corrupt = text;
   if (const char* damage = read("DAMAGE")) settings.damage = damage;
 }
