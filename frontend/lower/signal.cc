@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -29,12 +30,24 @@ Expr SineOfTurn(const Expr& step, Dim period, const Expr& quarters, DType real) 
   return Select(Equal(angle / half % 2, 0), sine, -sine);
 }
 
+// A real signal's first bin is real. If it is negative its phase is π, but PyTorch's exported atan2
+// gives -π for an imaginary part of exactly 0. Except for powers of two, onnxruntime's rounding
+// always gives π, and models rely on that. So there the imaginary part is this times the real one.
+constexpr double kFirstBinLean = -0x1p-64;
+
+bool LeansFirstBin(Dim length) {
+  return length.is_constant() && !std::has_single_bit(static_cast<uint64_t>(length.actual()));
+}
+
 // A discrete Fourier transform of signals [rows, samples, parts], where parts is 1 for real
 // numbers and 2 for complex ones. Missing samples are 0. Nothing is normalised.
 class Fourier {
  public:
-  Fourier(Builder& builder, DType real, bool inverse)
-      : builder_(builder), real_(real), inverse_(inverse) {}
+  Fourier(Builder& builder, DType real, bool inverse, Dim length)
+      : builder_(builder),
+        real_(real),
+        inverse_(inverse),
+        leans_first_bin_(!inverse && LeansFirstBin(length)) {}
 
   // Gives [rows, bins, parts].
   Value Transform(Value x, Dim length, Dim bins, int parts) {
@@ -65,9 +78,11 @@ class Fourier {
   Value Direct(Value x, Dim length, Dim bins, int parts) {
     const Dim rows = x->shape[0];
     const Dim depth = x->shape[1] * x->shape[2];
-    const Value matrix =
-        builder_.Map(real_, {x->shape[1], x->shape[2], bins, parts},
-                     Twiddle(Coordinate(0), Coordinate(2), length, Coordinate(1), Coordinate(3)));
+    Expr factor = Twiddle(Coordinate(0), Coordinate(2), length, Coordinate(1), Coordinate(3));
+    if (leans_first_bin_ && Same(x->shape[2], 1)) {
+      factor = Select(Equal(Coordinate(2), 0) & Equal(Coordinate(3), 1), kFirstBinLean, factor);
+    }
+    const Value matrix = builder_.Map(real_, {x->shape[1], x->shape[2], bins, parts}, factor);
     const Value y = builder_.MatMul(builder_.Reshape(x, {rows, depth}),
                                     builder_.Reshape(matrix, {depth, bins * parts}));
     return builder_.Reshape(y, {rows, bins, parts});
@@ -98,6 +113,7 @@ class Fourier {
   Builder& builder_;
   DType real_;
   bool inverse_;
+  bool leans_first_bin_;
 };
 
 void RequireParts(Value x) {
@@ -136,7 +152,8 @@ void LowerDft(LoweringContext& context) {
   if (gives_reals) rows = FoldInMirrorImage(builder, rows, length);
   const DType real = RealType(x->dtype);
   const Dim bins = onesided && !inverse ? length / 2 + 1 : length;
-  Value y = Fourier(builder, real, inverse).Transform(rows, length, bins, gives_reals ? 1 : 2);
+  Value y =
+      Fourier(builder, real, inverse, length).Transform(rows, length, bins, gives_reals ? 1 : 2);
   y = inverse ? builder.Map(x->dtype, Read(y) / Size(length, real)) : builder.Cast(y, x->dtype);
   shape.insert(shape.end(), {bins, y->shape[2]});
   context.Output(builder.SwapAxes(builder.Reshape(y, shape), axis, last));
@@ -166,7 +183,7 @@ void LowerStft(LoweringContext& context) {
   Value frames = builder.Map(real, {batch, count, length, signal->shape[2]}, sample);
   frames = builder.Reshape(frames, {batch * count, length, signal->shape[2]});
   const Dim bins = context.node.Flag("onesided", true) ? length / 2 + 1 : length;
-  const Value y = Fourier(builder, real, false).Transform(frames, length, bins, 2);
+  const Value y = Fourier(builder, real, false, length).Transform(frames, length, bins, 2);
   context.Output(builder.Reshape(builder.Cast(y, signal->dtype), {batch, count, bins, 2}));
 }
 

@@ -204,3 +204,17 @@ def test_positions_survive_a_product(both, precision, reader):
     run = both(graph, weights, precision=precision, target="H100" if precision == "tf32" else None)
     ours, theirs = run(x=floats(np.arange(2048).reshape(64, 32)))
     np.testing.assert_allclose(ours[0], theirs[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("length", [16, 20, 400, 1200])
+def test_the_phase_of_a_negative_mean_is_on_onnxruntimes_side(both, length):
+    """PyTorch exports atan2 with a test for an imaginary part above 0."""
+    graph = """(float[1,n] x) => (spectrum, is_above) <float zero = {0}> {
+        spectrum = STFT(x, step, window)
+        is_above = Greater(spectrum, zero)
+    }"""
+    run = both(graph, {"step": np.array(5), "window": floats(np.hanning(length))})
+    ours, theirs = run(x=floats(RANDOM.normal(-0.03, 0.02, (1, length + 50))))
+    assert relative_l2(ours[0], theirs[0]) < 1e-3
+    np.testing.assert_array_equal(ours[1][0, :, 0], theirs[1][0, :, 0])
+    assert not run(x=np.zeros((1, length), np.float32))[0][0].any()
