@@ -28,28 +28,45 @@
 #define WEIGHT_PITCH (KEYS / 4 + 2)
 #define EACH(i, count) UNROLL for (int i = 0; i < (count); ++i)
 
+// START_ROWS is as copy_rows. The rows are in their tile after FINISH_ROWS and a barrier.
 #if IS_HALF
-// As copy_rows, with chunks of four halves that become floats.
-INLINE void widen_rows(__local uint4* tile, int tile_rows, int tile_chunks, int tile_pitch,
-                       __global const ushort* matrix, int pitch, int first, int rows, int chunks) {
-  UNROLL for (int start = 0; start < tile_rows * tile_chunks; start += GROUP_SIZE) {
-    const int row = (start + THREAD) / tile_chunks;
-    const int chunk = (start + THREAD) % tile_chunks;
-    __global const ushort* from = matrix + (first + row) * pitch + chunk * 4;
-    if (start + GROUP_SIZE <= tile_rows * tile_chunks || row < tile_rows) {
-      const ushort4 bits =
-          first + row < rows && chunk < chunks ? LOAD_WORDS(ushort4, 2, from) : (ushort4)0;
-      tile[row * tile_pitch + chunk] = as_uint4(from_half4(bits));
+// Meanwhile chunks of four halves wait in registers.
+#define MOST(a, b) ((a) > (b) ? (a) : (b))
+#define PASSES(chunks) (((chunks) + GROUP_SIZE - 1) / GROUP_SIZE)
+#define MOST_PASSES PASSES(MOST(QUERIES, KEYS) * MOST(DEPTH_CHUNKS, VALUE_CHUNKS))
+
+INLINE void load_rows(uint2* waiting, int tile_rows, int tile_chunks, __global const ushort* matrix,
+                      int pitch, int first, int rows, int chunks) {
+  EACH(pass, PASSES(tile_rows * tile_chunks)) {
+    const int row = first + (pass * GROUP_SIZE + THREAD) / tile_chunks;
+    const int chunk = (pass * GROUP_SIZE + THREAD) % tile_chunks;
+    __global const ushort* from = matrix + row * pitch + chunk * 4;
+    waiting[pass] = row < rows && chunk < chunks ? *(__global const uint2*)from : (uint2)0;
+  }
+}
+
+INLINE void widen_rows(const uint2* waiting, __local uint4* tile, int tile_rows, int tile_chunks,
+                       int tile_pitch) {
+  EACH(pass, PASSES(tile_rows * tile_chunks)) {
+    const int row = (pass * GROUP_SIZE + THREAD) / tile_chunks;
+    const int chunk = (pass * GROUP_SIZE + THREAD) % tile_chunks;
+    if ((pass + 1) * GROUP_SIZE <= tile_rows * tile_chunks || row < tile_rows) {
+      tile[row * tile_pitch + chunk] = as_uint4(from_half4(as_ushort4(waiting[pass])));
     }
   }
 }
-#define copy_rows widen_rows
+#define START_ROWS(tile, rows, chunks, pitch, matrix, matrix_pitch, first, end, end_chunk) \
+  load_rows(waiting, rows, chunks, matrix, matrix_pitch, first, end, end_chunk)
+#define FINISH_ROWS(tile, rows, chunks, pitch) widen_rows(waiting, tile, rows, chunks, pitch)
+#else
+#define START_ROWS(tile, rows, chunks, pitch, matrix, matrix_pitch, first, end, end_chunk) \
+  copy_rows(tile, rows, chunks, pitch, matrix, matrix_pitch, first, end, end_chunk);       \
+  COMMIT_COPIES
+#define FINISH_ROWS(tile, rows, chunks, pitch) AWAIT_COPIES(0)
 #endif
-
-INLINE void copy_keys(PARAMETERS, __local uint4* tile, int batch, int first, int end) {
-  copy_rows(tile, KEYS, DEPTH_CHUNKS, PITCH, k + k_batch(batch), k_pitch, first, end, DEPTH_CHUNKS);
-  COMMIT_COPIES;
-}
+#define START_KEYS(first)                                                                     \
+  START_ROWS(key_tile, KEYS, DEPTH_CHUNKS, PITCH, k + k_batch(batch), k_pitch, first, span.y, \
+             DEPTH_CHUNKS)
 
 INLINE void multiply_keys(float scores[ROWS][OWN_KEYS], __local const uint4* query_tile,
                           __local const uint4* key_tile) {
@@ -98,9 +115,13 @@ KERNEL {
   const int2 span =
       keys_of_group(ARGUMENTS, bounds, batch, first_query, min(QUERIES, queries - first_query));
   const bool warp_has_queries = first_query + (int)(THREAD / 32 * 4 * ROWS) < queries;
-  copy_rows(query_tile, QUERIES, DEPTH_CHUNKS, PITCH, q + q_batch(batch), q_pitch, first_query,
-            queries, DEPTH_CHUNKS);
-  copy_keys(ARGUMENTS, key_tile, batch, span.x, span.y);
+#if IS_HALF
+  uint2 waiting[MOST_PASSES];
+#endif
+  START_ROWS(query_tile, QUERIES, DEPTH_CHUNKS, PITCH, q + q_batch(batch), q_pitch, first_query,
+             queries, DEPTH_CHUNKS);
+  if (IS_HALF) FINISH_ROWS(query_tile, QUERIES, DEPTH_CHUNKS, PITCH);
+  START_KEYS(span.x);
 
   float4 sums[ROWS][OWN_VALUES];
   float largest[ROWS];
@@ -111,11 +132,10 @@ KERNEL {
     total[i] = 0;
   }
   NO_UNROLL for (int first = span.x; first < span.y; first += KEYS) {
-    AWAIT_COPIES(0);
+    FINISH_ROWS(key_tile, KEYS, DEPTH_CHUNKS, PITCH);
     barrier(CLK_LOCAL_MEM_FENCE);
-    copy_rows(value_tile, KEYS, VALUE_CHUNKS, VALUE_CHUNKS, v + v_batch(batch), v_pitch, first,
-              span.y, (columns + 3) / 4);
-    COMMIT_COPIES;
+    START_ROWS(value_tile, KEYS, VALUE_CHUNKS, VALUE_CHUNKS, v + v_batch(batch), v_pitch, first,
+               span.y, (columns + 3) / 4);
     float scores[ROWS][OWN_KEYS];
     if (warp_has_queries) {
       multiply_keys(scores, query_tile, key_tile);
@@ -132,9 +152,11 @@ KERNEL {
         ((__local float*)parts[ROW_OF(i)])[PART] = top;
       }
     }
-    AWAIT_COPIES(0);
+    FINISH_ROWS(value_tile, KEYS, VALUE_CHUNKS, VALUE_CHUNKS);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (first + KEYS < span.y) copy_keys(ARGUMENTS, key_tile, batch, first + KEYS, span.y);
+    if (first + KEYS < span.y) {
+      START_KEYS(first + KEYS);
+    }
     if (warp_has_queries) {
       EACH(i, ROWS) {
         const float4 tops = fmax(parts[ROW_OF(i)][0], parts[ROW_OF(i)][1]);

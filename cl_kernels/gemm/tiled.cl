@@ -15,7 +15,8 @@
 // Defines:   FORM, SUM, B_STORED, ELEMENT_BYTES, TILE_M, TILE_N, WARPS_M, WARPS_N, CHUNKS, STAGES,
 //            MULTIPLIES_IN_FLIGHT, TILE_ALIGNMENT, A_CACHE, B_CACHE, HAS_RAGGED_COLUMNS,
 //            HAS_PADDING_VALUE, SPLITS_DEPTH, WHOLE_STEPS, HAS_LEVELS; WIDENS (halves become floats
-//            in the tiles, of which there are two stages)
+//            in the tiles, of which there are two stages), PIECE_CHUNKS (filled by one copy: 2 for
+//            eight halves, else 1)
 // Arguments: b, b_pitch, depth_chunks, split_steps, tap_chunks/, row_tiles/, column_tiles/; with
 //            HAS_PADDING_VALUE padding; with SPLITS_DEPTH splits/, counters, partials
 // Hooks:     b_batch
@@ -34,8 +35,6 @@
 #define WARP_M (THREAD / 32 % WARPS_M)
 #define WARP_N (THREAD / 32 / WARPS_M % WARPS_N)
 #define PER_CHUNK (16 / ELEMENT_BYTES)
-// A work-item copies pieces of 16 bytes, which fill two chunks if they are widened.
-#define PIECE_CHUNKS (1 + WIDENS)
 #define ROW_PIECES (CHUNKS / PIECE_CHUNKS)
 #define OWN_ROW (THREAD / ROW_PIECES)
 #define OWN_CHUNK (THREAD % ROW_PIECES * PIECE_CHUNKS)
@@ -75,7 +74,10 @@
 // Halves wait in registers while the step before theirs is multiplied.
 #if WIDENS
 #define COPY_PIECE(piece, cache, to, source, offset, valid) \
-  from->halves[piece] = LOAD_CHUNK(source, offset, valid)
+  from->halves[piece] =                                     \
+      PIECE_CHUNKS == 2                                     \
+          ? LOAD_CHUNK(source, offset, valid)               \
+          : (uint4)((valid) ? *(__global const uint2*)((source) + (offset)) : (uint2)0, 0, 0)
 #else
 #define COPY_PIECE(piece, cache, to, source, offset, valid) \
   COPY_CHUNK(cache, to, source, offset, valid)
@@ -181,7 +183,7 @@ INLINE void widen_tiles(const Sources* from, __local uint4* stage) {
     const uint first = i < A_PASSES ? from->first_a_chunk : from->first_b_chunk;
     const int pass = (i < A_PASSES ? i : i - A_PASSES) * PASS_CHUNKS;
     (stage + first)[pass] = as_uint4(piece.lo);
-    (stage + (first ^ 1))[pass] = as_uint4(piece.hi);
+    if (PIECE_CHUNKS == 2) (stage + (first ^ 1))[pass] = as_uint4(piece.hi);
   }
 }
 #endif
@@ -217,6 +219,10 @@ INLINE bool gather_splits(PARAMETERS, SUM sums[ROWS][COLUMNS][WIDTH], int tile, 
 }
 #endif
 
+// In the matrix.
+#define ROW_AT(i) min((int)(row_tile * TILE_M + ROW_OF(i)), rows - 1)
+#define COLUMN_AT(j) clamp_column(ARGUMENTS, column_tile* TILE_N + COLUMN_OF(j))
+
 KERNEL {
   BIND_ARGUMENTS;
   __local uint4 stages[STAGES * STAGE_CHUNKS] __attribute__((aligned(TILE_ALIGNMENT)));
@@ -240,17 +246,6 @@ KERNEL {
   }
   SUM sums[ROWS][COLUMNS][WIDTH];
   FOR_EACH_SUM sums[i][j][e] = 0;
-#define ROW_AT(i) min((int)(row_tile * TILE_M + ROW_OF(i)), rows - 1)
-#define COLUMN_AT(j) clamp_column(ARGUMENTS, column_tile* TILE_N + COLUMN_OF(j))
-#if HAS_INITIAL_SUMS
-  // Read while the first tiles arrive, they do not hold up the stores.
-  if (split == 0) {
-    FOR_EACH_VECTOR {
-      const SUM_V initial = INITIAL_SUMS(batch, ROW_AT(i), COLUMN_AT(j));
-      JOIN(SPREAD, WIDTH)(sums[i][j], initial);
-    }
-  }
-#endif
 #if HAS_B_ZERO
   int row_sums[ROWS] = {0};
 #endif

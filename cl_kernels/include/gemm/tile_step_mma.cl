@@ -7,8 +7,9 @@
 //
 // To load four matrices of 8 rows by one chunk, lane l names row l % 8 of matrix l / 8, and gets
 // word t of row g of each.
+//
+// Defines:   WIDTH is 8
 
-#define WIDTH 8
 #define ROWS (TILE_M / WARPS_M / 8)
 #define COLUMNS (TILE_N / WARPS_N / 32)
 #define FIRST_ROW(block) (((block)*WARPS_M + WARP_M) * 16)

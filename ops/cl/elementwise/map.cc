@@ -109,8 +109,8 @@ Operand Pack(const EmitContext& context, const Operand& from, DType dtype, Shape
 }
 
 Operand InChunks(const EmitContext& context, const Operand& operand, int padded_axis,
-                 int batch_rank, bool must_pack) {
-  const int per_chunk = 128 / Bits(operand.dtype);
+                 int batch_rank, bool must_pack, int chunk_bits) {
+  const int per_chunk = chunk_bits / Bits(operand.dtype);
   Shape shape = operand.shape;
   for (const int axis : {padded_axis, operand.rank() - 1})
     shape[axis] = RoundUp(shape[axis], per_chunk);

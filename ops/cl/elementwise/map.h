@@ -24,6 +24,6 @@ Operand Pack(const EmitContext& context, const Operand& from, DType dtype, Shape
 // The operand with its last axis contiguous, and both that and `padded_axis` in whole chunks:
 // itself if it is so already and `must_pack` is false.
 Operand InChunks(const EmitContext& context, const Operand& operand, int padded_axis,
-                 int batch_rank, bool must_pack = false);
+                 int batch_rank, bool must_pack = false, int chunk_bits = 128);
 
 }  // namespace onnxcl::ops

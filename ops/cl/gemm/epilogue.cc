@@ -56,48 +56,21 @@ Expr AsArgument(double value) {
   return Expr(std::move(node));
 }
 
-// Takes out an operand that is added to the result before anything else is done with it.
-Expr TakeFirstTerm(Expr& epilogue) {
-  const ir::ExprNode* sum = nullptr;
-  Expr term;
-  for (const ir::ExprNode* part : ir::PostOrder(epilogue)) {
-    for (size_t side = 0; side < part->operands.size(); ++side) {
-      if (part->operands[side]->op != ExprOp::kResult) continue;
-      if (part->op != ExprOp::kAdd || sum != nullptr) return {};
-      sum = part;
-      term = part->operands[1 - side];
-    }
-  }
-  if (sum == nullptr || term->op != ExprOp::kRead) return {};
-  epilogue = ir::Transform(
-      epilogue, [&](const Expr& x) { return x.get() == sum ? ir::Result(x.dtype()) : Expr(); });
-  return term;
-}
-
 }  // namespace
 
-void AddEpilogue(Kernel& kernel, const Gemm& gemm, int width, FirstTerms first_terms) {
+void AddEpilogue(Kernel& kernel, const Gemm& gemm, int width) {
   const Access access{gemm.output.shape,
                       {gemm.batch_axes, gemm.row_axes, gemm.column_axes},
                       width,
                       gemm.columns().IsMultipleOf(width)};
-  Formula rest = gemm.epilogue;
-  Expr initial;
-  while (first_terms == FirstTerms::kStartSums) {
-    const Expr term = TakeFirstTerm(rest.expr);
-    if (term.empty()) break;
-    initial = initial.empty() ? term : initial + term;
-  }
-  if (!initial.empty()) kernel.Load("load_initial", {initial, rest.inputs}, access);
-  kernel.Store("store", rest, gemm.output, access);
+  kernel.Store("store", gemm.epilogue, gemm.output, access);
   if (!gemm.b_zero.expr.empty()) kernel.Load("load_b_zero", gemm.b_zero, access);
   kernel.Define("HAS_B_ZERO", gemm.b_zero.expr.empty() ? 0 : 1);
-  kernel.Define("HAS_INITIAL_SUMS", initial.empty() ? 0 : 1);
   kernel.Define("HAS_BIAS_RESIDUAL_CLAMP", 0);
   kernel.Define("GROUPED", gemm.grouped ? 1 : 0);
 }
 
-bool AddBiasResidualClamp(Kernel& kernel, const Gemm& gemm, int width, FirstTerms first_terms) {
+bool AddBiasResidualClamp(Kernel& kernel, const Gemm& gemm, int width) {
   if (gemm.sum_type() != DType::kFloat32 || !Same(gemm.batches(), 1) ||
       !gemm.columns().IsMultipleOf(width)) {
     return false;
@@ -120,9 +93,8 @@ bool AddBiasResidualClamp(Kernel& kernel, const Gemm& gemm, int width, FirstTerm
   kernel.Load("load_residual", Formula::Of(residual), access);
   kernel.Store("store", {ir::Clamp(ir::Result(DType::kFloat32), AsArgument(low), AsArgument(high))},
                *output, access);
-  kernel.Define("HAS_BIAS_RESIDUAL_CLAMP", 1);
   kernel.Define("HAS_B_ZERO", 0);
-  kernel.Define("HAS_INITIAL_SUMS", first_terms == FirstTerms::kStartSums ? 1 : 0);
+  kernel.Define("HAS_BIAS_RESIDUAL_CLAMP", 1);
   return true;
 }
 

@@ -4,13 +4,10 @@
 
 namespace onnxcl::ops {
 
-// Where a bias or a residual is added, if that is the first thing done with the result.
-enum class FirstTerms { kInEpilogue, kStartSums };
-
 // Adds all that include/gemm/epilogue.cl needs, for `width` columns.
-void AddEpilogue(Kernel& kernel, const Gemm& gemm, int width, FirstTerms first_terms);
+void AddEpilogue(Kernel& kernel, const Gemm& gemm, int width);
 // The same in one text for every product that at most adds a bias, adds a residual and clamps, so
 // that such layers share a program. False, with nothing added, for any other product.
-bool AddBiasResidualClamp(Kernel& kernel, const Gemm& gemm, int width, FirstTerms first_terms);
+bool AddBiasResidualClamp(Kernel& kernel, const Gemm& gemm, int width);
 
 }  // namespace onnxcl::ops

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ops/cl/elementwise/map.h"
+#include "ops/cl/gemm/epilogue.h"
 #include "ops/cl/window/window.h"
 #include "ops/codegen/c_text.h"
 #include "ops/codegen/index_space.h"
@@ -89,7 +90,7 @@ bool AllowsDirectRows(const Gemm& gemm) {
 }
 
 Kernel GemmKernel(const EmitContext& context, const char* name, const Gemm& gemm, const Operand& a,
-                  bool indirect, int width, bool shares_program, FirstTerms first_terms) {
+                  bool indirect, int width, bool shares_program) {
   Kernel kernel = context.NewKernel(name);
   kernel.DefineType("SUM", gemm.sum_type(), width);
   kernel.Define("A_STORED", StorageType(a.dtype));
@@ -106,8 +107,8 @@ Kernel GemmKernel(const EmitContext& context, const char* name, const Gemm& gemm
   } else {
     AddDirectRows(kernel, gemm, a, shares_program);
   }
-  if (!shares_program || !AddBiasResidualClamp(kernel, gemm, width, first_terms))
-    AddEpilogue(kernel, gemm, width, first_terms);
+  if (!shares_program || !AddBiasResidualClamp(kernel, gemm, width))
+    AddEpilogue(kernel, gemm, width);
   kernel.set_flops(gemm.batches() * gemm.rows() * gemm.columns() * gemm.channels() *
                    (2 * gemm.taps()));
   return kernel;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/cl/gemm/epilogue.h"
+#include "ops/cl/gemm/gemm.h"
 
 // The parts of a kernel that all product variants share.
 namespace onnxcl::ops {
@@ -13,8 +13,7 @@ bool AllowsDirectRows(const Gemm& gemm);
 // will read it, packed or not. With `shares_program` it has no TAPS, and takes as arguments what
 // would give most layers a program of their own.
 Kernel GemmKernel(const EmitContext& context, const char* name, const Gemm& gemm, const Operand& a,
-                  bool indirect, int width, bool shares_program = false,
-                  FirstTerms first_terms = FirstTerms::kInEpilogue);
+                  bool indirect, int width, bool shares_program = false);
 // Adds `b`, B_STORED and b_batch(batch).
 void AddRightOperand(Kernel& kernel, const Operand& b, int batch_rank);
 

@@ -25,8 +25,7 @@ struct Sizes {
       : batches(gemm.batches().hint()),
         rows(gemm.rows().hint()),
         columns(gemm.columns().hint()),
-        chunks(gemm.taps() * DivideUp(gemm.channels().hint() * Bits(gemm.a.dtype), 128) *
-               TileBits(form, gemm) / Bits(gemm.a.dtype)),
+        chunks(gemm.taps() * DivideUp(gemm.channels().hint() * TileBits(form, gemm), 128)),
         expands(IsFloat(gemm.a.dtype) && !IsFloat(gemm.b.dtype)) {}
 
   int64_t Tiles(const Tile& tile) const {

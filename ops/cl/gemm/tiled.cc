@@ -57,6 +57,21 @@ void DefineWholeDot(const EmitContext& context, Kernel& kernel, const Gemm& gemm
             FlipsRight(dot, gemm.a.dtype, gemm.b.dtype) ? kPlain : dot);
 }
 
+bool Widens(TileForm form, const Gemm& gemm) { return TileBits(form, gemm) > Bits(gemm.a.dtype); }
+
+// What a work-item copies at once. Halves that need no padding for fours come in fours.
+int PieceBits(TileForm form, const Gemm& gemm) {
+  return Widens(form, gemm) && !RoundUp(gemm.channels(), 4).IsMultipleOf(8) ? 64 : 128;
+}
+
+// The columns that a work-item stores at once.
+int StoreWidth(TileForm form, const Gemm& gemm, const Choice& choice, bool has_levels) {
+  const bool has_eights = Widens(form, gemm) && PieceBits(form, gemm) == 128 && !has_levels &&
+                          choice["n"] / choice["warps_n"] >= 64 && gemm.columns().IsMultipleOf(8) &&
+                          !getenv("X_NARROW");
+  return form != TileForm::kFma || has_eights ? 8 : 4;
+}
+
 // Plain arithmetic reads b with its columns contiguous; tensor cores read it with K contiguous.
 void AddWeights(const EmitContext& context, Kernel& kernel, const Gemm& gemm, TileForm form) {
   const int batch_rank = gemm.batch_rank;
@@ -64,11 +79,11 @@ void AddWeights(const EmitContext& context, Kernel& kernel, const Gemm& gemm, Ti
   const bool has_taps = rank - batch_rank > 2;
   Axes order = planner::AxisRange(0, rank);
   if (form != TileForm::kFma) std::rotate(order.begin() + batch_rank, order.end() - 1, order.end());
-  const Operand b =
-      form == TileForm::kFma && TileBits(form, gemm) < 32
-          ? InWords(context, gemm)
-          : InChunks(context, planner::Transposed(gemm.b, order),
-                     form == TileForm::kFma ? rank - 2 : rank - 1, batch_rank, has_taps);
+  const Operand b = form == TileForm::kFma && TileBits(form, gemm) < 32
+                        ? InWords(context, gemm)
+                        : InChunks(context, planner::Transposed(gemm.b, order),
+                                   form == TileForm::kFma ? rank - 2 : rank - 1, batch_rank,
+                                   has_taps, PieceBits(form, gemm));
   AddRightOperand(kernel, b, batch_rank);
   kernel.Int("b_pitch", b.strides[form == TileForm::kFma ? rank - 2 : batch_rank]);
 }
@@ -113,27 +128,26 @@ constexpr GemmVariant Variant(const char* name) {
 
 void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choice choice,
                const BlockWeights* levels) {
-  const Operand a = InChunks(context, gemm.a, gemm.a.rank() - 1, gemm.batch_rank);
+  const Operand a =
+      InChunks(context, gemm.a, gemm.a.rank() - 1, gemm.batch_rank, false, PieceBits(form, gemm));
   const Dim row_tiles = CeilDiv(gemm.rows(), choice["m"]);
   const bool is_tall = row_tiles.hint() > kTallRowTiles * context.target.limits.compute_units;
   // Small layers come in many kinds, and take longer to build than thousands of runs.
   const bool shares_program = context.policy().gemm.small_tiles_share_programs && !is_tall &&
                               choice["m"] * choice["n"] <= kSmallTileSums &&
                               !gemm.output.is_constant;
-  // Sums that start large round more, though far less than halves do. With wgmma it is slower.
-  const FirstTerms first_terms =
-      a.dtype == DType::kFloat16 && form != TileForm::kWgmma && !getenv("X_NOINIT")
-          ? FirstTerms::kStartSums
-          : FirstTerms::kInEpilogue;
-  Kernel kernel = GemmKernel(context, "gemm/tiled", gemm, a, choice["indirect"] != 0,
-                             form == TileForm::kFma ? 4 : 8, shares_program, first_terms);
+  const int width = StoreWidth(form, gemm, choice, levels != nullptr);
+  Kernel kernel =
+      GemmKernel(context, "gemm/tiled", gemm, a, choice["indirect"] != 0, width, shares_program);
+  kernel.Define("WIDTH", width);
   kernel.Define("HAS_LEVELS", levels != nullptr ? 1 : 0);
   levels != nullptr ? AddLevels(kernel, *levels) : AddWeights(context, kernel, gemm, form);
   kernel.Define("FORM", static_cast<int>(form));
   const int tile_bits = TileBits(form, gemm);
   kernel.Define("ELEMENT_BYTES", tile_bits / 8);
-  const bool widens = tile_bits > Bits(a.dtype);
+  const bool widens = Widens(form, gemm);
   kernel.Define("WIDENS", widens ? 1 : 0);
+  kernel.Define("PIECE_CHUNKS", widens ? PieceBits(form, gemm) / 64 : 1);
   kernel.Define("TILE_M", choice["m"]);
   kernel.Define("TILE_N", choice["n"]);
   kernel.Define("WARPS_M", choice["warps_m"]);
