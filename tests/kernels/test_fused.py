@@ -103,16 +103,17 @@ def test_with_real_halves_images_and_subgroups(onnx_run, other_driver, target):
     [
         ((), ["pack"]),
         (("--target=AMD", "--precision=fp16"), ["pack"]),
-        (("--target=Mali-G610",), ["map", "pack"]),
+        (("--target=Mali-G610",), ["map"]),
     ],
 )
 def test_an_images_formula_joins_the_copy_that_folds_its_taps(onnx_run, tmp_path, flags, copies):
-    graph = """(uint8[2,3,9,11] x) => (float[2,8,5,6] y) {
+    graph = """(uint8[2,9,11,3] x) => (float[2,8,5,6] y) {
         floats = Cast<to=1>(x)
         centred = Sub(floats, means)
-        y = Conv<pads=[1,1,1,1], strides=[2,2]>(centred, w)
+        planes = Transpose<perm=[0,3,1,2]>(centred)
+        y = Conv<pads=[1,1,1,1], strides=[2,2]>(planes, w)
     }"""
-    means = np.array([100, 120, 140], "f").reshape(3, 1, 1)
+    means = np.array([100, 120, 140], "f")
     w = np.random.default_rng(0).integers(-1, 2, (8, 3, 3, 3)).astype("f")
     model = save_model(tmp_path / "model.onnx", graph, means=means, w=w)
     assert [step["variant"] for step in steps(onnx_run, model, *flags)][:-1] == copies

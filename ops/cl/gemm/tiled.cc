@@ -67,8 +67,7 @@ int PieceBits(TileForm form, const Gemm& gemm) {
 // The columns that a work-item stores at once.
 int StoreWidth(TileForm form, const Gemm& gemm, const Choice& choice, bool has_levels) {
   const bool has_eights = Widens(form, gemm) && PieceBits(form, gemm) == 128 && !has_levels &&
-                          choice["n"] / choice["warps_n"] >= 64 && gemm.columns().IsMultipleOf(8) &&
-                          !getenv("X_NARROW");
+                          choice["n"] / choice["warps_n"] >= 64 && gemm.columns().IsMultipleOf(8);
   return form != TileForm::kFma || has_eights ? 8 : 4;
 }
 

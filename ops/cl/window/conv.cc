@@ -29,11 +29,15 @@ Operand Grouped(const Operand& x, int64_t groups) {
   return Transposed(SplitAxis(x, 1, groups), Joined({1, 0}, AxisRange(3, x.rank() - 2), {2}));
 }
 
-// The formula of a Map that makes x, over the same axes.
-Formula GroupedFormula(const Site& map, int64_t groups) {
+// The formula of the claimed Map that makes x, over the same axes.
+Formula GroupedImage(const Site& site, int64_t groups) {
+  const Site& map = site.claimed[0];
+  const auto* transpose = site.node.inputs[0]->As<ir::TransposeOp>();
   Formula formula = {map.node.As<ir::MapOp>()->expr, map.inputs};
   for (Operand& input : formula.inputs) {
-    input = Grouped(planner::Broadcasted(input, map.output.shape), groups);
+    input = planner::Broadcasted(input, map.output.shape);
+    if (transpose != nullptr) input = Transposed(input, transpose->permutation);
+    input = Grouped(input, groups);
   }
   return formula;
 }
@@ -207,8 +211,7 @@ void EmitAsProduct(const EmitContext& context, Site site, const ir::ConvOp& op) 
             .grouped = groups > 1};
   if (op.transposed) ReverseTaps(gemm);
   DropTrivialWindow(gemm);
-  if (PreparesImage(site) &&
-      !FoldTapsIntoChannels(context, gemm, GroupedFormula(site.claimed[0], groups))) {
+  if (PreparesImage(site) && !FoldTapsIntoChannels(context, gemm, GroupedImage(site, groups))) {
     EmitClaimed(context, site);
   }
   if (!op.integer) return EmitGemm(context, std::move(gemm));

@@ -69,9 +69,10 @@ Operand PointwiseWeights(const Site& site) {
 }
 
 std::vector<ir::Value> ClaimForConv(const ir::Node& node) {
-  if (ConvolvesImage(node) && IsInterior(*node.inputs[0]) &&
-      IsFormulaOfWholeTensors(*node.inputs[0])) {
-    return {node.inputs[0]};
+  if (ConvolvesImage(node)) {
+    ir::Value image = node.inputs[0];
+    if (image->Is<ir::TransposeOp>() && IsInterior(*image)) image = image->inputs[0];
+    if (IsInterior(*image) && IsFormulaOfWholeTensors(*image)) return {image};
   }
   if (!IsPointwise(node) || node.empty() || !IsInterior(*node.inputs[0])) return {};
   ir::Value before = node.inputs[0];
