@@ -285,7 +285,7 @@ class Session:
             )
         finally:
             # Ctrl-C may come after a run that succeeded.
-            handles = {i: Handle("value", value) for i in request.given if (value := results[i])}
+            handles = {i: Handle("value", made) for i in request.given if (made := results[i])}
 
         outputs = []
         taken: set[int] = set()
