@@ -26,6 +26,7 @@
   X(GetContextInfo)                \
   X(GetDeviceIDs)                  \
   X(GetDeviceInfo)                 \
+  X(GetEventInfo)                  \
   X(GetEventProfilingInfo)         \
   X(GetKernelWorkGroupInfo)        \
   X(GetMemObjectInfo)              \

@@ -1,12 +1,33 @@
 #include "runtime/cl/queue.h"
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 
 #include "runtime/base/error.h"
 #include "runtime/cl/extensions.h"
 
 namespace onnxcl::ocl {
 namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Waking a core that has gone idle takes some 50 µs, which beside longer waits hardly shows.
+constexpr std::chrono::microseconds kLongestPoll(400);
+
+// Gives up on any failure, which the wait that follows reports.
+void Poll(cl_command_queue queue, Clock::time_point end) {
+  cl_event event = nullptr;
+  if (Driver().EnqueueMarkerWithWaitList(queue, 0, nullptr, &event) != CL_SUCCESS) return;
+  const Owned<cl_event> marker(event);
+  Driver().Flush(queue);
+  for (cl_int state = CL_QUEUED; state > CL_COMPLETE && Clock::now() < end;) {
+    std::this_thread::yield();
+    const cl_int status = Driver().GetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS,
+                                                sizeof(state), &state, nullptr);
+    if (status != CL_SUCCESS) return;
+  }
+}
 
 uint64_t Timestamp(cl_event event, cl_profiling_info name) {
   cl_ulong time = 0;
@@ -69,6 +90,7 @@ Queue::Queue(const Device& device, bool profiling, void* own)
     : queue_(own != nullptr ? Retained(device, static_cast<cl_command_queue>(own))
                             : CreateQueue(device, profiling)),
       profiling_(profiling),
+      on_cpu_(device.info().type == DeviceType::kCpu),
       images_over_buffers_(device.info().image_pitch_alignment > 0),
       most_texels_(device.info().max_image_texels) {}
 
@@ -164,7 +186,10 @@ void Queue::Flush() { Check(Driver().Flush(queue_.get()), "clFlush"); }
 void Queue::Finish() {
   if (!busy_) return;
   ++waits_;
+  const Clock::time_point end = Clock::now() + kLongestPoll;
+  if (on_cpu_ && last_wait_was_short_) Poll(queue_.get(), end);
   const cl_int status = Driver().Finish(queue_.get());
+  last_wait_was_short_ = Clock::now() < end;
   // The caller is about to free host memory that commands may still use.
   if (status != CL_SUCCESS) Drain();
   busy_ = false;

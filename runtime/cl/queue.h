@@ -78,9 +78,11 @@ class Queue {
 
   Owned<cl_command_queue> queue_;
   bool profiling_;
+  bool on_cpu_;
   bool images_over_buffers_;
   int64_t most_texels_;
   bool busy_ = false;
+  bool last_wait_was_short_ = false;
   int64_t waits_ = 0;
   int64_t copies_ = 0;
   int64_t copied_bytes_ = 0;

@@ -142,6 +142,14 @@ TEST_F(ExecutorTest, ASteadyRunOnlyTransfersLaunchesAndWaitsOnce) {
                                                      {"EnqueueNDRangeKernel", 2},
                                                      {"EnqueueReadBuffer", 2},
                                                      {"Finish", 1}};
+    if (!discrete) {
+      // A CPU polls one marker, if the wait before was short.
+      EXPECT_LE(Calls("EnqueueMarkerWithWaitList"), 1);
+      for (const char* poll :
+           {"EnqueueMarkerWithWaitList", "Flush", "GetEventInfo", "ReleaseEvent"}) {
+        Shim().calls.erase(poll);
+      }
+    }
     EXPECT_EQ(Shim().calls, expected);
     EXPECT_EQ(harness.report.waits, 1);
   }
@@ -267,7 +275,8 @@ TEST_F(ExecutorTest, PlansProfilesFlushesAndCancels) {
   const std::vector<LaunchReport>& steps = harness.report.steps;
   EXPECT_GT(steps[0].duration_ms, 0);
   EXPECT_GE(steps[1].start_ms, steps[0].duration_ms);
-  EXPECT_EQ(Calls("Flush"), 2);
+  // A marker that is polled has a flush of its own.
+  EXPECT_EQ(Calls("Flush") - Calls("EnqueueMarkerWithWaitList"), 2);
 
   harness.cancelled = true;
   EXPECT_TRUE(Fails(ErrorKind::kCancelled, "", [&] { harness.Run(plan, sums.Filled(1)); }));
