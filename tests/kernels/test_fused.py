@@ -101,7 +101,7 @@ def test_with_real_halves_images_and_subgroups(onnx_run, other_driver, target):
 @pytest.mark.parametrize(
     ("flags", "copies"),
     [
-        ((), ["pack"]),
+        ((), ["pack"] * 3),  # The image, and the padding at each side.
         (("--target=AMD", "--precision=fp16"), ["pack"]),
         (("--target=Mali-G610",), ["map"]),
     ],

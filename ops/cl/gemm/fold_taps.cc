@@ -2,25 +2,16 @@
 
 #include "ops/cl/gemm/fold_taps.h"
 
+#include <tuple>
+
 #include "ops/cl/elementwise/map.h"
 
 namespace onnxcl::ops {
 namespace {
 
-// A copy of `a` in `shape`, from coordinates `at`, of which the last spatial one may be padding.
-Operand GatherInput(const EmitContext& context, const Gemm& gemm, const Formula& image,
-                    const std::vector<ir::Expr>& at, const ir::Expr& is_wanted,
-                    const Shape& shape) {
-  const int axis = gemm.a.rank() - 2;
-  ir::Expr inside = (at[axis] >= 0) & (at[axis] < ir::Size(gemm.a.shape[axis]));
-  if (!is_wanted.empty()) inside = inside & is_wanted;
-  Formula gather;
-  const ir::Expr outside = gemm.padding ? gather.Read(*gemm.padding) : ir::Expr(0);
-  const ir::Expr element = ir::Transform(image.expr, [&](const ir::Expr& x) {
-    return x->op == ir::ExprOp::kRead ? gather.Fetch(image.inputs[x->index], at) : ir::Expr();
-  });
-  gather.expr = ir::Select(inside, ir::Cast(element, ComputeType(gemm.a.dtype)), outside);
-  return Materialize(context, gather, gemm.a.dtype, shape);
+// What `a` reads as outside the image.
+ir::Expr Outside(const Gemm& gemm, Formula& formula) {
+  return gemm.padding ? formula.Read(*gemm.padding) : ir::Cast(0, ComputeType(gemm.a.dtype));
 }
 
 // Makes the weights and the window match an input that is folded already.
@@ -57,7 +48,15 @@ bool FoldIntoChunks(const EmitContext& context, Gemm& gemm, const Formula& image
   Shape shape = gemm.a.shape;
   shape[axis] = gemm.output.shape[gemm.row_axes.back()];
   shape.back() = folded;
-  gemm.a = GatherInput(context, gemm, image, at, element < channels * taps, shape);
+  const ir::Expr inside =
+      (at[axis] >= 0) & (at[axis] < ir::Size(gemm.a.shape[axis])) & (element < channels * taps);
+  Formula gather;
+  const ir::Expr outside = Outside(gemm, gather);
+  const ir::Expr value = ir::Transform(image.expr, [&](const ir::Expr& x) {
+    return x->op == ir::ExprOp::kRead ? gather.Fetch(image.inputs[x->index], at) : ir::Expr();
+  });
+  gather.expr = ir::Select(inside, ir::Cast(value, ComputeType(gemm.a.dtype)), outside);
+  gemm.a = Materialize(context, gather, gemm.a.dtype, shape);
   FoldWeights(context, gemm);
   return true;
 }
@@ -67,18 +66,29 @@ bool FoldByOverlap(const EmitContext& context, Gemm& gemm, const Formula& image)
   const ir::Window& window = *gemm.window;
   const Dim channels = gemm.channels();
   const int64_t taps = window.size.back();
-  // With more channels a tap is a long enough run, and fewer taps do not repay the copy.
-  constexpr int64_t kMostChannels = 4;
+  // Fewer do not repay the copy.
   constexpr int64_t kFewestTaps = 3;
-  if (channels > kMostChannels || taps < kFewestTaps || window.dilations.back() != 1) return false;
+  const Dim before = window.pads_begin.back();
+  const Dim after = window.pads_end.back();
+  if (channels > kMostImageChannels || taps < kFewestTaps || window.dilations.back() != 1 ||
+      before < 0 || after < 0) {
+    return false;
+  }
 
   const int axis = gemm.a.rank() - 2;
   const Dim pixels = gemm.output.shape[gemm.row_axes.back()];
-  std::vector<ir::Expr> at = ir::Coordinates(gemm.a.rank());
-  at[axis] = at[axis] - ir::Size(window.pads_begin.back());
+  const Dim width = gemm.a.shape[axis];
   Shape shape = gemm.a.shape;
-  shape[axis] = (pixels - 1) * window.strides.back() + taps;
-  gemm.a = GatherInput(context, gemm, image, at, {}, shape);
+  shape[axis] = before + width + after;
+  const Operand padded = context.plan.Temporary(gemm.a.dtype, shape, /*is_constant=*/false);
+  Formula outside;
+  outside.expr = Outside(gemm, outside);
+  for (const auto& [formula, first, count] :
+       {std::tuple{image, before, width}, {outside, 0, before}, {outside, before + width, after}}) {
+    if (Same(count, 0)) continue;
+    EmitMap(context, formula, planner::Sliced(padded, axis, first, count, 1), "pack");
+  }
+  gemm.a = padded;
   gemm.a.shape[axis] = pixels;
   gemm.a.strides[axis] = channels * window.strides.back();
   gemm.a.shape.back() = channels * taps;
