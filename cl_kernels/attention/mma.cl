@@ -9,7 +9,8 @@
 //           16 x DEPTH            16 x KEYS        as halves                16 x VALUE_DEPTH
 //   Lane l has queries l / 4 and l / 4 + 8, and pair l % 4 of every 8 keys or columns.
 //
-// Defines:   ELEMENT, KEYS, DEPTH, VALUE_DEPTH (multiples of 16), FILLS_VALUE_DEPTH
+// Defines:   ELEMENT, KEYS, DEPTH, VALUE_DEPTH (multiples of 16), FILLS_VALUE_DEPTH,
+//            HAS_SHORT_TAIL (a last step of 16 keys, as a class token makes, has code of its own)
 // Arguments: q, k, v, q_pitch, k_pitch, v_pitch, queries, columns, depth_chunks, batches/,
 //            query_tiles
 // Hooks:     q_batch, k_batch, v_batch; score(batch, query, key), store(batch, query, column)
@@ -69,11 +70,14 @@ KERNEL {
   float largest[2] = {-INFINITY, -INFINITY};
   float total[2] = {0, 0};
 
-  NO_UNROLL for (int first = span.x; first < span.y; first += KEYS) {
+  int first = span.x;
+  UNROLL for (int is_tail = 0; is_tail <= HAS_SHORT_TAIL; ++is_tail)
+      NO_UNROLL for (; first + (HAS_SHORT_TAIL && !is_tail ? 16 : 0) < span.y; first += KEYS) {
+    const int taken = is_tail ? 16 : KEYS;
     const int ready = (first - span.x) / KEYS % 2 * STAGE_CHUNKS;
     AWAIT_COPIES(0);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (first + KEYS < span.y)
+    if (!is_tail && first + KEYS < span.y)
       copy_step(ARGUMENTS, stages + STAGE_CHUNKS - ready, batch, first + KEYS, span.y);
     COMMIT_COPIES;
     if (!EXCHANGE_HAS_BARRIERS && !warp_has_queries) continue;
@@ -82,6 +86,7 @@ KERNEL {
     EXCHANGE_LOOP for (int step = 0; step < DEPTH / 16 * (KEYS / 16); ++step) {
       const int d = step / (KEYS / 16);
       const int n = step % (KEYS / 16);
+      if (n * 16 >= taken) continue;
       const int row = n * 16 + LANE / 16 * 8 + LANE % 8;
       MULTIPLY_16X16(scores + 2 * n, query_words[d], stages,
                      ready + row * K_PITCH + d * 2 + LANE / 8 % 2, false);
@@ -91,6 +96,7 @@ KERNEL {
     EXCHANGE_LOOP for (int r = 0; r < 2; ++r) {
       float top = largest[r];
       UNROLL for (int i = 0; i < KEYS / 4; ++i) {
+        if (i * 4 >= taken) continue;
         const int key = first + i / 2 * 8 + LANE % 4 * 2 + i % 2;
         const float x =
             score(batch, rows[r], min(key, keys - 1), scores[i / 2][2 * r + i % 2], 1, 0);
@@ -104,6 +110,7 @@ KERNEL {
       total[r] *= rescale;
       UNROLL for (int i = 0; i < VALUE_DEPTH / 4; ++i) sums[i / 2][2 * r + i % 2] *= rescale;
       UNROLL for (int n = 0; n < KEYS / 8; ++n) {
+        if (n * 8 >= taken) continue;
         const float2 weights =
             (float2)(quick_exp(scores[n][2 * r] - shift), quick_exp(scores[n][2 * r + 1] - shift));
         total[r] += weights.x + weights.y;
@@ -114,6 +121,7 @@ KERNEL {
     EXCHANGE_LOOP for (int step = 0; step < KEYS / 16 * (VALUE_DEPTH / 16); ++step) {
       const int n = step / (VALUE_DEPTH / 16);
       const int e = step % (VALUE_DEPTH / 16);
+      if (n * 16 >= taken) continue;
       MULTIPLY_16X16(sums + 2 * e, weight_words[n], stages,
                      ready + KEYS * K_PITCH + (n * 16 + LANE % 16) * V_PITCH + e * 2 + LANE / 16,
                      true);

@@ -6,35 +6,20 @@
 //   a stage:                  | a: TILE_M rows of CHUNKS | b: TILE_N columns of CHUNKS |
 //                             (with FORM_FMA, b is 4 * CHUNKS rows of TILE_N words)
 //
-//   results, for 2 x 2 warps: +----+----+----+--   Warps take turns in blocks of 32 columns by
-//                             | w0 | w2 | w0 |     16 rows (4 with FORM_FMA). A work-item has
-//                             +----+----+----+--   ROWS x COLUMNS vectors of WIDTH sums, at
-//                             | w1 | w3 | w1 |     ROW_OF(i) and COLUMN_OF(j).
-//                             +----+----+----+--
-//
-// Defines:   FORM, SUM, B_STORED, ELEMENT_BYTES, TILE_M, TILE_N, WARPS_M, WARPS_N, CHUNKS, STAGES,
-//            MULTIPLIES_IN_FLIGHT, TILE_ALIGNMENT, A_CACHE, B_CACHE, HAS_RAGGED_COLUMNS,
-//            HAS_PADDING_VALUE, SPLITS_DEPTH, WHOLE_STEPS, HAS_LEVELS; WIDENS (halves become floats
-//            in the tiles, of which there are two stages), PIECE_CHUNKS (filled by one copy: 2 for
-//            eight halves, else 1)
+// Defines:   B_STORED, STAGES, MULTIPLIES_IN_FLIGHT, TILE_ALIGNMENT, A_CACHE, B_CACHE,
+//            HAS_RAGGED_COLUMNS, HAS_PADDING_VALUE, SPLITS_DEPTH, WHOLE_STEPS, HAS_LEVELS,
+//            UNROLLED_RESULTS (0 stores sums straight from their registers); WIDENS (halves become
+//            floats in the tiles, of which there are two stages), PIECE_CHUNKS (filled by one copy:
+//            2 for eight halves, else 1)
 // Arguments: b, b_pitch, depth_chunks, split_steps, tap_chunks/, row_tiles/, column_tiles/; with
-//            HAS_PADDING_VALUE padding; with SPLITS_DEPTH splits/, counters, partials
+//            HAS_PADDING_VALUE padding; with SPLITS_DEPTH splits/, counters, partials; with
+//            B_IS_TURNED channels
 // Hooks:     b_batch
-// Also:      those of include/gemm/locate_rows.cl and include/gemm/epilogue.cl; with HAS_LEVELS
-//            those of include/gemm/tile_levels.cl, instead of B_STORED, b, b_pitch and b_batch
+// Also:      those of include/gemm/tile.cl; with HAS_LEVELS those of include/gemm/tile_levels.cl,
+//            instead of B_STORED, b, b_pitch and b_batch
 
-#include "include/gemm/locate_rows.cl"
-#include "intrinsics/async_copy.cl"
+#include "include/gemm/tile.cl"
 
-#define FORM_FMA 0
-#define FORM_MMA 1
-#define FORM_WGMMA 2
-
-#define THREAD ((uint)get_local_id(0))
-#define LANE (THREAD % 32)
-#define WARP_M (THREAD / 32 % WARPS_M)
-#define WARP_N (THREAD / 32 / WARPS_M % WARPS_N)
-#define PER_CHUNK (16 / ELEMENT_BYTES)
 #define ROW_PIECES (CHUNKS / PIECE_CHUNKS)
 #define OWN_ROW (THREAD / ROW_PIECES)
 #define OWN_CHUNK (THREAD % ROW_PIECES * PIECE_CHUNKS)
@@ -45,30 +30,15 @@
 #define PIECES (A_PASSES + (HAS_LEVELS ? 0 : B_PASSES))
 #define STAGE_CHUNKS ((TILE_M + TILE_N) * CHUNKS)
 #define AHEAD (STAGES - 1 - MULTIPLIES_IN_FLIGHT)
-// A tile's rows are `chunks` long. Permuting each row spreads a column over all memory banks, in
-// the pattern that wgmma expects.
-#define SWIZZLED(row, chunk, chunks) \
-  ((row) * (chunks) + ((chunk) ^ ((chunks) == 4 ? (row) >> 1 & 3 : (row)&7)))
 
-#if ELEMENT_BYTES == 1 && (FORM == FORM_FMA || HAS_B_ZERO)
-#include "include/add_dot.cl"
-#endif
-#if FORM == FORM_FMA
-#include "include/gemm/tile_step_fma.cl"
-#else
-#include "include/gemm/tile_step_mma.cl"
-#endif
-#include "include/gemm/epilogue.cl"
 #if HAS_LEVELS
 #include "include/gemm/tile_levels.cl"
 #endif
 #if HAS_B_ZERO
 #include "include/gemm/tile_row_sums.cl"
 #endif
-#if !STEP_IS_ASYNCHRONOUS
-#define PUBLISH_TILES(stage)
-#define AWAIT_MULTIPLIES(pending)
-#define SETTLE(sum)
+#if UNROLLED_RESULTS
+#include "include/gemm/tile_results.cl"
 #endif
 
 // Halves wait in registers while the step before theirs is multiplied.
@@ -82,14 +52,6 @@
 #define COPY_PIECE(piece, cache, to, source, offset, valid) \
   COPY_CHUNK(cache, to, source, offset, valid)
 #endif
-
-#define FOR_EACH_VECTOR \
-  UNROLL for (int i = 0; i < ROWS; ++i) UNROLL for (int j = 0; j < COLUMNS; ++j)
-#define FOR_EACH_SUM FOR_EACH_VECTOR UNROLL for (int e = 0; e < WIDTH; ++e)
-
-INLINE int clamp_column(PARAMETERS, int column) {
-  return min(column & -WIDTH, (columns - 1) & -WIDTH) + (column & (WIDTH - 1));
-}
 
 // What a work-item copies at each step.
 typedef struct {
@@ -131,6 +93,12 @@ INLINE void find_sources(PARAMETERS, Sources* from, int batch, int first_row, in
   const int column = first_column + THREAD * PIECE_CHUNKS % (TILE_N / 4) * 4;
   from->weights =
       b + (int)opaque(b_batch(batch) + min(column, (columns - 1) & -(4 * PIECE_CHUNKS)));
+#elif B_IS_TURNED
+  from->weights = b + b_batch(batch);
+  UNROLL for (int i = 0; i < B_PASSES; ++i) {
+    const int own = first_column + (i * ROWS_PER_PASS & -64) + OWN_CHUNK * PER_CHUNK;
+    from->own_columns[i] = min(own, (columns - 1) & -PER_CHUNK);
+  }
 #else
   from->weights = b + b_batch(batch);
   const int column = first_column + COLUMN_IN_TILE_ROW(OWN_ROW);
@@ -141,8 +109,10 @@ INLINE void find_sources(PARAMETERS, Sources* from, int batch, int first_row, in
 #endif
 }
 
-INLINE void copy_tiles(PARAMETERS, Sources* from, int step, __local uint4* stage) {
-  const bool in_depth = WHOLE_STEPS || step * CHUNKS + OWN_CHUNK < depth_chunks;
+#define IN_DEPTH(step) (WHOLE_STEPS || (step)*CHUNKS + OWN_CHUNK < depth_chunks)
+
+INLINE void copy_a(PARAMETERS, Sources* from, int step, __local uint4* stage) {
+  const bool in_depth = IN_DEPTH(step);
   const int chunk = in_depth || ROWS_FROM != INDIRECT ? step * CHUNKS + OWN_CHUNK : 0;
   const int index = ROWS_FROM == DENSE || ROWS_FROM == STRIDED ? 0 : QUOTIENT(chunk, tap_chunks);
   const Tap tap = locate_tap(ARGUMENTS, index);
@@ -158,6 +128,9 @@ INLINE void copy_tiles(PARAMETERS, Sources* from, int step, __local uint4* stage
     COPY_PIECE(i, A_CACHE, mine + i * GROUP_SIZE, channel, offset, inside && in_depth);
 #endif
   }
+}
+
+INLINE void copy_b(PARAMETERS, Sources* from, int step, __local uint4* stage) {
 #if HAS_LEVELS
   copy_levels(ARGUMENTS, from->first_column, step, stage + TILE_M * CHUNKS);
 #else
@@ -168,11 +141,23 @@ INLINE void copy_tiles(PARAMETERS, Sources* from, int step, __local uint4* stage
     COPY_PIECE(A_PASSES + i, B_CACHE, stage + TILE_M * CHUNKS + THREAD + i * GROUP_SIZE,
                from->weights, k * b_pitch, WHOLE_STEPS || k < depth_chunks * 4);
 #else
-    COPY_CHUNK(B_CACHE, mine + TILE_M * CHUNKS + i * GROUP_SIZE, from->weights + chunk * PER_CHUNK,
-               from->own_columns[i], in_depth);
+    __local uint4* to =
+        stage + SWIZZLED(OWN_ROW, OWN_CHUNK, CHUNKS) + TILE_M * CHUNKS + i * GROUP_SIZE;
+#if B_IS_TURNED
+    const int k = step * CHUNKS * PER_CHUNK + (OWN_ROW + i * ROWS_PER_PASS) % 64;
+    COPY_CHUNK(B_CACHE, to, from->weights, k * b_pitch + from->own_columns[i], k < channels);
+#else
+    COPY_CHUNK(B_CACHE, to, from->weights + (step * CHUNKS + OWN_CHUNK) * PER_CHUNK,
+               from->own_columns[i], IN_DEPTH(step));
+#endif
 #endif
   }
 #endif
+}
+
+INLINE void copy_tiles(PARAMETERS, Sources* from, int step, __local uint4* stage) {
+  copy_a(ARGUMENTS, from, step, stage);
+  copy_b(ARGUMENTS, from, step, stage);
 }
 
 #if WIDENS
@@ -189,7 +174,6 @@ INLINE void widen_tiles(const Sources* from, __local uint4* stage) {
 #endif
 
 #if SPLITS_DEPTH
-#define SUM4 JOIN(SUM, 4)
 #define PARTIAL(part, i, j, e)                                                       \
   ((__global SUM4*)partials)[((((tile)*splits + (part)) * ROWS + i) * COLUMNS + j) * \
                                  (WIDTH / 4 * GROUP_SIZE) +                          \
@@ -208,8 +192,11 @@ INLINE bool gather_splits(PARAMETERS, SUM sums[ROWS][COLUMNS][WIDTH], int tile, 
   if (THREAD == 0) *finished = count_finished(counters + tile, splits) + 1;
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   if (*finished != splits) return false;
-  FOR_EACH_SUM sums[i][j][e] = 0;
-  UNROLL_BY(2) for (int part = 0; part < splits; ++part) {
+  // The order of two does not matter, so then the group's own need not be read back.
+  const bool keeps_own = splits == 2;
+  FOR_EACH_SUM sums[i][j][e] = keeps_own ? sums[i][j][e] : 0;
+  UNROLL_BY(2)
+  for (int part = keeps_own ? 1 - split : 0; part < (keeps_own ? 2 - split : splits); ++part) {
     FOR_EACH_VECTOR UNROLL for (int e = 0; e < WIDTH; e += 4) {
       const SUM4 total = (SUM4)(GATHER4(sums[i][j] + e)) + PARTIAL(part, i, j, e);
       SPREAD4(sums[i][j] + e, total);
@@ -240,8 +227,18 @@ KERNEL {
 
   const int first_step = split * split_steps;
   const int steps = min(split_steps, (depth_chunks + CHUNKS - 1) / CHUNKS - first_step);
+#if IN_CHAIN
+  NO_UNROLL for (int step = 0; step < min(AHEAD, steps); ++step) {
+    copy_b(ARGUMENTS, &from, first_step + step, stages + step * STAGE_CHUNKS);
+  }
+  AWAIT_INPUTS;
+#define COPY_FIRST_TILES copy_a
+#else
+#define COPY_FIRST_TILES copy_tiles
+#endif
   NO_UNROLL for (int step = 0; step < AHEAD; ++step) {
-    if (step < steps) copy_tiles(ARGUMENTS, &from, first_step + step, stages + step * STAGE_CHUNKS);
+    if (step < steps)
+      COPY_FIRST_TILES(ARGUMENTS, &from, first_step + step, stages + step * STAGE_CHUNKS);
     COMMIT_COPIES;
   }
   SUM sums[ROWS][COLUMNS][WIDTH];
@@ -279,6 +276,11 @@ KERNEL {
   }
   AWAIT_MULTIPLIES(0);
   FOR_EACH_SUM SETTLE(sums[i][j][e]);
+#if FORM == FORM_FMA && ELEMENT_BYTES == 4
+  // Adds 0. Sums that are stored as they are must lie in registers in the order of b's words, and
+  // on NVIDIA each multiply-add then reads two operands from one bank.
+  FOR_EACH_SUM sums[i][j][e] += as_float(rows & INT_MIN);
+#endif
 #if HAS_B_ZERO
   FOR_EACH_VECTOR {
     const SUM_V rest = (SUM_V)(JOIN(GATHER, WIDTH)(sums[i][j])) -
@@ -290,10 +292,15 @@ KERNEL {
 #if SPLITS_DEPTH
   if (splits > 1 && !gather_splits(ARGUMENTS, sums, tile, split, (__local int*)stages)) return;
 #endif
+#if UNROLLED_RESULTS
+  store_results(ARGUMENTS, sums, (__local SUM*)stages, batch, row_tile * TILE_M,
+                column_tile * TILE_N);
+#else
   FOR_EACH_VECTOR {
     if (HAS_RAGGED_COLUMNS && column_tile * TILE_N + COLUMN_OF(j) >= columns) continue;
     const int row = ROW_AT(i);
     const int column = COLUMN_AT(j);
     STORE_SUMS(batch, row, column, (SUM_V)(JOIN(GATHER, WIDTH)(sums[i][j])));
   }
+#endif
 }

@@ -87,7 +87,8 @@ KERNEL {
   const int tile = plane;
   TAKE_DIGIT(tile_column, plane, tile_columns);
   TAKE_DIGIT(tile_row, plane, tile_rows);
-  const int channel = vector * WIDTH;
+  // Doing some channels twice is quicker than a wide ragged vector.
+  const int channel = WIDTH > 2 ? min(vector * WIDTH, max(channels - WIDTH, 0)) : vector * WIDTH;
   const int count = channels - channel;
   const int top = tile_row * TILE - pad_h;
   const int left = tile_column * TILE - pad_w;

@@ -3,8 +3,12 @@
 // A type T comes with its vector T_V. An argument marked / is a divisor, for QUOTIENT and
 // TAKE_DIGIT.
 //
-// Defines:   KERNEL, BIND_ARGUMENTS, PARAMETERS, ARGUMENTS, GROUP_SIZE; USES_DOUBLE, USES_HALF,
-//            USES_HALF_ARITHMETIC, USES_BYTES, USES_BIT_CODED_TYPES, USES_ERF
+// With IN_CHAIN the kernel is a member of a chain (include/chain_table.cl). If it then says
+// AWAIT_INPUTS, it may start while earlier launches still run: until that line it must not return,
+// nor touch any global memory but that of Kernel::ReadsEarly.
+//
+// Defines:   KERNEL, BIND_ARGUMENTS, PARAMETERS, ARGUMENTS, GROUP_SIZE, IN_CHAIN; USES_DOUBLE,
+//            USES_HALF, USES_HALF_ARITHMETIC, USES_BYTES, USES_BIT_CODED_TYPES, USES_ERF
 
 #if USES_DOUBLE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

@@ -30,6 +30,23 @@ INLINE float quick_exp2(float x) {
   return x;
 }
 
+// 1 - erf(t) is 2 to a polynomial, here a minimax fit that falls for ever.
+INLINE float coarse_erf(float x) {
+  const float t = fabs(x);
+  float p = ((t * -3.92252987e-05f + 0.000401041441f) * t - 0.00136330759f) * t - 0.00095332897f;
+  p = (((p * t + 0.0283873994f) * t - 0.148532882f) * t - 0.9184075f) * t - 1.62790906f;
+  return copysign(1 - quick_exp2(p * t), x);
+}
+#define DEFINE_COARSE_ERF(n, part)                                     \
+  INLINE float##n coarse_erf##n(float##n x) {                          \
+    return (float##n)(coarse_erf##part(x.lo), coarse_erf##part(x.hi)); \
+  }
+DEFINE_COARSE_ERF(2, )
+DEFINE_COARSE_ERF(4, 2)
+DEFINE_COARSE_ERF(8, 4)
+DEFINE_COARSE_ERF(16, 8)
+#define COARSE_ERF(n, x) coarse_erf##n(x)
+
 INLINE uint and_or(uint word, uint mask, uint bits) {
   asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(word) : "r"(mask), "r"(bits));
   return word;

@@ -6,7 +6,8 @@ INLINE uint subtract_pairs(uint a, uint b) {
 }
 
 #if SCALES_ARE_HALVES
-INLINE uint half_weights(uint word, int p, ushort scale, ushort zero) {
+#define half_weights scaled_pair
+INLINE uint scaled_pair(uint word, int p, ushort scale, ushort zero) {
   const uint offset = HAS_ZEROS ? PAIR_CARRIER(p, 0) : PAIR_OFFSET(p, 0);
   uint pair = subtract_pairs(CARRIED_PAIR(word, p, 0), offset);
 #if HAS_ZEROS

@@ -2,6 +2,8 @@
 
 #include "nvidia/mma.cl"
 
+#define STEP_LOOP UNROLL
+
 #if FORM == FORM_WGMMA
 #include "nvidia/tile_step_wgmma.cl"
 #else
@@ -12,8 +14,8 @@ INLINE void load_fragment(uint* words, __local const uint4* row) {
   UNROLL for (int i = 0; ELEMENT_BYTES == 4 && i < 4; ++i) words[i] = round_to_tf32(words[i]);
 }
 
-INLINE void multiply_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* a_tile,
-                           __local const uint4* b_tile) {
+INLINE void multiply_shifted_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* a_tile,
+                                   uint shift, __local const uint4* b_tile) {
   UNROLL for (int k = 0; k < CHUNKS; k += 2) {
     uint a_words[ROWS / 2][4];
     UNROLL for (int block = 0; block < ROWS / 2; ++block) {

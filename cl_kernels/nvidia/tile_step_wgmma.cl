@@ -51,17 +51,18 @@
 #define QUOTED(text) #text
 #define TEXT_OF(macro) QUOTED(macro)
 
-// An address in chunks, with the distance between groups of 8 rows and the swizzle.
+// An address in chunks, with the distances between turned blocks and between groups of 8 rows, and
+// the swizzle, which goes by the address.
 INLINE ulong describe(uint chunk) {
-  return upsample((CHUNKS == 8 ? 1u : 2u) << 30 | 8 * CHUNKS, chunk + (1u << 16));
+  return upsample((CHUNKS == 8 ? 1u : 2u) << 30 | 8 * CHUNKS, chunk + (64u * CHUNKS << 16));
 }
 
-INLINE void multiply_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* a_tile,
-                           __local const uint4* b_tile) {
+INLINE void multiply_shifted_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* a_tile,
+                                   uint shift, __local const uint4* b_tile) {
   // A shuffle tells the assembler that all lanes agree, so it keeps the addresses once a warp.
   uint warp_group = WARP_M / 4;
   asm("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(warp_group));
-  const uint a_start = (LOCAL_ADDRESS(a_tile) >> 4 & 0x3fff) + warp_group * 64 * CHUNKS;
+  const uint a_start = (LOCAL_ADDRESS(a_tile) >> 4 & 0x3fff) + (shift + warp_group * 64) * CHUNKS;
   const uint b_start = LOCAL_ADDRESS(b_tile) >> 4 & 0x3fff;
   asm volatile(HIDDEN "wgmma.fence.sync.aligned;" ::: "memory");
   UNROLL for (int k = 0; k < CHUNKS; k += 2) {
@@ -70,7 +71,7 @@ INLINE void multiply_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* 
                    " " OPERANDS WGMMA_OPTIONS ";"
                    : SUMS(i)
                    : "l"(describe(a_start + i * 8 * WARPS_M * CHUNKS + k)),
-                     "l"(describe(b_start + k)));
+                     "l"(describe(b_start + k * (B_IS_TURNED ? 8 * CHUNKS : 1))));
     }
   }
   asm volatile(HIDDEN "wgmma.commit_group.sync.aligned;" ::: "memory");
@@ -80,7 +81,7 @@ INLINE void multiply_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* 
 INLINE void publish_tiles(__local uint4* stage) {
 #if ELEMENT_BYTES == 4
   __local uint4* mine = stage + SWIZZLED(THREAD / CHUNKS, THREAD % CHUNKS, CHUNKS);
-  UNROLL for (int i = 0; i < A_PASSES + B_PASSES; ++i) {
+  UNROLL for (int i = 0; i < (TILE_M + TILE_N) * CHUNKS / GROUP_SIZE; ++i) {
     const uint4 words = mine[i * GROUP_SIZE];
     mine[i * GROUP_SIZE] = (uint4)(round_to_tf32(words.x), round_to_tf32(words.y),
                                    round_to_tf32(words.z), round_to_tf32(words.w));

@@ -52,6 +52,8 @@ KERNEL {
   const int end = row < rows ? length : 0;
 #if KEPT > 0
   T_V kept[KEPT];
+  // What is never set would hold its register all through a chain.
+  UNROLL for (int i = 0; IN_CHAIN && i < KEPT; ++i) kept[i] = 0;
   FOR_EACH(kept[i] = LOAD(row, at, 0));
 #endif
 

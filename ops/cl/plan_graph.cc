@@ -68,6 +68,17 @@ class ClOperators : public planner::Operators {
     if (options_.see_site) options_.see_site({copy, {from}, to}, plan.launch_count());
   }
 
+  std::optional<planner::Chaining> Chains() override {
+    const TargetPolicy& policy = target_.policy;
+    if (!policy.chains || options_.model.Disables(kChainPass)) return std::nullopt;
+    if (!policy.driver.groups_are_threads && !HasDeviceWideFences(options_, target_)) {
+      return std::nullopt;
+    }
+    return planner::Chaining{*policy.chains, TemplateText(code_, "intrinsics/chain.cl"),
+                             TemplateText(code_, "intrinsics/chain_member.cl"),
+                             code_.build_options};
+  }
+
  private:
   bool IsDecisive(const Site& site) const {
     return is_decisive_[site.node.id] ||

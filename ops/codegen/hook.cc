@@ -6,10 +6,10 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
 #include "ops/codegen/address.h"
+#include "ops/codegen/approximations.h"
 #include "ops/codegen/c_text.h"
 #include "ops/codegen/exact_division.h"
 #include "ops/codegen/index_space.h"
-#include "ops/codegen/two_ulp_division.h"
 #include "runtime/base/error.h"
 #include "runtime/planner/operand.h"
 
@@ -44,7 +44,8 @@ class BodyWriter {
         output_(output),
         access_(access),
         two_ulp_divisions_(
-            TwoUlpDivisions(formula.expr, output != nullptr && output->dtype == DType::kFloat16)) {
+            TwoUlpDivisions(formula.expr, output != nullptr && output->dtype == DType::kFloat16)),
+        coarse_erfs_(CoarseErfs(formula.expr)) {
     if (!kernel.environment().has_exact_division) {
       corrected_divisions_ =
           DecisiveDivisions(formula.expr, kernel.environment().is_result_decisive);
@@ -306,6 +307,10 @@ class BodyWriter {
     }
     if (node.op == ExprOp::kErf) kernel_.Define("USES_ERF", 1);
     const int width = varies ? width_ : 1;
+    if (coarse_erfs_.contains(&node)) {
+      return Declare(node.dtype, varies,
+                     StrCat("COARSE_ERF(", width > 1 ? StrCat(width) : "", ", ", operands[0], ")"));
+    }
     if (corrected_divisions_.contains(&node) && !two_ulp_divisions_.contains(&node)) {
       kernel_.Include("include/exact_division.cl");
       return Declare(
@@ -324,6 +329,7 @@ class BodyWriter {
   const Operand* output_;
   const Access& access_;
   std::unordered_set<const ExprNode*> two_ulp_divisions_;
+  std::unordered_set<const ExprNode*> coarse_erfs_;
   std::unordered_set<const ExprNode*> corrected_divisions_;
   std::vector<std::vector<Run>> groups_;
   std::map<string, string> arguments_;

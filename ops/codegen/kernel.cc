@@ -57,12 +57,20 @@ Dim DistinctBytes(const Operand& operand) {
 
 }  // namespace
 
+string TemplateText(const CodeEnvironment& environment, const string& file) {
+  std::set<string> included;
+  string text;
+  AppendTemplate(environment, file, included, text);
+  return text;
+}
+
 Kernel::Kernel(CodeEnvironment& environment, planner::PlanBuilder& plan, string name)
     : environment_(environment), plan_(plan), name_(std::move(name)) {
   for (const char* part :
        {"DOUBLE", "HALF", "HALF_ARITHMETIC", "BYTES", "BIT_CODED_TYPES", "ERF"}) {
     Define(StrCat("USES_", part), 0);
   }
+  Define("IN_CHAIN", 0);
 }
 
 void Kernel::Define(const string& name, const string& value) { defines_[name] = value; }
@@ -120,6 +128,7 @@ void Kernel::Scalar(const string& name, const ir::ExprNode& constant) {
 
 void Kernel::Buffer(const string& name, const Operand& operand, bool written) {
   NoteType(operand.dtype);
+  storages_[name] = operand.storage;
   const bool packed = IsPacked(operand.dtype);
   const string space = written ? "__global " : "__global const ";
   const string pointer = StrCat(space, StorageType(operand.dtype), "*");

@@ -73,6 +73,8 @@ class Kernel {
   // storage's start, and the int `name`_first numbers the element. Without a storage it is null.
   void Input(const std::string& name, const Operand& operand);
   void Output(const std::string& name, const Operand& operand);
+  // The one Input that the template reads before AWAIT_INPUTS.
+  void ReadsEarly(const std::string& name) { launch_.early_storage = storages_.at(name); }
   // A read-only image2d_t over a whole constant temporary. Only the kernel function sees it.
   void Image(const std::string& name, const Operand& operand, int64_t width, int64_t height);
   // A read-only image1d_buffer_t over the operand's storage. The int `name`_first numbers the
@@ -92,6 +94,7 @@ class Kernel {
   void set_flops(Dim flops) { launch_.flops = flops; }
   // Has an effect only where the environment has an option for it.
   void set_register_limit(int registers) { register_limit_ = registers; }
+  void set_outgrows_chains(bool outgrows) { launch_.outgrows_chains = outgrows; }
   // See ProgramSource::edit_binary.
   void set_binary_editor(std::string (*edit)(std::string)) { edit_binary_ = edit; }
   // One-dimensional, since the other axes are short on some devices.
@@ -121,12 +124,16 @@ class Kernel {
   Signature signature_;
   std::vector<std::string> parameters_;
   std::vector<std::string> arguments_;
+  std::map<std::string, int> storages_;
   std::string hooks_;
   int name_count_ = 0;
   int register_limit_ = 0;
   bool reports_faults_ = false;
   std::string (*edit_binary_)(std::string) = nullptr;
 };
+
+// A file of cl_kernels, with those that it includes.
+std::string TemplateText(const CodeEnvironment& environment, const std::string& file);
 
 // The trailing `axes` that every operand of the formula, and `output` if not null, steps through as
 // one axis.

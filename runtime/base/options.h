@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace onnxcl {
@@ -23,6 +25,9 @@ struct Limits {
   bool allow_newer_opsets = false;
 };
 
+// The one optimisation that is no pass over the graph: running consecutive launches as one.
+inline constexpr char kChainPass[] = "chain";
+
 struct ModelOptions {
   Precision precision = Precision::kFp32;
   // ONNX nodes that stay in float32 when the precision is narrower.
@@ -42,6 +47,11 @@ struct ModelOptions {
   // Launches between flushes of the queue; 0 flushes once a run.
   int flush_interval = 0;
   Limits limits;
+
+  bool Disables(std::string_view pass) const {
+    return std::ranges::any_of(
+        disabled_passes, [&](const std::string& name) { return name == pass || name == "all"; });
+  }
 };
 
 }  // namespace onnxcl

@@ -39,19 +39,23 @@ OwnNames OwnNamesOf(const ProgramSource& source) {
 
 }  // namespace
 
+std::string NameInBundle(const std::string& name, size_t part) {
+  return absl::StrCat(name, "_part", part);
+}
+
 Bundle BundleOf(Span<const ProgramSource*> parts) {
   Bundle bundle;
   std::string& text = bundle.source.text;
   for (const ProgramSource* part : parts) {
     OwnNames names = OwnNamesOf(*part);
-    const std::string suffix = absl::StrCat("_part", bundle.kernel_names.size());
+    const size_t number = bundle.kernel_names.size();
     for (const std::string& name : names.declared) {
-      absl::StrAppend(&text, "#define ", name, " ", name, suffix, "\n");
+      absl::StrAppend(&text, "#define ", name, " ", NameInBundle(name, number), "\n");
     }
     absl::StrAppend(&text, part->text, "\n");
     names.macros.merge(names.declared);
     for (const std::string& name : names.macros) absl::StrAppend(&text, "#undef ", name, "\n");
-    bundle.kernel_names.push_back(part->kernel_name + suffix);
+    bundle.kernel_names.push_back(NameInBundle(part->kernel_name, number));
   }
   bundle.source.kernel_name = bundle.kernel_names.front();
   bundle.source.options = parts.front()->options;

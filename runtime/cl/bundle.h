@@ -20,5 +20,6 @@ struct Bundle {
 // `} name;` and `DEFINE_...(name,`. One that is missed makes the build fail. What stands under
 // `#ifndef ONCE_...` is shared, so it must not depend on a kernel's defines.
 Bundle BundleOf(Span<const ProgramSource*> parts);
+std::string NameInBundle(const std::string& name, size_t part);
 
 }  // namespace onnxcl::ocl

@@ -134,7 +134,8 @@ std::shared_ptr<Device> Device::Open(const DeviceOptions& options) {
 }
 
 Device::Device(std::unique_ptr<State> state) : state_(std::move(state)) {}
-Device::~Device() = default;
+// A build in the background still asks this object for its state.
+Device::~Device() { state_->programs.reset(); }
 
 const DeviceInfo& Device::info() const { return state_->device.info; }
 const DeviceOptions& Device::options() const { return state_->options; }

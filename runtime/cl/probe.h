@@ -12,5 +12,8 @@ namespace onnxcl::ocl {
 // with the device's verdicts. What it throws is not.
 bool PassesProbe(const Device& device, const std::string& subject, const ProgramSource& source,
                  const std::function<bool()>& test);
+// The same for the program with this ProgramCache::KeyOf.
+bool PassesProbe(const Device& device, const std::string& subject, const std::string& program_key,
+                 const std::function<bool()>& test);
 
 }  // namespace onnxcl::ocl

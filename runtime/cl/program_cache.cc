@@ -51,6 +51,21 @@ ProgramCache::ProgramCache(const Device& device, size_t bundle_size)
   }
 }
 
+std::shared_future<ProgramCache::Built> ProgramCache::GetLater(
+    std::function<ProgramSource()> write) {
+  auto task = std::make_shared<std::packaged_task<Built()>>([this, write = std::move(write)] {
+    const ProgramSource source = write();
+    Entry& entry = EntryFor(source);
+    const KeptSignalHandlers handlers;
+    Fill(entry, source);
+    if (store_) store_->Trim();
+    return Built{&*entry.program, entry.key};
+  });
+  const std::shared_future<Built> built = task->get_future();
+  background_.Start([task] { (*task)(); });
+  return built;
+}
+
 const Program& ProgramCache::Get(const ProgramSource& source) { return *GetAll({&source})[0]; }
 
 std::vector<const Program*> ProgramCache::GetAll(Span<const ProgramSource*> sources,

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -9,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/base/background.h"
 #include "runtime/cl/binary_store.h"
 #include "runtime/cl/program.h"
 #include "runtime/cl/verdicts.h"
@@ -23,11 +25,20 @@ class ProgramCache {
   // Builds up to that many sources together, as a Bundle.
   ProgramCache(const Device& device, size_t bundle_size);
 
+  struct Built {
+    const Program* program;
+    // See KeyOf.
+    std::string key;
+  };
+
   const Program& Get(const ProgramSource& source);
   // One program for each source, built on several threads. The log and `checkpoint`, which may
   // throw to give up, are called only on this one. After a failure, what was built stays cached.
   std::vector<const Program*> GetAll(Span<const ProgramSource*> sources,
                                      const std::function<void()>& checkpoint = {});
+  // Writes and builds a source on another thread, and logs nothing. Closing the device, and the
+  // end of the process, wait for that.
+  std::shared_future<Built> GetLater(std::function<ProgramSource()> write);
 
   // A Digest of the source, its build options, and the device and driver.
   std::string KeyOf(const ProgramSource& source) const;
@@ -73,6 +84,8 @@ class ProgramCache {
   std::map<std::string, Program> bundles_;
   std::string save_failure_;
   bool warned_ = false;
+  // Last, since its work uses the rest.
+  Background background_;
 };
 
 }  // namespace onnxcl::ocl

@@ -23,6 +23,29 @@ ocl::Range RangeOf(const Launch& launch, Span<int64_t> dims) {
   return range;
 }
 
+Number NumberOf(const Argument& argument, int64_t position, Span<Location> locations,
+                Span<int64_t> dims) {
+  const int64_t value = argument.value.In(dims);
+  const auto number = [](int64_t bits, size_t size) {
+    return Number{static_cast<uint64_t>(bits), size};
+  };
+  switch (argument.kind) {
+    case Argument::Kind::kBuffer:
+      return number(value + (argument.storage >= 0 ? locations[argument.storage].offset : 0),
+                    sizeof(cl_ulong));
+    case Argument::Kind::kLaunchNumber:
+      return number(position + 1, sizeof(cl_int));
+    case Argument::Kind::kLong:
+      return number(value, sizeof(cl_long));
+    case Argument::Kind::kDivisor:
+      return {std::bit_cast<uint64_t>(planner::MakeDivisor(value)), sizeof(cl_uint2)};
+    case Argument::Kind::kBits:
+      return {argument.bits, static_cast<size_t>(argument.size)};
+    default:
+      return number(value, sizeof(cl_int));
+  }
+}
+
 BoundKernel::BoundKernel(const Launch& launch, int64_t position, const ocl::Program& program)
     : launch_(&launch),
       position_(position),
@@ -76,42 +99,18 @@ void BoundKernel::SetEachArgument(ocl::Queue& queue, Span<Location> locations, S
   if (launch_->anchors > 0) ChooseAnchors(locations);
   for (const ocl::Buffer* anchor : anchors_) SetBuffer(index++, anchor);
   for (const Argument& argument : launch_->arguments) {
-    const int64_t value = argument.value.In(dims);
-    switch (argument.kind) {
-      case Argument::Kind::kBuffer: {
-        const Location location = argument.storage >= 0 ? locations[argument.storage] : Location();
-        const uint64_t mark = AnchorMark(location.buffer);
-        SetBuffer(index++, mark != 0 ? nullptr : location.buffer);
-        SetNumber(index, mark + location.offset + value, sizeof(cl_ulong));
-        break;
-      }
-      case Argument::Kind::kImage:
-        SetImage(index++, queue, *locations[argument.storage].buffer,
-                 {argument.image_dtype, static_cast<size_t>(value),
-                  static_cast<size_t>(argument.image_height)});
-        break;
-      case Argument::Kind::kTexels: {
-        const auto [buffer, offset] = locations[argument.storage];
-        ONNXCL_ASSERT(offset == 0);
-        SetImage(index++, queue, *buffer, {argument.image_dtype, 0, 0});
-        break;
-      }
-      case Argument::Kind::kInt:
-        SetNumber(index, value, sizeof(cl_int));
-        break;
-      case Argument::Kind::kLaunchNumber:
-        SetNumber(index, position_ + 1, sizeof(cl_int));
-        break;
-      case Argument::Kind::kLong:
-        SetNumber(index, value, sizeof(cl_long));
-        break;
-      case Argument::Kind::kDivisor:
-        SetNumber(index, std::bit_cast<uint64_t>(planner::MakeDivisor(value)), sizeof(cl_uint2));
-        break;
-      case Argument::Kind::kBits:
-        SetNumber(index, argument.bits, argument.size);
-        break;
+    const auto [buffer, offset] = argument.storage >= 0 ? locations[argument.storage] : Location();
+    if (argument.kind == Argument::Kind::kImage || argument.kind == Argument::Kind::kTexels) {
+      ONNXCL_ASSERT(offset == 0);
+      SetImage(index++, queue, *buffer,
+               {argument.image_dtype, static_cast<size_t>(argument.value.In(dims)),
+                static_cast<size_t>(argument.image_height)});
+      continue;
     }
+    const uint64_t mark = AnchorMark(buffer);
+    if (argument.kind == Argument::Kind::kBuffer) SetBuffer(index++, mark != 0 ? nullptr : buffer);
+    const auto [bits, size] = NumberOf(argument, position_, locations, dims);
+    SetNumber(index, mark + bits, size);
   }
   if (launch_->packs_numbers) SetPackedNumbers(index);
 }

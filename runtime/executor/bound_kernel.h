@@ -17,6 +17,15 @@ struct Location {
 
 ocl::Range RangeOf(const planner::Launch& launch, Span<int64_t> dims);
 
+// A kernel takes the first `size` bytes of `bits`.
+struct Number {
+  uint64_t bits;
+  size_t size;
+};
+// For any argument but an image; a buffer's is its offset. `position` is the launch's.
+Number NumberOf(const planner::Argument& argument, int64_t position, Span<Location> locations,
+                Span<int64_t> dims);
+
 // The kernel object of one launch. It remembers its arguments and sets only those that change.
 class BoundKernel {
  public:

@@ -5,6 +5,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/executor/append_steps.h"
+#include "runtime/executor/chains.h"
 #include "runtime/executor/guards.h"
 #include "runtime/executor/operand_copy.h"
 #include "runtime/executor/replay.h"
@@ -23,12 +24,12 @@ void ThrowIfCancelled(const std::atomic<bool>& cancelled) {
 
 // What this context keeps for one plan.
 struct Executor::Instance {
-  Instance(const std::shared_ptr<const SharedPlan>& shared, const ocl::DeviceInfo& device,
-           bool reuse_memory)
+  Instance(const std::shared_ptr<const SharedPlan>& shared, Stream& stream, bool reuse_memory)
       : owner(shared),
-        binder(shared->plan(), device, reuse_memory),
+        binder(shared->plan(), stream.device().info(), reuse_memory),
         locations(shared->plan().storages.size()),
-        watchpoints(shared->plan().launches.size()) {
+        watchpoints(shared->plan().launches.size()),
+        chains(stream, shared->plan()) {
     const Plan& plan = shared->plan();
     std::vector<bool> is_named(plan.storages.size());
     for (const planner::Launch& launch : plan.launches) {
@@ -58,6 +59,7 @@ struct Executor::Instance {
   std::vector<std::vector<const planner::Watchpoint*>> watchpoints;
   std::vector<BoundKernel> kernels;
   Replay replay;
+  Chains chains;
   bool loaded = false;
 };
 
@@ -122,6 +124,7 @@ std::vector<Tensor> Executor::Run(const std::shared_ptr<const SharedPlan>& share
 void Executor::Prepare(const std::shared_ptr<const SharedPlan>& plan, Span<int64_t> dims) {
   Instance& instance = InstanceOf(plan);
   if (!instance.loaded) Load(instance, *plan, dims);
+  if (MayChain()) instance.chains.Arrive(dims, /*waits=*/true);
 }
 
 Tensor Executor::ToDevice(const Tensor& tensor) {
@@ -153,7 +156,7 @@ Executor::Instance& Executor::InstanceOf(const std::shared_ptr<const SharedPlan>
   const auto found = instances_.find(plan.get());
   if (found != instances_.end() && !found->second->owner.expired()) return *found->second;
   std::erase_if(instances_, [](const auto& entry) { return entry.second->owner.expired(); });
-  auto instance = std::make_unique<Instance>(plan, device_.info(), reuse_memory_);
+  auto instance = std::make_unique<Instance>(plan, stream_, reuse_memory_);
   return *(instances_[plan.get()] = std::move(instance));
 }
 
@@ -283,8 +286,22 @@ void Executor::LocateZeroedWords(Instance& instance) {
 
 void Executor::EnqueueLaunches(Instance& instance, const Plan& plan, Span<Location> locations,
                                Span<int64_t> dims) {
+  ThrowIfCancelled(cancelled_);
+  if (ChainLaunches(instance, plan, locations, dims)) return;
   if (ReplayLaunches(instance, plan, locations, dims)) return;
-  for (size_t i = 0; i < plan.launches.size(); ++i) {
+  EnqueueEach(instance, plan, locations, dims, 0, plan.launches.size());
+  instance.replay.Launched();
+}
+
+bool Executor::NeedsEachLaunch() const {
+  return options_->profile || options_->observe || flush_interval_ > 0;
+}
+
+bool Executor::MayChain() const { return !guard_ && device_.pacing().slice_ms <= 0; }
+
+void Executor::EnqueueEach(Instance& instance, const Plan& plan, Span<Location> locations,
+                           Span<int64_t> dims, size_t first, size_t end) {
+  for (size_t i = first; i < end; ++i) {
     const planner::Launch& launch = plan.launches[i];
     if (!HasWork(launch, dims)) continue;
     for (const Slice& slice : stream_.pacer().Cut(launch, dims)) {
@@ -299,14 +316,36 @@ void Executor::EnqueueLaunches(Instance& instance, const Plan& plan, Span<Locati
     for (const planner::Watchpoint* watchpoint : instance.watchpoints[i])
       Observe(instance, plan, *watchpoint, dims);
   }
-  instance.replay.Launched();
+}
+
+bool Executor::ChainLaunches(Instance& instance, const Plan& plan, Span<Location> locations,
+                             Span<int64_t> dims) {
+  Chains& chains = instance.chains;
+  if (NeedsEachLaunch() || !MayChain() || !chains.Arrive(dims, options_->awaits_chains)) {
+    return false;
+  }
+  const auto launch = [&](size_t first, size_t end) {
+    EnqueueEach(instance, plan, locations, dims, first, end);
+  };
+  if (!chains.are_checked() && !options_->only_enqueues && chains.Check(locations, dims, launch)) {
+    return true;
+  }
+  if (!chains.are_checked()) return false;
+  size_t done = 0;
+  for (const Chain& chain : chains.For(locations, dims)) {
+    launch(std::exchange(done, chain.end), chain.first);
+    chains.Enqueue(chain, locations);
+    stream_.CountLaunch();
+    recorder_->AddChain(
+        Span<planner::Launch>(plan.launches).subspan(chain.first, chain.end - chain.first), dims);
+  }
+  launch(done, plan.launches.size());
+  return true;
 }
 
 bool Executor::ReplayLaunches(Instance& instance, const Plan& plan, Span<Location> locations,
                               Span<int64_t> dims) {
-  ThrowIfCancelled(cancelled_);
-  const bool needs_each_launch = options_->profile || options_->observe || flush_interval_ > 0;
-  if (!instance.replay.Repeats(stream_, locations, dims) || needs_each_launch ||
+  if (!instance.replay.Repeats(stream_, locations, dims) || NeedsEachLaunch() ||
       !instance.replay.Enqueue(stream_, plan, instance.kernels, dims,
                                [this](double ms) { Pace(ms); })) {
     return false;

@@ -34,7 +34,7 @@ class Executor {
   void Begin(const RunOptions& options, Recorder& recorder);
   // Waits only if an output is wanted on the host.
   std::vector<Tensor> Run(const std::shared_ptr<const SharedPlan>& plan, const ir::GraphRun& run);
-  // Does what the plan's first run would do only once.
+  // Does what the plan's first run would do only once, and builds its chains.
   void Prepare(const std::shared_ptr<const SharedPlan>& plan, Span<int64_t> dims);
   // The upload has ended after the next wait.
   Tensor ToDevice(const Tensor& tensor);
@@ -65,6 +65,13 @@ class Executor {
   void LocateZeroedWords(Instance& instance);
   void EnqueueLaunches(Instance& instance, const planner::Plan& plan, Span<Location> locations,
                        Span<int64_t> dims);
+  bool NeedsEachLaunch() const;
+  bool MayChain() const;
+  void EnqueueEach(Instance& instance, const planner::Plan& plan, Span<Location> locations,
+                   Span<int64_t> dims, size_t first, size_t end);
+  // These two enqueue everything, or nothing and say so.
+  bool ChainLaunches(Instance& instance, const planner::Plan& plan, Span<Location> locations,
+                     Span<int64_t> dims);
   bool ReplayLaunches(Instance& instance, const planner::Plan& plan, Span<Location> locations,
                       Span<int64_t> dims);
   void Pace(double ms);

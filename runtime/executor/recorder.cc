@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/executor/chain_program.h"
+
 namespace onnxcl::executor {
 namespace {
 
@@ -44,7 +46,21 @@ void Recorder::AddLaunch(const planner::Launch& launch, Span<int64_t> dims,
   if (event != nullptr) events_.emplace_back(step, std::move(event));
 }
 
+void Recorder::AddChain(Span<planner::Launch> launches, Span<int64_t> dims) {
+  const int64_t before = steps_;
+  for (const planner::Launch& launch : launches) {
+    if (HasWork(launch, dims)) AddLaunch(launch, dims, nullptr);
+  }
+  if (report_ == nullptr) return;
+  ++report_->chains;
+  report_->chained_launches += steps_ - before;
+}
+
 std::vector<Tensor> Recorder::Describe(const planner::Plan& plan, Span<int64_t> dims) {
+  if (Members members = MembersFor(plan); report_ != nullptr && !members.empty()) {
+    report_->chain_programs.emplace_back(
+        [chaining = *plan.chaining, members] { return ChainSource(chaining, members); });
+  }
   for (const planner::Launch& launch : plan.launches) {
     if (HasWork(launch, dims)) AddLaunch(launch, dims, nullptr);
   }

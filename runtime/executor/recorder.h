@@ -25,6 +25,7 @@ class Recorder {
   // Adds the plan's launches as if they had run. Its outputs have types and extents but no
   // elements.
   std::vector<Tensor> Describe(const planner::Plan& plan, Span<int64_t> dims);
+  void AddChain(Span<planner::Launch> launches, Span<int64_t> dims);
   void AddHostNode(const ir::Origin& origin);
   // Also lists the launches that prepare its weights.
   void AddMemory(const std::shared_ptr<const SharedPlan>& plan, const Binding& binding);

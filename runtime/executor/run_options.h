@@ -58,6 +58,11 @@ struct RunReport {
   int64_t weight_bytes = 0;
   // Arena, weights, inputs and outputs.
   int64_t device_bytes = 0;
+  // Of `launches`, how many ran within chains, and the number of those.
+  int64_t chained_launches = 0;
+  int64_t chains = 0;
+  // With RunOptions::plan_only: each writes the program that a plan's chains would have.
+  std::vector<std::function<ocl::ProgramSource()>> chain_programs;
 };
 
 // An ONNX tensor that the fused plan really holds.
@@ -91,6 +96,8 @@ struct RunOptions {
   std::function<void(std::string_view stage, ir::Graph& graph)> see_ir;
   // For a model's first run: the report shows the plans that this device would get.
   const ocl::DeviceInfo* report_for = nullptr;
+  // Builds the chains now, which otherwise arrive once a plan has run often.
+  bool awaits_chains = false;
 };
 
 }  // namespace onnxcl

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <mutex>
 #include <utility>
 
 #include "runtime/base/error.h"
@@ -23,19 +24,9 @@ constexpr int64_t kUploadPiece = int64_t{2} << 20;
 constexpr int64_t kMostQueuedLaunches = 4096;
 constexpr size_t kMostHeldObjects = 1024;
 
-// One core copies at a quarter of the bus's speed. A thread costs as much as copying half a piece.
-void CopyOut(const std::byte* staged, Tensor& tensor) {
-  constexpr int64_t kPiece = int64_t{1} << 20;
-  constexpr size_t kMostThreads = 4;
-  const int64_t bytes = tensor.byte_size();
-  const int64_t pieces = std::max<int64_t>(bytes / kPiece, 1);
-  const auto copy = [&](size_t piece) {
-    const int64_t first = static_cast<int64_t>(piece) * kPiece;
-    const int64_t end = piece + 1 == pieces ? bytes : first + kPiece;
-    std::memcpy(tensor.mutable_data() + first, staged + first, end - first);
-  };
-  ForEachInParallel(pieces, copy, kMostThreads);
-}
+// One core copies at a quarter of the bus's speed, so several copy the pieces that have arrived.
+constexpr int64_t kDownloadPiece = int64_t{1} << 20;
+constexpr size_t kMostCopyingThreads = 4;
 
 }  // namespace
 
@@ -127,8 +118,32 @@ Tensor Stream::Download(const ocl::Buffer& buffer, DType dtype, Extents extents)
 
 void Stream::Read(const ocl::Buffer& buffer, Tensor tensor) {
   std::byte* staged = TakeStaging(tensor.byte_size());
-  downloads_.push_back({tensor, staged});
-  queue().Read(buffer, 0, staged != nullptr ? staged : tensor.mutable_data(), tensor.byte_size());
+  downloads_.push_back(tensor);
+  const int64_t bytes = tensor.byte_size();
+  if (staged == nullptr) return queue().Read(buffer, 0, tensor.mutable_data(), bytes);
+  const int64_t pieces = std::max<int64_t>(bytes / kDownloadPiece, 1);
+  for (int64_t first = 0; first < pieces * kDownloadPiece; first += kDownloadPiece) {
+    const int64_t size = bytes - first < 2 * kDownloadPiece ? bytes - first : kDownloadPiece;
+    queue().Read(buffer, first, staged + first, size);
+    const StagedPiece piece = {staged + first, tensor.mutable_data() + first, size};
+    pieces == 1 ? staged_.push_back(piece) : arriving_.push_back({piece, queue().Mark()});
+  }
+}
+
+void Stream::CopyArrivingPieces() {
+  if (arriving_.empty()) return;
+  queue().Flush();
+  // Drivers spin while they wait, so until the launches have ended only one thread does.
+  std::mutex turn;
+  const auto copy = [&](size_t i) {
+    {
+      const std::lock_guard lock(turn);
+      ocl::WaitFor(arriving_.front().second.get());
+    }
+    ocl::WaitFor(arriving_[i].second.get());
+    arriving_[i].first.Copy();
+  };
+  ForEachInParallel(arriving_.size(), copy, kMostCopyingThreads);
 }
 
 void Stream::Deliver(const Tensor& from, Tensor to) {
@@ -241,12 +256,11 @@ void Stream::Finish() {
 void Stream::Complete() {
   MapShared();
   const Pacer::Clock::time_point start = Pacer::Clock::now();
+  CopyArrivingPieces();
   queue().Finish();
   pacer_.Learn(start);
-  for (auto& [tensor, staged] : downloads_) {
-    if (staged != nullptr) CopyOut(staged, tensor);
-    ClearUnusedBits(tensor);
-  }
+  for (const StagedPiece& piece : staged_) piece.Copy();
+  for (Tensor& tensor : downloads_) ClearUnusedBits(tensor);
   GrowStaging();
   Forget();
   for (const auto& [plan, word] : std::exchange(pending_faults_, {})) {
@@ -315,6 +329,8 @@ void Stream::Forget() noexcept {
   recycled_.clear();
   uploads_.clear();
   downloads_.clear();
+  staged_.clear();
+  arriving_.clear();
   staging_wanted_ = 0;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -77,10 +78,13 @@ class Stream {
   int64_t replays() const { return replays_; }
 
  private:
-  struct PendingDownload {
-    Tensor tensor;
-    // Null if the device writes straight into the tensor.
-    const std::byte* staged;
+  // Of a download that passes through the staging memory.
+  struct StagedPiece {
+    void Copy() const { std::copy_n(from, bytes, to); }
+
+    const std::byte* from;
+    std::byte* to;
+    int64_t bytes;
   };
 
   struct PendingFault {
@@ -92,6 +96,7 @@ class Stream {
   void Claim(const std::shared_ptr<ocl::Buffer>& buffer);
   void MapShared();
   void Read(const ocl::Buffer& buffer, Tensor tensor);
+  void CopyArrivingPieces();
   void Complete();
   void Drop() noexcept;
   void Write(const ocl::Buffer& buffer, const Tensor& tensor);
@@ -116,7 +121,10 @@ class Stream {
   std::multimap<int64_t, std::shared_ptr<ocl::Buffer>> recycled_;  // By size.
   std::vector<std::shared_ptr<const void>> held_;
   std::vector<Tensor> uploads_;
-  std::vector<PendingDownload> downloads_;
+  std::vector<Tensor> downloads_;
+  std::vector<StagedPiece> staged_;
+  // Those of large tensors, each with the mark that follows its transfer.
+  std::vector<std::pair<StagedPiece, ocl::Owned<cl_event>>> arriving_;
   // Those whose Buffer::Use names this stream, each with its address if it is being mapped.
   std::map<std::shared_ptr<ocl::Buffer>, std::byte*> claimed_;
 

@@ -77,7 +77,9 @@ class WeightStore::Loader {
   std::vector<Weight> Run() {
     const std::vector<int> resident = ResidentWeights(plan_);
     for (const int storage : resident) Want(storage, kResident);
-    if (std::ranges::any_of(plan_.launches, &Launch::anchors)) ShareBuffers(resident);
+    if (plan_.chaining || std::ranges::any_of(plan_.launches, &Launch::anchors)) {
+      ShareBuffers(resident);
+    }
     for (const int launch : SelectLaunches()) Prepare(launch);
     for (const int storage : resident) Materialize(storage);
     Wait();

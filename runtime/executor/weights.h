@@ -19,7 +19,7 @@ struct Weight {
 };
 
 // One model's uploaded and prepared buffers by Storage::key, so that its plans and contexts share
-// one copy. A buffer lives as long as a plan holds it. For launches with anchors, the weights that
+// one copy. A buffer lives as long as a plan holds it. For chains and anchors, the weights that
 // a plan adds share a buffer. Thread-safe.
 class WeightStore {
  public:

@@ -180,6 +180,10 @@ std::optional<double> ConstantValue(const Expr& x);
 // Each distinct node once, operands first.
 std::vector<const ExprNode*> PostOrder(const Expr& root);
 bool Contains(const Expr& root, ExprOp op);
+// Whether it has coordinates or fetches, which tie it to the axes that it was written for.
+inline bool UsesPositions(const Expr& root) {
+  return Contains(root, ExprOp::kFetch) || Contains(root, ExprOp::kCoordinate);
+}
 // Rebuilds bottom-up. `replace` sees each node with its operands already rebuilt, and returns an
 // empty Expr to keep it.
 Expr Transform(const Expr& root, const std::function<Expr(const Expr&)>& replace);

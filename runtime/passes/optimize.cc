@@ -34,10 +34,6 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"fuse", Fuse},
 });
 
-bool Has(const std::vector<std::string>& names, const std::string& name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
-
 }  // namespace
 
 std::vector<std::string> PassNames() {
@@ -49,17 +45,17 @@ std::vector<std::string> PassNames() {
 }
 
 void CheckPassNames(const std::vector<std::string>& names) {
-  const std::vector<std::string> known = PassNames();
+  std::vector<std::string> known = PassNames();
+  known.emplace_back(kChainPass);
   for (const std::string& name : names) {
-    if (name == "all" || Has(known, name)) continue;
+    if (name == "all" || std::ranges::count(known, name) > 0) continue;
     Fail(ErrorKind::kInvalidInput, "there is no pass named '", name, "'; the passes are ",
          absl::StrJoin(known, ", "), " and all");
   }
 }
 
 void Optimize(ir::Graph& graph, const ModelOptions& options, const PassObserver& observer) {
-  const std::vector<std::string>& disabled = options.disabled_passes;
-  CheckPassNames(disabled);
+  CheckPassNames(options.disabled_passes);
   const bool verifies = std::getenv("ONNXCL_VERIFY_IR") != nullptr;
   const auto after = [&](std::string_view pass) {
     if (observer) observer(pass, graph);
@@ -71,7 +67,7 @@ void Optimize(ir::Graph& graph, const ModelOptions& options, const PassObserver&
   };
   after("lowering");
   for (const Pass& pass : kPasses) {
-    if (pass.is_optional && (Has(disabled, "all") || Has(disabled, pass.name))) continue;
+    if (pass.is_optional && options.Disables(pass.name)) continue;
     pass.run(graph);
     after(pass.name);
   }

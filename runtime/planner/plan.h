@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -103,6 +104,10 @@ struct Launch {
   std::array<int64_t, 3> local = {1, 1, 1};
   // Enqueued whole this many times with the same arguments. The kernel counts its own turns.
   Dim repeats = 1;
+  // It needs more registers or local memory than a chain has.
+  bool outgrows_chains = false;
+  // If this is a weight, then in a chain the kernel starts before its other inputs are there.
+  int early_storage = -1;
 
   std::string variant;
   std::string parameters;  // "m0=4,n0=4"
@@ -127,6 +132,30 @@ struct TensorType {
   Shape shape;
 };
 
+// How a device runs consecutive launches as one, a chain. See include/chain_table.cl.
+struct ChainLimits {
+  // Of the chain's own launch.
+  int64_t groups = 1;
+  int64_t group_size = 1;
+  int64_t local_bytes = 0;
+  // A member's group size is a multiple of this.
+  int64_t lockstep_items = 1;
+  int fewest_launches = 3;
+  // Larger launches stay apart. Work is in flops, and a byte counts as several.
+  int64_t most_items = 0;
+  int64_t most_work = 0;
+  int64_t least_part_work = 1;
+  // A chain with few parts gets fewer groups.
+  int64_t fewest_group_parts = 1;
+};
+
+struct Chaining : ChainLimits {
+  // What precedes all members in the program, and what follows each.
+  std::string text;
+  std::string member_text;
+  std::string build_options;
+};
+
 struct CacheUpdates;
 
 // Everything needed to run a graph for any sizes that pass its guards. Immutable.
@@ -142,6 +171,7 @@ struct Plan {
   std::vector<Watchpoint> watchpoints;
   // Null if no output grows in place.
   std::shared_ptr<const CacheUpdates> cache_updates;
+  std::optional<Chaining> chaining;
 };
 
 }  // namespace onnxcl::planner

@@ -25,6 +25,7 @@ class PlanBuilder {
 
   // Given to the launches added from now on.
   void set_origins(ir::Origins origins) { origins_ = std::move(origins); }
+  void set_chaining(std::optional<Chaining> chaining) { plan_.chaining = std::move(chaining); }
   void set_node(int id) { node_ = id; }
   int node() const { return node_; }
   void Add(Launch launch);

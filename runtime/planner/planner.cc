@@ -65,6 +65,7 @@ class Planner {
       plan_.set_origins(output->origins);
       if (!output->empty()) Move(layout_.of(output), layout_.graph_output(i));
     }
+    plan_.set_chaining(operators_.Chains());
     return std::move(plan_).Finish();
   }
 

@@ -30,6 +30,8 @@ class Operators {
   virtual void Emit(const Site& site, PlanBuilder& plan) = 0;
   // Between operands of one shape.
   virtual void Copy(const Operand& from, const Operand& to, PlanBuilder& plan) = 0;
+  // After the last launch.
+  virtual std::optional<Chaining> Chains() { return std::nullopt; }
 };
 
 // Calls `emit`, whose launches compute the site: they get its origins, and its result a watchpoint.

@@ -42,6 +42,8 @@ enum Trait : unsigned {
   kFloatOnly = 1U << 7,
   // The quick test also runs it with half arithmetic.
   kQuickInHalf = 1U << 8,
+  // With kFused and floats: an activation that takes many instructions.
+  kLongEpilogue = 1U << 9,
 };
 
 struct Geometry {
@@ -150,6 +152,13 @@ std::vector<Geometry> Geometries() {
        {8, 1, 4, 4},
        kFloatOnly,
        Transposed(Sliding(twos, {}, ones, ones, 8))},
+      {"matmul_row_major", {2, 70, 75}, {2, 75, 136}, kVariableB | kFused | kFloatOnly},
+      {"matmul_long_epilogue", {70, 40}, {40, 101}, kFused | kLongEpilogue | kFloatOnly},
+      {"conv2d_dilated",
+       {3, 40, 23, 19},
+       {35, 40, 2, 3},
+       kFused | kFloatOnly,
+       Sliding({}, {3, 2}, {4, 0}, {1, 3})},
   };
 }
 
@@ -190,7 +199,9 @@ Value Build(Sketch& s, const Geometry& geometry, const Types& types) {
   const ir::Expr biased = ir::Read(sum) + ir::Read(bias);
   if (!types.is_quantized()) {
     Value residual = s.RandomInput(sum->dtype, sum->shape);
-    return s.Map(sum->dtype, ir::Max(biased + ir::Read(residual), -1));
+    const ir::Expr x = biased + ir::Read(residual);
+    return s.Map(sum->dtype, geometry.Has(kLongEpilogue) ? x * ir::Apply(ir::ExprOp::kErf, {x})
+                                                         : ir::Max(x, -1));
   }
   // Spreads the results over the output type, with a few saturating.
   const int64_t depth = ElementCount(geometry.b) / sum->shape[axis].actual();

@@ -10,6 +10,7 @@ import pytest
 from random_graphs import write_graph
 from sketch import Sketch
 
+# Those that rewrite the graph; tests/models/test_chains.py has the other.
 PASSES = [
     "append",
     "share",
@@ -53,7 +54,7 @@ def quick_set(tmp_path_factory):
 
 def test_every_pass_is_listed(onnx_run, quick_set):
     refusal = onnx_run(quick_set / "seed_0/model.onnx", *on_reference("fusion"), status=2)
-    assert f"the passes are {', '.join(PASSES)} and all" in refusal.stderr
+    assert f"the passes are {', '.join(PASSES)}, chain and all" in refusal.stderr
 
 
 @pytest.mark.parametrize("disabled", [None, "all", *PASSES])

@@ -81,3 +81,23 @@ def test_running_out_of_memory_is_an_error(run_script):
         assert len(session.run(None, {"x": [1.0], "n": [8]})[0]) == 8
     """
     assert "memory" in run_script(script, graph).lower()
+
+
+def test_the_process_may_fork_and_end_while_chains_are_built(run_script):
+    graph = """(float[3] x) => (float[3] y) {
+        a = Softmax(x)  b = CumSum(a, axis)  c = LogSoftmax(b)  y = CumSum(c, axis) }"""
+    graph = graph.replace(" {", " <int64 axis = {0}> {", 1)
+    script = """
+        import ctypes, os, time
+        session = onnxcl.InferenceSession("model.onnx", cache_dir="cache")
+        for _ in range(40):
+            session.run(None, feed)
+        time.sleep(0.2)
+        # Not by Python's own way out, which would close the device first.
+        leave = ctypes.CDLL(None).exit
+        if (child := os.fork()) == 0:
+            leave(7)
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+        leave(0)
+    """
+    run_script(script, graph)

@@ -50,6 +50,16 @@ def dynamically_quantized(path):
     return save_model(path, graph, w=ones(64, 64, dtype=np.uint8), w_zero=np.uint8(3))
 
 
+def gelu_of_row_major(path):
+    graph = """(float16[64,64] a, float16[64,64] b) => (float16[64,64] y) {
+        x = MatMul(a, b)
+        erf = Erf(x)
+        shifted = Add(erf, one)
+        y = Mul(x, shifted)
+    }"""
+    return save_model(path, graph, one=np.float16(1))
+
+
 def attention(path):
     graph = """(float[2,64,32] q, float[2,32,64] k, float[2,64,32] v) => (float[2,64,32] y) {
         scores = MatMul(q, k)
@@ -147,6 +157,9 @@ CASES = [
     (products, "--target H100"),
     (products, "--target H100 --variant winograd"),
     (products, f"--target H100 {HALF} --variant tiled_wgmma"),
+    (products, f"--target H100 {HALF} --variant tiled_halo"),
+    (gelu_of_row_major, "--target H100 --variant tiled_wgmma"),
+    (gelu_of_row_major, "--target AMD --variant tiled_wgmma"),
     (products, "--target H100 --precision tf32 --variant tiled_wgmma"),
     (products, f"--target A100 {HALF}"),
     (products, "--target AMD"),
@@ -185,6 +198,8 @@ CASES = [
     (mobile_block, "--target Freedreno-740"),
     (mobile_block, "--target Freedreno-740 --precision fp16-fast"),
     (mobile_block, "--target Freedreno-740 --variant depthwise:tile_w=2,tile_h=2"),
+    (mobile_block, f"--target H100 {HALF}"),
+    (mobile_block, "--device cpu"),
     (hybrid, "--target Mali-G610"),
     (others, "--target H100"),
     (others, "--target CPU"),

@@ -37,7 +37,7 @@ def smallest_cases(onnx_run, tmp_path_factory):
         folder = tmp_path_factory.mktemp("case")
         arguments = [model(folder / "model.onnx"), *flags.split()]
         onnx_run("inspect", *arguments, "--plan", "--dump-kernels", folder)
-        texts = [path.read_text() for path in folder.glob("*.cl")]
+        texts = [path.read_text() for path in folder.glob("*.cl") if "chain" not in path.name]
         for name in {KERNEL_NAME.search(text)[1] for text in texts}:
             found.setdefault(name, []).append((len(texts), arguments))
     return {name: min(cases)[1] for name, cases in found.items()}

@@ -51,6 +51,10 @@ def has_assembly(text):
     return re.search(r"\b_*asm_*\b", text) is not None
 
 
+def has_ptx(text):
+    return re.search(r"\basm\b", text) is not None
+
+
 def clang(*arguments):
     result = subprocess.run([*CLANG, *arguments], capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr[:4000]
@@ -74,8 +78,9 @@ def programs(onnx_run, root, tmp_path_factory):
     return sorted(folder.glob("*.cl"))
 
 
-def test_assembly_is_only_in_the_nvidia_folders(root, templates):
-    assert {name.split("/")[0] for name in templates if has_assembly(templates[name])} == {"nvidia"}
+def test_assembly_is_only_in_the_folders_of_its_drivers(root, templates):
+    folders = {name.split("/")[0] for name in templates if has_assembly(templates[name])}
+    assert folders == {"nvidia", "pocl"}
     for folder in ("ops", "runtime", "frontend"):
         for path in (root / folder).rglob("*"):
             if path.suffix in (".cc", ".h") and path.parent != root / "ops/cl/nvidia":
@@ -92,7 +97,7 @@ def test_every_kernel_lists_what_it_takes_and_tests_values(templates):
         if "\nKERNEL {" in text:
             assert re.search("^// (Defines|Arguments): ", text, re.MULTILINE), name
         # These would hide a misspelt name from -Wundef. Extensions are the compiler's to define.
-        assert not re.search(r"#ifn?def (?!ONCE_)|defined\((?!cl_)", text), name
+        assert not re.search(r"#ifn?def (?!ONCE_)|defined\((?!cl_|__)", text), name
 
 
 def test_a_bundle_can_keep_every_kernels_names_apart(templates):
@@ -105,7 +110,7 @@ def test_a_bundle_can_keep_every_kernels_names_apart(templates):
     for name, text in templates.items():
         if Path(name).stem in shared:
             assert Path(name).stem == "common" or "#if " not in text, name
-        elif not name.startswith("standalone/"):
+        elif not name.startswith("standalone/") and Path(name).stem not in {"chain", "chain_table"}:
             declarations = re.findall(r"^[\w}].*", text, re.MULTILINE)
             assert [line for line in declarations if not re.match(forms, line)] == [], name
             assert not re.search(r"^ *(INLINE [^(]*|DEFINE_\w+\(\w+)##|^ +#", text, re.M), name
@@ -119,13 +124,13 @@ def test_the_cases_reach_every_template(programs, templates):
 
 def test_portable_programs_build_without_warnings(programs, tmp_path):
     (tmp_path / "extensions.h").write_text(EXTENSIONS)
-    portable = [path for path in programs if not has_assembly(path.read_text())]
+    portable = [path for path in programs if not has_ptx(path.read_text())]
     flags = ["--target=spir64", "-fsyntax-only", "-Wno-ignored-pragmas"]
     clang(*flags, "-include", tmp_path / "extensions.h", *portable)
 
 
 def test_ptx_programs_compile_to_assembly(programs):
-    with_ptx = [path for path in programs if has_assembly(path.read_text())]
+    with_ptx = [path for path in programs if has_ptx(path.read_text())]
     assembly = "".join(clang(*NVPTX, "-o", "-", path) for path in with_ptx)
     for instruction in (
         *("cp.async.c", "ldmatrix", "mma.sync", "wgmma.mma_async", "dp4a", "shfl.sync.bfly"),
@@ -136,6 +141,7 @@ def test_ptx_programs_compile_to_assembly(programs):
             "ex2.approx",
             "atom.acq_rel",
             "L2::evict_first",
+            "ld.acquire.gpu",
         ),
     ):
         assert instruction in assembly

@@ -50,7 +50,7 @@ Measurements Measure(Session& session, const Inputs& inputs, const Arguments& ar
   result.compile_ms = first.compile_ms;
 
   RunContext& context = session.context();
-  for (int i = 0; i < arguments.warmup; ++i) context.Run(inputs.values);
+  for (int i = 0; i < arguments.warmup; ++i) context.Run(inputs.values, {.awaits_chains = true});
   const int64_t allocations = Allocations(session);
   result.run_ms.resize(arguments.runs);
   for (double& milliseconds : result.run_ms) {

@@ -21,6 +21,7 @@ class KernelFiles {
  private:
   std::map<const ocl::ProgramSource*, std::string> names_;
   std::map<std::string, std::string> contents_;
+  std::vector<std::function<ocl::ProgramSource()>> chain_programs_;
 };
 
 }  // namespace onnxcl::cli

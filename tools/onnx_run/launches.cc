@@ -77,6 +77,8 @@ Json StepJson(const LaunchReport& step) {
 Json TotalsJson(const RunReport& report, const ocl::Device* device) {
   const auto statistics = device != nullptr ? device->statistics() : ocl::DeviceStatistics();
   return Json::object({{"launches", report.launches},
+                       {"chained_launches", report.chained_launches},
+                       {"chains", report.chains},
                        {"host_nodes", report.host_nodes},
                        {"waits", report.waits},
                        {"programs_built", statistics.programs_built},
@@ -89,6 +91,8 @@ Json TotalsJson(const RunReport& report, const ocl::Device* device) {
 
 void PrintTotals(const RunReport& report) {
   Print("launches: ", report.launches, ", host nodes: ", report.host_nodes);
+  if (report.chains > 0)
+    Print("chains: ", report.chains, ", of ", report.chained_launches, " launches");
   Print("arena: ", FormatBytes(report.arena_bytes), " (lower bound ",
         FormatBytes(report.arena_lower_bound_bytes), ")");
   Print("device memory: ", FormatBytes(report.device_bytes), ", of which weights ",

@@ -7,6 +7,7 @@
 
 #include "include/gemm/locate_rows.cl"
 #include "include/gemm/sums.cl"
+#include "intrinsics/scalar.cl"
 
 // The direction in which an operand's elements are neighbours in memory.
 #define ALONG_CHANNELS 0
@@ -74,7 +75,9 @@ INLINE void seek_left(PARAMETERS, Row own_rows[M0], int batch, int first_row, in
   EACH(i, M0) {
 #if ROWS_FROM == INDIRECT
     // Not from own_rows, which would each hold a register between taps.
-    const int offset = table[min(tap.OFFSET + first_row + (int)i, TAPS * rows - 1)];
+    int entry = tap.OFFSET + first_row + (int)i;
+    KEEP_SCALAR(entry);
+    const int offset = table[min(entry, TAPS * rows - 1)];
     const bool inside = offset >= 0;
 #else
     int offset;
@@ -85,6 +88,7 @@ INLINE void seek_left(PARAMETERS, Row own_rows[M0], int batch, int first_row, in
 #else
     runs[i] = inside ? matrix + offset : padding;
 #endif
+    KEEP_SCALAR(runs[i]);
   }
 }
 

@@ -70,7 +70,7 @@ INLINE void store_inside(PARAMETERS, SUM_V vector, int batch, int row, int colum
 }
 
 INLINE void store_sums(PARAMETERS, Sums sums, int batch, int first_row, int first_column) {
-#if UNROLLS_STORES
+#if UNROLLS_STORES || IN_CHAIN
   EACH_VECTOR(i, v) {
     store_inside(ARGUMENTS, sums[i][v], batch, first_row + (int)i, first_column + (int)v * WIDTH);
   }

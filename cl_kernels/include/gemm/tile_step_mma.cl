@@ -8,7 +8,10 @@
 // To load four matrices of 8 rows by one chunk, lane l names row l % 8 of matrix l / 8, and gets
 // word t of row g of each.
 //
-// Defines:   WIDTH is 8
+// With B_IS_TURNED, for halves and wgmma, b's tile lies as a row-major matrix does: in blocks of 64
+// columns, with a row of 8 chunks for each of the step's 64 channels.
+//
+// Defines:   B_IS_TURNED; WIDTH is 8
 
 #define ROWS (TILE_M / WARPS_M / 8)
 #define COLUMNS (TILE_N / WARPS_N / 32)
@@ -18,10 +21,18 @@
 #define COLUMN_OF(j) (FIRST_COLUMN(j) + LANE % 4 * 8)
 // A lane's results are pairs 8 apart. Loading B's columns in this order makes them 8 neighbours.
 #define COLUMN_IN_TILE_ROW(r) (((r) & ~31) + (r) % 8 / 2 * 8 + (r) % 32 / 8 * 2 + (r) % 2)
+// A turned tile cannot be loaded so, and its results go through local memory.
+#define TURNED_COLUMN_OF(j, e) (FIRST_COLUMN(j) + (e) / 2 * 8 + LANE % 4 * 2 + (e) % 2)
 
 // The rows that a lane names for loading: one block of A, or two of B.
-#define A_ROW(lane, block, k) SWIZZLED(FIRST_ROW(block) + (lane) % 16, (k) + (lane) / 16, CHUNKS)
+#define A_ROW(lane, block, k) \
+  SWIZZLED(shift + FIRST_ROW(block) + (lane) % 16, (k) + (lane) / 16, CHUNKS)
 #define B_ROW(lane, j, pair, k) \
   SWIZZLED(FIRST_COLUMN(j) + (pair)*16 + (lane) / 16 * 8 + (lane) % 8, (k) + (lane) / 8 % 2, CHUNKS)
 
 #include "intrinsics/multiply_tiles.cl"
+
+INLINE void multiply_tiles(SUM sums[ROWS][COLUMNS][WIDTH], __local const uint4* a_tile,
+                           __local const uint4* b_tile) {
+  multiply_shifted_tiles(sums, a_tile, 0, b_tile);
+}

@@ -63,6 +63,11 @@ void EmitOnTensorCores(const EmitContext& context, const Site& site, const Choic
   kernel.Define("DEPTH", RoundUp(depth, 16).hint());
   kernel.Define("VALUE_DEPTH", RoundUp(columns, 16).hint());
   kernel.Define("FILLS_VALUE_DEPTH", columns.IsMultipleOf(16) ? 1 : 0);
+  const Dim keys = site.inputs[2].shape.end()[-2];
+  const int step = choice["keys"];
+  const bool has_short_tail =
+      keys.is_constant() && keys > step && step > 16 && (keys - 1) % step < 16;
+  kernel.Define("HAS_SHORT_TAIL", has_short_tail ? 1 : 0);
   kernel.Int("depth_chunks", CeilDiv(depth, 8));
   LaunchFused(context, site, kernel, choice, 16 * choice["warps"], 2);
 }

@@ -88,7 +88,8 @@ int64_t LocalBytes(const EmitContext& context, const Sizes& sizes, const Choice&
 }
 
 bool CountsSplits(const EmitContext& context) {
-  return context.policy().driver.groups_are_coherent || HasDeviceWideFences(context);
+  return context.policy().driver.groups_are_coherent ||
+         HasDeviceWideFences(context.options, context.target);
 }
 
 Choice Defaults(const EmitContext& context, const Site& site, const std::string& variant) {

@@ -8,6 +8,9 @@ namespace onnxcl::ops {
 
 namespace {
 
+// Fewer would be mostly a ragged end.
+constexpr int64_t kFewestVectors = 4;
+
 // The axis that is contiguous in a large operand, if the output's `inner` axes are not.
 Axes TransposedAxis(const Formula& formula, const Operand& output, const Axes& inner) {
   for (const ir::ExprNode* part : ir::PostOrder(formula.expr)) {
@@ -23,6 +26,22 @@ Axes TransposedAxis(const Formula& formula, const Operand& output, const Axes& i
   return {};
 }
 
+// The output's axes in the order of the work. Where lanes are all the parallelism that there is, a
+// short last axis, such as an image's channels, changes places with a long one before it.
+Axes WalkOrder(const EmitContext& context, const Formula& formula, const Operand& output) {
+  Axes order = planner::MemoryOrder(output);
+  if (context.policy().coalesces_loads || RunsOnce(context, output)) return order;
+  const Axes inner = InnermostRun(formula, &output, output.shape, order);
+  const Dim length = Product(planner::Pick(output.shape, inner));
+  if (inner.size() == order.size() || context.VectorWidth(length, Bits(output.dtype)) > 1)
+    return order;
+  const auto before = order.end() - std::ssize(inner) - 1;
+  if (output.shape[*before].nominal() >= kFewestVectors * context.policy().most_lanes) {
+    std::rotate(before, before + 1, order.end());
+  }
+  return order;
+}
+
 }  // namespace
 
 void EmitMap(const EmitContext& context, const Formula& formula, const Operand& output,
@@ -32,7 +51,7 @@ void EmitMap(const EmitContext& context, const Formula& formula, const Operand& 
     copied = planner::Broadcasted(formula.inputs[formula.expr->index], output.shape);
     if (TryPackOnce(context, *copied, output, variant)) return;
   }
-  Axes outer = planner::MemoryOrder(output);
+  Axes outer = WalkOrder(context, formula, output);
   const Axes inner = InnermostRun(formula, &output, output.shape, outer);
   const Dim length = Product(planner::Pick(output.shape, inner));
   const bool runs_once = RunsOnce(context, output);

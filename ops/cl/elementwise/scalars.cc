@@ -16,10 +16,7 @@ constexpr size_t kMostFormulaParts = 32;
 constexpr size_t kMostInputs = 4;
 
 bool OnlyReads(const ir::Expr& formula) {
-  return std::ranges::none_of(ir::PostOrder(formula), [](const ir::ExprNode* part) {
-    return part->op == ExprOp::kFetch || part->op == ExprOp::kCoordinate ||
-           part->op == ExprOp::kCheck;
-  });
+  return !ir::UsesPositions(formula) && !ir::Contains(formula, ExprOp::kCheck);
 }
 
 ir::Value BeforeViews(ir::Value value) {

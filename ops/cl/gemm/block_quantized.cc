@@ -114,7 +114,8 @@ Choice Preferred(const EmitContext& context, const Gemm& gemm) {
   std::vector<Choice> wishes;
   if (PrefersFewRows(context, gemm)) wishes.push_back({kFewRowsGemm.name});
   if (wishes.empty() && context.policy().gemm.tiled == Use::kByDefault) {
-    if (const std::optional<Choice> best = BestTiledChoice(context, gemm)) wishes.push_back(*best);
+    if (const std::optional<Estimate> best = BestTiledChoice(context, gemm))
+      wishes.push_back(best->choice);
     if (gemm.numerics.is_tf32() && HasTensorCores(context)) {
       wishes.push_back({VariantName(TileForm::kMma)});
     }

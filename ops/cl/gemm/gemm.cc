@@ -9,6 +9,7 @@
 #include "ops/cl/gemm/default_blocks.h"
 #include "ops/cl/gemm/few_rows.h"
 #include "ops/cl/gemm/fold_taps.h"
+#include "ops/cl/gemm/halo.h"
 #include "ops/cl/gemm/left_image.h"
 #include "ops/cl/gemm/native.h"
 #include "ops/cl/gemm/tile_choice.h"
@@ -25,7 +26,7 @@ const GemmVariant* const kVariants[] = {
     &kNativeFloatGemm, &kNativeQuantizedGemm, &kIndirectFloatGemm, &kIndirectQuantizedGemm,
     &kDirectFloatGemm, &kDirectQuantizedGemm, &kArmFloatGemm,      &kArmQuantizedGemm,
     &kReshapedGemm,    &kMatvecGemm,          &kTiledFmaGemm,      &kTiledMmaGemm,
-    &kTiledWgmmaGemm,  &kWinogradGemm,        &kFewRowsGemm};
+    &kTiledWgmmaGemm,  &kWinogradGemm,        &kFewRowsGemm,       &kHaloGemm};
 
 const GemmVariant* FindVariant(const std::string& name) {
   const auto* found =
@@ -42,7 +43,12 @@ std::optional<Choice> Specialized(const EmitContext& context, const Gemm& gemm) 
   if (PrefersWinograd(context, gemm)) {
     if (auto choice = kWinogradGemm.complete(context, gemm, {})) return choice;
   }
-  if (context.policy().gemm.tiled == Use::kByDefault) return BestTiledChoice(context, gemm);
+  if (context.policy().gemm.tiled == Use::kByDefault) {
+    const std::optional<Estimate> tiled = BestTiledChoice(context, gemm);
+    if (!tiled) return std::nullopt;
+    const std::optional<Estimate> halo = BestHaloChoice(context, gemm);
+    return halo && halo->time < tiled->time ? halo->choice : tiled->choice;
+  }
   if (PrefersArmMatrix(context, gemm)) {
     const GemmVariant& variant = IsQuantized(gemm) ? kArmQuantizedGemm : kArmFloatGemm;
     return variant.complete(context, gemm, {});

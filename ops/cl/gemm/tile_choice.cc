@@ -56,7 +56,8 @@ bool IsWorthRanking(TileForm form, const EmitContext& context, const Gemm& gemm)
 
 // Work-groups of one launch can pass data only where memory is known to be coherent.
 bool MaySplit(const EmitContext& context) {
-  return context.policy().driver.groups_are_coherent || HasDeviceWideFences(context);
+  return context.policy().driver.groups_are_coherent ||
+         HasDeviceWideFences(context.options, context.target);
 }
 
 // In nanoseconds, without the launch itself. tools/tile_costs/fit.py has the same formula, for
@@ -104,11 +105,6 @@ bool Agrees(const Choice& choice, const Choice& given) {
   });
 }
 
-struct Estimate {
-  Choice choice;
-  int64_t time;
-};
-
 // Every legal tile and split, quickest first.
 std::vector<Estimate> Rank(TileForm form, const EmitContext& context, const Gemm& gemm) {
   std::vector<Estimate> estimates;
@@ -116,8 +112,7 @@ std::vector<Estimate> Rank(TileForm form, const EmitContext& context, const Gemm
   const Sizes sizes(form, gemm);
   for (const Tile& tile : context.policy().gemm.tile_table.tiles) {
     const int threads = tile.warps_m * tile.warps_n * kWarpSize;
-    const int64_t bytes = int64_t{16} * tile.stages * (tile.m + tile.n) * tile.chunks;
-    if (tile.form != form || !FitsLocalMemory(context, bytes) ||
+    if (tile.form != form || !FitsLocalMemory(context, tile.local_bytes()) ||
         context.GroupSize(threads) < threads)
       continue;
     // Floats are rounded in local memory first, which only large tiles make up for.
@@ -178,14 +173,14 @@ std::vector<Choice> TiledCandidates(TileForm form, const EmitContext& context, c
   return choices;
 }
 
-std::optional<Choice> BestTiledChoice(const EmitContext& context, const Gemm& gemm) {
+std::optional<Estimate> BestTiledChoice(const EmitContext& context, const Gemm& gemm) {
   std::optional<Estimate> best;
   for (const TileForm form : {kFma, kMma, kWgmma}) {
     if (!IsWorthRanking(form, context, gemm)) continue;
     const std::vector<Estimate> ranked = Rank(form, context, gemm);
     if (!ranked.empty() && (!best || ranked.front().time < best->time)) best = ranked.front();
   }
-  return best ? std::optional(best->choice) : std::nullopt;
+  return best;
 }
 
 }  // namespace onnxcl::ops

@@ -7,6 +7,12 @@ namespace onnxcl::ops {
 // The work-items that gemm/tiled.cl lays a part of a tile over, whatever the subgroup's width.
 inline constexpr int kWarpSize = 32;
 
+struct Estimate {
+  Choice choice;
+  // In the units of TileCost, without the launch itself.
+  int64_t time;
+};
+
 // Whether a kernel may declare that much.
 bool FitsLocalMemory(const EmitContext& context, int64_t bytes);
 // The width of an element in the tiles. Halves that are multiplied as floats widen on the way in.
@@ -17,6 +23,6 @@ std::optional<Choice> CompleteTiled(TileForm form, const EmitContext& context, c
                                     const Choice& given);
 std::vector<Choice> TiledCandidates(TileForm form, const EmitContext& context, const Gemm& gemm);
 // The tiled variant and tile expected to be quickest, if any can do the problem.
-std::optional<Choice> BestTiledChoice(const EmitContext& context, const Gemm& gemm);
+std::optional<Estimate> BestTiledChoice(const EmitContext& context, const Gemm& gemm);
 
 }  // namespace onnxcl::ops

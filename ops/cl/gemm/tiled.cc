@@ -22,6 +22,9 @@ constexpr int64_t kFewWeightChunks = 1024;
 // Half a cache line.
 constexpr int64_t kShortRunChunks = 4;
 constexpr int kNarrowTile = 32;
+// Of one work-item. So many do not fit a chain's registers, and are slow to pass through local
+// memory.
+constexpr int kManySums = 64;
 // One pass over the banks of local memory.
 constexpr int kTileAlignment = 128;
 
@@ -71,20 +74,36 @@ int StoreWidth(TileForm form, const Gemm& gemm, const Choice& choice, bool has_l
   return form != TileForm::kFma || has_eights ? 8 : 4;
 }
 
-// Plain arithmetic reads b with its columns contiguous; tensor cores read it with K contiguous.
-void AddWeights(const EmitContext& context, Kernel& kernel, const Gemm& gemm, TileForm form) {
-  const int batch_rank = gemm.batch_rank;
-  const int rank = gemm.b.rank();
-  const bool has_taps = rank - batch_rank > 2;
-  Axes order = planner::AxisRange(0, rank);
-  if (form != TileForm::kFma) std::rotate(order.begin() + batch_rank, order.end() - 1, order.end());
-  const Operand b = form == TileForm::kFma && TileBits(form, gemm) < 32
-                        ? InWords(context, gemm)
-                        : InChunks(context, planner::Transposed(gemm.b, order),
-                                   form == TileForm::kFma ? rank - 2 : rank - 1, batch_rank,
-                                   has_taps, PieceBits(form, gemm));
-  AddRightOperand(kernel, b, batch_rank);
-  kernel.Int("b_pitch", b.strides[form == TileForm::kFma ? rank - 2 : batch_rank]);
+int GroupSizeOf(const Tile& tile) { return kWarpSize * tile.warps_m * tile.warps_n; }
+int SumsOfItem(const Tile& tile) { return tile.m * tile.n / GroupSizeOf(tile); }
+
+// Whether the sums fit where the stages were.
+bool CanStageResults(const Tile& tile) {
+  return int64_t{4} * tile.m * (tile.n + 4) <= tile.local_bytes();
+}
+
+// See include/gemm/tile_results.cl.
+int UnrolledResults(const Gemm& gemm, const Tile& tile, int width, bool turns) {
+  const bool is_long =
+      std::ranges::any_of(ir::PostOrder(gemm.epilogue.expr), [](const ir::ExprNode* part) {
+        return part->op >= ir::ExprOp::kExp && part->op <= ir::ExprOp::kErf;
+      });
+  if (is_long && SumsOfItem(tile) > width && SumsOfItem(tile) < kManySums && CanStageResults(tile))
+    return 1;
+  return turns ? 4 : 0;
+}
+
+// Whether wgmma reads a row-major b as it is, which spares a copy in each run.
+bool TurnsRight(const Gemm& gemm, const Tile& tile) {
+  return tile.form == TileForm::kWgmma && gemm.b.dtype == DType::kFloat16 && !gemm.b.is_constant &&
+         !gemm.window && CanStageResults(tile) && tile.chunks == 8 && tile.n % 64 == 0 &&
+         gemm.columns().IsMultipleOf(8) && planner::IsAlignedAlong(gemm.b, gemm.b.rank() - 1, 8);
+}
+
+void AddTurnedRight(Kernel& kernel, const Gemm& gemm) {
+  AddRightOperand(kernel, gemm.b, gemm.batch_rank);
+  kernel.Int("b_pitch", gemm.b.strides.end()[-2]);
+  kernel.Int("channels", gemm.channels());
 }
 
 void AddLevels(Kernel& kernel, const BlockWeights& weights) {
@@ -125,6 +144,45 @@ constexpr GemmVariant Variant(const char* name) {
 
 }  // namespace
 
+void AddTileWeights(const EmitContext& context, Kernel& kernel, const Gemm& gemm, TileForm form) {
+  const int batch_rank = gemm.batch_rank;
+  const int rank = gemm.b.rank();
+  const bool has_taps = rank - batch_rank > 2;
+  Axes order = planner::AxisRange(0, rank);
+  if (form != TileForm::kFma) std::rotate(order.begin() + batch_rank, order.end() - 1, order.end());
+  const Operand b = form == TileForm::kFma && TileBits(form, gemm) < 32
+                        ? InWords(context, gemm)
+                        : InChunks(context, planner::Transposed(gemm.b, order),
+                                   form == TileForm::kFma ? rank - 2 : rank - 1, batch_rank,
+                                   has_taps, PieceBits(form, gemm));
+  AddRightOperand(kernel, b, batch_rank);
+  kernel.Int("b_pitch", b.strides[form == TileForm::kFma ? rank - 2 : batch_rank]);
+}
+
+void DefineTile(const EmitContext& context, Kernel& kernel, const Tile& tile,
+                const TileElements& elements) {
+  kernel.Define("FORM", static_cast<int>(tile.form));
+  kernel.Define("TILE_M", tile.m);
+  kernel.Define("TILE_N", tile.n);
+  kernel.Define("WARPS_M", tile.warps_m);
+  kernel.Define("WARPS_N", tile.warps_n);
+  kernel.Define("CHUNKS", tile.chunks);
+  kernel.Define("STAGES", tile.stages);
+  kernel.Define("ELEMENT_BYTES", elements.bits / 8);
+  kernel.Define("WIDTH", elements.width);
+  kernel.Define("B_IS_TURNED", elements.b_is_turned ? 1 : 0);
+  kernel.Define("TILE_ALIGNMENT", tile.form == TileForm::kWgmma
+                                      ? EnableWgmma(context, kernel, kTileAlignment)
+                                      : kTileAlignment);
+  const auto& chains = context.policy().chains;
+  const bool suits_chains =
+      chains && SumsOfItem(tile) < kManySums && tile.local_bytes() <= chains->local_bytes;
+  kernel.set_outgrows_chains(!suits_chains);
+  // Kernels with different limits cannot be built together, and a chain has its own.
+  if (suits_chains && tile.m * tile.n <= kSmallTileSums) return;
+  LimitRegisters(context, kernel, GroupSizeOf(tile), tile.resident);
+}
+
 void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choice choice,
                const BlockWeights* levels) {
   const Operand a =
@@ -138,34 +196,38 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
   const int width = StoreWidth(form, gemm, choice, levels != nullptr);
   Kernel kernel =
       GemmKernel(context, "gemm/tiled", gemm, a, choice["indirect"] != 0, width, shares_program);
-  kernel.Define("WIDTH", width);
   kernel.Define("HAS_LEVELS", levels != nullptr ? 1 : 0);
-  levels != nullptr ? AddLevels(kernel, *levels) : AddWeights(context, kernel, gemm, form);
-  kernel.Define("FORM", static_cast<int>(form));
   const int tile_bits = TileBits(form, gemm);
-  kernel.Define("ELEMENT_BYTES", tile_bits / 8);
   const bool widens = Widens(form, gemm);
+  const Tile tile = {form,
+                     choice["m"],
+                     choice["n"],
+                     choice["warps_m"],
+                     choice["warps_n"],
+                     choice["chunks"],
+                     widens ? 2 : choice["stages"],
+                     choice["resident"]};
+  const bool turns = levels == nullptr && TurnsRight(gemm, tile);
+  if (levels != nullptr) {
+    AddLevels(kernel, *levels);
+  } else {
+    turns ? AddTurnedRight(kernel, gemm) : AddTileWeights(context, kernel, gemm, form);
+    if (!gemm.padding) kernel.ReadsEarly("b");
+  }
+  DefineTile(context, kernel, tile, {tile_bits, width, turns});
   kernel.Define("WIDENS", widens ? 1 : 0);
   kernel.Define("PIECE_CHUNKS", widens ? PieceBits(form, gemm) / 64 : 1);
-  kernel.Define("TILE_M", choice["m"]);
-  kernel.Define("TILE_N", choice["n"]);
-  kernel.Define("WARPS_M", choice["warps_m"]);
-  kernel.Define("WARPS_N", choice["warps_n"]);
-  kernel.Define("CHUNKS", choice["chunks"]);
-  kernel.Define("STAGES", widens ? 2 : choice["stages"]);
+  kernel.Define("UNROLLED_RESULTS", UnrolledResults(gemm, tile, width, turns));
   // Columns past the edge may be stored where they repeat the last vector's.
   const bool stores_repeats = shares_program && levels == nullptr && !widens;
   kernel.Define("HAS_RAGGED_COLUMNS",
                 stores_repeats || gemm.columns().IsMultipleOf(choice["n"]) ? 0 : 1);
-  const bool is_wgmma = form == TileForm::kWgmma;
-  kernel.Define("MULTIPLIES_IN_FLIGHT", is_wgmma && choice["stages"] > 3 ? 1 : 0);
-  kernel.Define("TILE_ALIGNMENT",
-                is_wgmma ? EnableWgmma(context, kernel, kTileAlignment) : kTileAlignment);
+  kernel.Define("MULTIPLIES_IN_FLIGHT", form == TileForm::kWgmma && choice["stages"] > 3 ? 1 : 0);
   if (form == TileForm::kFma) {
     kernel.Define("UNROLLED_CHUNKS", choice["unroll"]);
     kernel.Define("USES_HALF_ARITHMETIC", tile_bits == 16 ? 1 : 0);
   } else {
-    DefineTensorCoreTypes(kernel, a.dtype, levels != nullptr ? a.dtype : gemm.b.dtype);
+    DefineTensorCoreTypes(kernel, a.dtype, levels != nullptr ? a.dtype : gemm.b.dtype, turns);
   }
   if (tile_bits == 8 && (form == TileForm::kFma || !gemm.b_zero.expr.empty())) {
     DefineWholeDot(context, kernel, gemm);
@@ -205,9 +267,7 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
                                         gemm.sum_type(), {tiles, splits, choice["m"], choice["n"]})
                                   : Operand{.dtype = gemm.sum_type()});
   }
-  const int threads = kWarpSize * choice["warps_m"] * choice["warps_n"];
-  LimitRegisters(context, kernel, threads, choice["resident"]);
-  kernel.Launch(choice, tiles * splits, threads);
+  kernel.Launch(choice, tiles * splits, GroupSizeOf(tile));
 }
 
 const GemmVariant kTiledFmaGemm = Variant<TileForm::kFma>("tiled_fma");

@@ -30,6 +30,7 @@ extern const GemmVariant kMatvecGemm;
 extern const GemmVariant kTiledFmaGemm;
 extern const GemmVariant kTiledMmaGemm;
 extern const GemmVariant kTiledWgmmaGemm;
+extern const GemmVariant kHaloGemm;
 extern const GemmVariant kWinogradGemm;
 
 }  // namespace onnxcl::ops

@@ -7,11 +7,11 @@ namespace {
 
 bool AllowsPtx(const PlanOptions& options) { return !options.probe || options.probe("nvidia_ptx"); }
 
+}  // namespace
+
 bool UsesPtx(const PlanOptions& options, const Target& target) {
   return target.policy.driver.builds_ptx && AllowsPtx(options);
 }
-
-}  // namespace
 
 bool UsesPtx(const EmitContext& context) { return UsesPtx(context.options, context.target); }
 
@@ -26,7 +26,9 @@ void EnablePtx(const PlanOptions& options, const Target& target, CodeEnvironment
   code.register_limit_option = "-cl-nv-maxrregcount=";
 }
 
-bool HasDeviceWideFences(const EmitContext& context) { return UsesPtx(context); }
+bool HasDeviceWideFences(const PlanOptions& options, const Target& target) {
+  return UsesPtx(options, target);
+}
 
 bool HasWarpShuffles(const EmitContext& context) { return UsesPtx(context); }
 

@@ -6,11 +6,12 @@
 namespace onnxcl::ops {
 
 // Whether the device builds inline PTX, and that passed its probe. If not, software forms run.
+bool UsesPtx(const PlanOptions& options, const Target& target);
 bool UsesPtx(const EmitContext& context);
 // Sets up the plan's kernels for it, if so.
 void EnablePtx(const PlanOptions& options, const Target& target, CodeEnvironment& code);
 // Whether the work-groups of one launch can pass data by PTX's fences and uncached accesses.
-bool HasDeviceWideFences(const EmitContext& context);
+bool HasDeviceWideFences(const PlanOptions& options, const Target& target);
 // Whether intrinsics/shuffle.cl works without any extension.
 bool HasWarpShuffles(const EmitContext& context);
 // Whether a kernel may declare that much, which is more than the target reports.

@@ -35,7 +35,7 @@ bool AllowsWgmma(const EmitContext& context) {
          (context.policy().warp_group_tensor_cores && context.Works("nvidia_wgmma"));
 }
 
-void DefineTensorCoreTypes(Kernel& kernel, DType a, DType b) {
+void DefineTensorCoreTypes(Kernel& kernel, DType a, DType b, bool b_is_turned) {
   const auto quoted = [](const auto&... parts) { return absl::StrCat("\"", parts..., "\""); };
   const bool is_float = IsFloat(a);
   const char* sum = is_float ? "f32" : "s32";
@@ -44,9 +44,9 @@ void DefineTensorCoreTypes(Kernel& kernel, DType a, DType b) {
   kernel.Define("MMA_SHAPE", quoted("m16n8k", depth));
   kernel.Define("MMA_TYPES", quoted(sum, ".", PtxType(a), ".", PtxType(b), ".", sum));
   kernel.Define("WGMMA_TYPES", quoted("k", depth, ".", sum, ".", PtxType(a), ".", PtxType(b)));
-  // Accumulate; do not negate floats, nor transpose halves.
-  kernel.Define("WGMMA_OPTIONS",
-                quoted(", 1", is_float ? ", 1, 1" : "", a == DType::kFloat16 ? ", 0, 0" : ""));
+  // Accumulate; do not negate floats; which halves to transpose.
+  const char* transposes = b_is_turned ? ", 0, 1" : a == DType::kFloat16 ? ", 0, 0" : "";
+  kernel.Define("WGMMA_OPTIONS", quoted(", 1", is_float ? ", 1, 1" : "", transposes));
 }
 
 int EnableWgmma(const EmitContext& context, Kernel& kernel, int otherwise) {

@@ -14,7 +14,7 @@ bool AllowsWgmma(const EmitContext& context);
 
 // Defines the spellings of the instructions in nvidia/mma.cl and nvidia/tile_step_wgmma.cl for
 // these operands. float32 operands are multiplied as tf32.
-void DefineTensorCoreTypes(Kernel& kernel, DType a, DType b);
+void DefineTensorCoreTypes(Kernel& kernel, DType a, DType b, bool b_is_turned = false);
 
 // Makes a kernel's wgmma instructions real where the device has them. Gives the alignment, in
 // bytes, that its tiles then need, or else `otherwise`.

@@ -147,7 +147,7 @@ std::optional<Choice> CompleteSpread(const EmitContext& context, const Layer& la
                                      const Choice& given) {
   if (layer.dtype != DType::kFloat32 || !layer.units.is_constant()) return std::nullopt;
   // Where groups wait for each other, their registers hide the loading of weights.
-  const bool has_fences = HasDeviceWideFences(context);
+  const bool has_fences = HasDeviceWideFences(context.options, context.target);
   const int held_weights = has_fences ? 64 : 16;
   const int64_t units = layer.units.hint();
   const int64_t lane_vectors = held_weights / 4 / layer.gates;

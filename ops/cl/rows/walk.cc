@@ -33,6 +33,7 @@ constexpr int64_t kAssumedRows = 256;
 // With fewer steps than this for each compute unit, a row needs more work-items to keep the device
 // busy, so each takes fewer steps.
 constexpr int64_t kBusySteps = 4096;
+constexpr int64_t kBusyRows = 8;
 constexpr int64_t kStepsEachIfIdle = 2;
 constexpr int64_t kStepsEachIfBusy = 8;
 // The smaller group has cheaper barriers, and serves wherever it can hold a row.
@@ -53,16 +54,22 @@ Walk PlanWalk(const EmitContext& context, const RowSource& source, bool vectoriz
   if (vectorize && source.formula.expr.dtype() != DType::kBool) {
     const Axes run = InnermostRun(source.formula, nullptr, source.domain,
                                   walk.along_row ? walk.reduced : walk.kept);
-    walk.width = context.VectorWidth(Product(Pick(source.domain, run)), 32);
+    const auto is_half = [](const Operand& x) { return x.dtype == DType::kFloat16; };
+    const bool widens = context.policy().wide_half_rows && walk.along_row &&
+                        std::ranges::any_of(source.formula.inputs, is_half);
+    walk.width = context.VectorWidth(Product(Pick(source.domain, run)), widens ? 16 : 32);
   }
   if (!context.policy().items_cooperate) return walk;
 
   const int64_t length = SizeOr(walk.length, kAssumedLength);
   const int64_t steps = walk.along_row ? (length + walk.width - 1) / walk.width : length;
   const int64_t rows = SizeOr(walk.rows, kAssumedRows) / (walk.along_row ? 1 : walk.width);
-  const int64_t steps_each = rows * steps < kBusySteps * context.target.limits.compute_units
-                                 ? kStepsEachIfIdle
-                                 : kStepsEachIfBusy;
+  const int64_t units = context.target.limits.compute_units;
+  const bool takes_warps =
+      context.policy().wide_half_rows && walk.width == 8 && rows >= kBusyRows * units;
+  const int64_t steps_each = rows * steps >= kBusySteps * units ? kStepsEachIfBusy
+                             : takes_warps                      ? 2 * kStepsEachIfIdle
+                                                                : kStepsEachIfIdle;
   const auto wanted =
       static_cast<int64_t>(std::bit_ceil<uint64_t>((steps + steps_each - 1) / steps_each));
   walk.group_size =

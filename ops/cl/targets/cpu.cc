@@ -21,8 +21,10 @@ BlockRule BlocksFor(const BlockProblem& problem, const ocl::DeviceInfo& limits) 
     blocks = {8, columns == 1 ? 1 : columns <= 4 ? 4 : 8, 1};
   } else if (columns == 24) {
     blocks = {4, 24, 1};
-  } else if (limits.native_float_width >= 16 && columns % 32 == 0) {
-    blocks.n0 = 32;
+  } else if (limits.native_float_width >= 16) {
+    // Wide blocks are quicker by more than the quarter that they may waste.
+    const bool fills_wide = 4 * RoundUp(columns, 32).hint() <= 5 * RoundUp(columns, 16).hint();
+    blocks = fills_wide ? Blocks{6, 32, 1} : Blocks{7, 16, 1};
   }
   // As few blocks as before, but evenly filled.
   const Dim rows = std::max<int64_t>(problem.rows, 1);
@@ -51,7 +53,7 @@ GemmPolicy Products() {
   return gemm;
 }
 
-TargetPolicy Policy(const ocl::DeviceInfo& /*limits*/) {
+TargetPolicy Policy(const ocl::DeviceInfo& limits) {
   TargetPolicy policy;
   policy.subgroup_width = 1;
   policy.items_cooperate = false;
@@ -65,8 +67,19 @@ TargetPolicy Policy(const ocl::DeviceInfo& /*limits*/) {
   policy.image_reads = Use::kNever;
   policy.split_attention.groups_per_unit = 2;
   policy.gemm = Products();
-  policy.driver = {
-      .kernels_limit_group_size = false, .groups_are_coherent = true, .unrolls_stores = false};
+  // PoCL hands its first thread several groups at once, so there are more groups than threads.
+  policy.chains = {.groups = 4 * int64_t{limits.compute_units},
+                   .local_bytes = 64 << 10,
+                   .most_items = INT32_MAX,
+                   .most_work = 250'000'000,
+                   .least_part_work = 200'000,
+                   .fewest_group_parts = 16};
+  const bool is_pocl = limits.platform == "Portable Computing Language";
+  policy.driver = {.kernels_limit_group_size = false,
+                   .groups_are_coherent = true,
+                   .unrolls_stores = false,
+                   .groups_are_threads = is_pocl,
+                   .intrinsics_folder = is_pocl ? "pocl" : nullptr};
   return policy;
 }
 

@@ -28,11 +28,24 @@ TargetPolicy Policy(const ocl::DeviceInfo& limits) {
   TargetPolicy policy = DesktopGpuPolicy();
   policy.group_size = 128;
   policy.packs_numbers = true;
+  policy.wide_half_rows = true;
   policy.excitation_group_size = 1024;
   policy.most_excitation_elements = 360 << 10;
   policy.tensor_cores = capability >= kAmpere;
   policy.warp_group_tensor_cores = capability == kHopper;
   policy.unreported_local_memory_bytes = LocalKilobytes(capability) << 10;
+  if (capability == kHopper) {
+    // In a chain, its three layers are quicker apart.
+    policy.fused_excitation = Use::kIfTuned;
+    policy.chains = {.groups = limits.compute_units,
+                     .group_size = 512,
+                     .local_bytes = 200 << 10,
+                     .lockstep_items = policy.subgroup_width,
+                     .fewest_launches = 6,
+                     .most_items = int64_t{1536} * limits.compute_units,
+                     .most_work = 2'000'000'000,
+                     .least_part_work = 50'000};
+  }
   policy.gemm.small_tiles_share_programs = true;
   policy.gemm.winograd_takes_halves = !policy.tensor_cores;
   // The compiler fits a kernel's registers to its required size; the driver's figure is advice.

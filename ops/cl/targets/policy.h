@@ -9,6 +9,7 @@
 #include "runtime/base/dim.h"
 #include "runtime/base/dtype.h"
 #include "runtime/cl/device_info.h"
+#include "runtime/planner/plan.h"
 
 // All that operators know about a kind of device. The defaults suit an unknown mobile GPU.
 namespace onnxcl::ops {
@@ -145,6 +146,8 @@ struct DriverQuirks {
   // If false, loops over a block's results stay loops, which build sooner but index private memory.
   bool unrolls_stores = true;
   bool builds_ptx = false;
+  // Work-groups are run by the system's threads, and kernels have Clang's atomic built-ins.
+  bool groups_are_threads = false;
   // A folder of cl_kernels whose files replace their namesakes in intrinsics/.
   const char* intrinsics_folder = nullptr;
 };
@@ -167,6 +170,8 @@ struct TargetPolicy {
   // The lanes for a short row that is longer than this but has no whole number of vectors.
   int short_row_lanes = 1;
 
+  // Rows of halves are read eight at a time, which takes twice the registers of four.
+  bool wide_half_rows = false;
   // A long row is cut into parts of at least this many steps, to repay a second launch.
   int64_t shortest_row_part = 16;
   // A window's work-item walks along a row of pixels, instead of taking a small block.
@@ -194,6 +199,7 @@ struct TargetPolicy {
   int64_t most_excitation_elements = 64 << 10;
   // Activations are read through an image over their buffer.
   Use image_reads = Use::kIfTuned;
+  std::optional<planner::ChainLimits> chains;
   GemmPolicy gemm;
   FewRowsPolicy few_rows;
   SplitAttentionPolicy split_attention;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 
 namespace onnxcl::ops {
@@ -35,6 +36,8 @@ struct Tile {
   // Work-groups that a compute unit should hold at once, which limits their registers.
   int resident;
   TileCost cost;
+
+  int64_t local_bytes() const { return int64_t{16} * stages * (m + n) * chunks; }
 };
 
 struct TileTable {

@@ -61,10 +61,7 @@ bool TapsTileOutput(const Site& site, const ir::ConvOp& op) {
       return false;
     }
   }
-  // Coordinates would no longer match the axes.
-  const ir::Expr epilogue = Formula::Epilogue(site).expr;
-  return !ir::Contains(epilogue, ir::ExprOp::kCoordinate) &&
-         !ir::Contains(epilogue, ir::ExprOp::kFetch);
+  return !ir::UsesPositions(Formula::Epilogue(site).expr);
 }
 
 // One product then stores each result in its place: every spatial axis becomes [pixel, tap].

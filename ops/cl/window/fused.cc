@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/cl/gemm/fold_taps.h"
 #include "ops/cl/gemm/gemm.h"
 #include "ops/cl/window/window.h"
 
@@ -20,18 +21,16 @@ bool IsGlobalSum(const ir::Node& node) {
 
 bool IsFormulaOfWholeTensors(const ir::Node& node) {
   const auto* map = node.As<ir::MapOp>();
-  return map != nullptr && !ir::Contains(map->expr, ir::ExprOp::kFetch) &&
-         !ir::Contains(map->expr, ir::ExprOp::kCoordinate);
+  return map != nullptr && !ir::UsesPositions(map->expr);
 }
 
 // One whose input may be copied anyway, to fold its taps into its few channels.
 bool ConvolvesImage(const ir::Node& node) {
-  constexpr int64_t kMostChannels = 4;
   const auto* conv = node.As<ir::ConvOp>();
   if (conv == nullptr || conv->transposed || conv->groups != 1 || node.empty()) return false;
   const ir::Node& image = *node.inputs[0];
   const bool is_float = image.dtype == DType::kFloat32 || image.dtype == DType::kFloat16;
-  return is_float && conv->window.size.back() > 1 && image.shape[1].nominal() <= kMostChannels;
+  return is_float && conv->window.size.back() > 1 && image.shape[1].nominal() <= kMostImageChannels;
 }
 
 // A formula of whole tensors and of a value for each channel that a run computes.

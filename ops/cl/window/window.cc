@@ -97,7 +97,13 @@ void EmitWindow(const EmitContext& context, WindowProblem problem) {
   const Dim lines = LinesOf(problem);
   const Dim row_blocks = CeilDiv(out.back(), choice["pixels"]);
   kernel.Divisor("row_blocks", row_blocks);
-  if (walks_pixels) return kernel.Launch(choice, lines * row_blocks, 1);
+  if (walks_pixels) {
+    // Larger windows and ragged vectors would take too long to build.
+    constexpr int64_t kMostTaps = 25;
+    const bool is_short = access.whole && ElementCount(problem.window.size) <= kMostTaps;
+    kernel.Define("NEIGHBOURS", is_short ? 4 : 1);
+    return kernel.Launch(choice, lines * row_blocks, 1);
+  }
 
   const Dim vectors = CeilDiv(out[1], choice["width"]);
   const int group = choice["group"];

@@ -25,6 +25,7 @@ class State:
         count = api.onnxcl_state_pair_count(handle)
         pairs = (api.onnxcl_state_get_pair(handle, i).contents for i in range(count))
         self._pairs = {input_names[pair.input]: output_names[pair.output] for pair in pairs}
+        # Stands for the pairs where they are compared in every run.
         self._pairs_key = sys.intern(repr(self._pairs))
 
     @property

@@ -11,4 +11,8 @@ namespace onnxcl::ops {
 std::unordered_set<const ir::ExprNode*> TwoUlpDivisions(const ir::Expr& root,
                                                         bool is_stored_as_half);
 
+// The float32 error functions that are only added to 1, as in GELU, which hides a small one's
+// error.
+std::unordered_set<const ir::ExprNode*> CoarseErfs(const ir::Expr& root);
+
 }  // namespace onnxcl::ops

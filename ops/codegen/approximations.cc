@@ -1,4 +1,4 @@
-#include "ops/codegen/two_ulp_division.h"
+#include "ops/codegen/approximations.h"
 
 #include <algorithm>
 
@@ -42,6 +42,19 @@ std::unordered_set<const ExprNode*> TwoUlpDivisions(const ir::Expr& root, bool i
     for (const ir::Expr& operand : node->operands) needed_exactly.insert(operand.get());
   }
   return allowed;
+}
+
+std::unordered_set<const ExprNode*> CoarseErfs(const ir::Expr& root) {
+  std::unordered_set<const ExprNode*> coarse;
+  const auto is_one = [](const ir::Expr& x) { return ir::ConstantValue(x) == 1; };
+  for (const ExprNode* node : ir::PostOrder(root)) {
+    if (node->op == ExprOp::kErf && node->dtype == DType::kFloat32 && node != root.get()) {
+      coarse.insert(node);
+    }
+    if (node->op == ExprOp::kAdd && std::ranges::any_of(node->operands, is_one)) continue;
+    for (const ir::Expr& operand : node->operands) coarse.erase(operand.get());
+  }
+  return coarse;
 }
 
 }  // namespace onnxcl::ops

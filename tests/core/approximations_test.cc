@@ -1,4 +1,4 @@
-#include "ops/codegen/two_ulp_division.h"
+#include "ops/codegen/approximations.h"
 
 #include <gtest/gtest.h>
 
@@ -24,6 +24,15 @@ TEST(TwoUlpDivisionTest, WhatIsStoredRoundedOrCancelledStaysExact) {
   EXPECT_FALSE(MayBeTwoUlpOff(ir::Floor(quotient), true));
   EXPECT_FALSE(MayBeTwoUlpOff(quotient - 1, true));
   EXPECT_FALSE(MayBeTwoUlpOff(ir::Tanh(quotient) * ir::Round(quotient), true));
+}
+
+TEST(CoarseErfTest, OnlyWhereNothingSeesTheErfItself) {
+  const Expr erf = ir::Apply(ir::ExprOp::kErf, {X()});
+  EXPECT_EQ(CoarseErfs(X() * (erf + 1)).size(), 1);
+  EXPECT_TRUE(CoarseErfs(erf).empty());
+  EXPECT_TRUE(CoarseErfs(erf + 1e-3).empty());
+  EXPECT_TRUE(CoarseErfs((erf + 1) * erf).empty());
+  EXPECT_TRUE(CoarseErfs(erf * (erf + 1)).empty());
 }
 
 }  // namespace
