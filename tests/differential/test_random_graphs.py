@@ -10,7 +10,7 @@ import pytest
 from random_graphs import write_graph
 from sketch import Sketch
 
-# Those that rewrite the graph; tests/models/test_chains.py has the other.
+# Those that rewrite the graph; tests/kernels/test_chains.py has the other.
 PASSES = [
     "append",
     "share",
