@@ -74,7 +74,9 @@ std::string PlayedSource(const Settings& settings, std::string source) {
 }
 
 std::string PlayedOptions(const Settings& settings, const std::string& options) {
-  const bool is_newer = std::regex_search(options, std::regex("-cl-std=CL[23]"));
+  // Made once: threads that compile a std::regex race on the locale's cache.
+  static const std::regex newer("-cl-std=CL[23]");
+  const bool is_newer = std::regex_search(options, newer);
   return options + (settings.integer_dot_product && is_newer ? " -DSHIM_OPENCL_C_2" : "");
 }
 
