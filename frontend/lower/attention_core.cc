@@ -48,6 +48,13 @@ Expr AttentionBuilder::ReadBroadcast(Value operand) const {
   operand = builder_.ToRank(operand, 4);
   ONNXCL_REQUIRE(operand->shape[1] == 1 || operand->shape[1] == q_->shape[1], "a mask or bias of ",
                  FormatShape(operand->shape), " does not fit ", q_->shape[1].actual(), " heads");
+  for (const auto& [axis, wanted] :
+       {std::pair(0, q_->shape[0]), {2, q_->shape[2]}, {3, k_->shape[2]}}) {
+    const Dim extent = operand->shape[axis];
+    ONNXCL_REQUIRE(Same(extent, 1) || extent == wanted || extent == 1, "a mask or bias of ",
+                   FormatShape(operand->shape), " does not fit queries of ", FormatShape(q_->shape),
+                   " and keys of ", FormatShape(k_->shape));
+  }
   return Read(Grouped(operand));
 }
 

@@ -71,6 +71,16 @@ def test_size_limit_holds_outside_compiled_graphs(onnx_run, tmp_path, name):
     assert "limit of 1000" in message
 
 
+@pytest.mark.parametrize("mask", ["2,5", "3,4", "2,3,4"])
+def test_attention_mask_of_another_size(onnx_run, tmp_path, mask):
+    header = '<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]>'
+    graph = f"""g (float[2,4,8] x, float[8,24] w, float[24] bias, int32[{mask}] mask)
+      => (float[] y) {{ y = com.microsoft.Attention<num_heads=2>(x, w, bias, mask) }}"""
+    onnx.save(onnx.parser.parse_model(header + graph), tmp_path / "model.onnx")
+    result = onnx_run(tmp_path / "model.onnx", "--device", "reference", status=2)
+    assert "does not fit queries of" in result.stderr
+
+
 def test_rank_limit_holds_for_an_input_that_is_an_output(onnx_run, tmp_path):
     graph = "(float[1,2,3] x) => (float[1,2,3] x) {}"
     assert "input 'x': rank 3 is over the limit of 2" in refusal_of(
