@@ -69,19 +69,24 @@ class OnnxRun:
 
     def time_model(self, name: str, precision: str) -> dict[str, float]:
         folder = self._exported(name)
-        values, output = self._bench(folder, precision, self.runs, self.profiles is not None)
+        report, output = self._bench(folder, precision, self.runs, self.profiles is not None)
+        values = {name: report[name] for name in KEPT_FIELDS if name in report}
         (expected,) = model_folder.read_tensors(folder, "output").values()
         bound = REL_L2_BOUNDS[precision]
         return {**values, "rel_l2": relative_l2(output, expected), "rel_l2_bound": bound}
 
     def time_matmul(self, product: workloads.MatMul) -> dict[str, float]:
         folder = product.folder(self.work)
-        values, output = self._bench(folder, product.precision, min(self.runs, MATMUL_RUNS), True)
-        error = relative_l2(output[workloads.CHECKED_ROWS], np.load(folder / "checked_rows.npy"))
+        report, output = self._bench(folder, product.precision, min(self.runs, MATMUL_RUNS), True)
+        launches = [x for x in report["profile"] if x["nodes"][0]["op"].startswith("MatMul")]
+        operations = 2 * product.size**3
+        if sum(launch["flops"] for launch in launches) < operations:
+            raise RuntimeError("the plan computes only the checked rows")
+        milliseconds = sum(launch["time_ms"] for launch in launches)
         return {
-            "kernel_ms": values["kernel_ms"],
-            "tera_ops": 2 * product.size**3 / values["kernel_ms"] / 1e9,
-            "rel_l2": error,
+            "kernel_ms": milliseconds,
+            "tera_ops": operations / milliseconds / 1e9,
+            "rel_l2": relative_l2(output, np.load(folder / "checked_rows.npy")),
             "rel_l2_bound": 0.0
             if product.precision == "int8"
             else REL_L2_BOUNDS[product.precision],
@@ -115,7 +120,7 @@ class OnnxRun:
 
     def _bench(
         self, folder: Path, precision: str, runs: int, profile: bool
-    ) -> tuple[dict[str, float], NDArray[Any]]:
+    ) -> tuple[dict[str, Any], NDArray[Any]]:
         command = [self.program, "bench", *self._model_arguments(folder), "--no-transfer", "--json"]
         command += [f"--runs={runs}", f"--warmup={max(1, runs // 5)}"]
         if precision != "int8":
@@ -128,8 +133,7 @@ class OnnxRun:
         if self.profiles is not None:
             self.profiles.mkdir(parents=True, exist_ok=True)
             (self.profiles / f"{folder.name}.{precision}.json").write_text(text)
-        report = json.loads(text)
-        return {name: report[name] for name in KEPT_FIELDS if name in report}, output
+        return json.loads(text), output
 
     def _peak_bytes(self, folder: Path) -> int:
         command = [self.program, *self._model_arguments(folder)]

@@ -34,7 +34,8 @@ class MatMul:
 
     def folder(self, work: Path) -> Path:
         return (
-            work / f"matmul-{self.size}-{self.precision}-{'weight' if self.constant_b else 'input'}"
+            work
+            / f"product-{self.size}-{self.precision}-{'weight' if self.constant_b else 'input'}"
         )
 
     def operands(self) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -62,7 +63,7 @@ def prepare(work: Path, models: Sequence[str], products: Sequence[MatMul]) -> No
 def write_one_node(work: Path) -> Path:
     folder = work / "one-node"
     ones = np.ones(16, dtype=np.float32)
-    _write_single_op(folder, "Relu", {"x": ones}, {}, ones)
+    _write_model(folder, [helper.make_node("Relu", ["x"], ["y"])], {"x": ones}, {}, ones)
     return folder
 
 
@@ -86,14 +87,21 @@ def _write_matmul(product: MatMul, folder: Path) -> None:
     a, b = product.operands()
     is_integer = product.precision == "int8"
     inputs, weights = ({"a": a}, {"b": b}) if product.constant_b else ({"a": a, "b": b}, {})
-    like = np.empty(a.shape, np.int32) if is_integer else a
-    _write_single_op(folder, "MatMulInteger" if is_integer else "MatMul", inputs, weights, like)
+    rows = np.arange(product.size)[CHECKED_ROWS]
+    # Reading the whole product back would leave the GPU idle for so long that the next launch
+    # starts late, which the peers' launches do not.
+    nodes = [
+        helper.make_node("MatMulInteger" if is_integer else "MatMul", ["a", "b"], ["product"]),
+        helper.make_node("Gather", ["product", "rows"], ["y"]),
+    ]
+    like = a[rows].astype(np.int32) if is_integer else a[rows]
+    _write_model(folder, nodes, inputs, {**weights, "rows": rows}, like)
     np.save(folder / "checked_rows.npy", a[CHECKED_ROWS].astype(np.float64) @ b.astype(np.float64))
 
 
-def _write_single_op(
+def _write_model(
     folder: Path,
-    op_type: str,
+    nodes: Sequence[onnx.NodeProto],
     inputs: model_folder.Feeds,
     weights: model_folder.Feeds,
     output_like: NDArray[Any],
@@ -103,8 +111,8 @@ def _write_single_op(
         return helper.make_tensor_value_info(name, element_type, array.shape)
 
     graph = helper.make_graph(
-        [helper.make_node(op_type, [*inputs, *weights], ["y"])],
-        op_type,
+        nodes,
+        nodes[0].op_type,
         [declare(name, array) for name, array in inputs.items()],
         [declare("y", output_like)],
         [numpy_helper.from_array(array, name) for name, array in weights.items()],
