@@ -1,6 +1,6 @@
 // A product of few rows, whose time goes into reading `b` once.
 //
-// Defines:   SUM_RUN (a vector of K0), KEEPS_LANES, HAS_TAIL
+// Defines:   SUM_RUN (a vector of K0), KEEPS_LANES, HAS_TAIL, UNROLLED_STEPS
 // Also:      those of include/gemm/right.cl and include/gemm/slices.cl
 
 #include "include/gemm/right.cl"
@@ -65,6 +65,12 @@ INLINE void multiply_step(PARAMETERS, Run runs[M0], Right right, int last_column
 }
 #endif
 
+INLINE void ending(ENDING_PARAMETERS, Sums sums, int batch, int first_row, int first_column) {
+  BIND_ENDING;
+  store_sums(ARGUMENTS, sums, batch, first_row, first_column);
+}
+#define CALL_ENDING(function) function(ENDING_ARGUMENTS, sums, batch, first_row, column_block* N0)
+
 KERNEL {
   BIND_ARGUMENTS;
   DECLARE_SHARE;
@@ -85,7 +91,7 @@ KERNEL {
 
   int k = slice * K0;
   // Several loads in flight hide the memory's latency.
-  UNROLL_BY(4) for (; k + K0 <= channels; k += SLICES * K0) {
+  UNROLL_BY(UNROLLED_STEPS) for (; k + K0 <= channels; k += SLICES * K0) {
     multiply_step(ARGUMENTS, runs, right, last_column, k, K0, partials);
   }
 #if HAS_TAIL
@@ -98,5 +104,6 @@ KERNEL {
   settle(partials, sums);
 #endif
   ADD_SLICES(sums);
-  if (stores) store_sums(ARGUMENTS, sums, batch, first_row, column_block * N0);
+  if (!stores) return;
+  CALL_ENDING(ending);
 }

@@ -8,12 +8,13 @@
 //
 // Defines:   B_STORED, STAGES, MULTIPLIES_IN_FLIGHT, TILE_ALIGNMENT, A_CACHE, B_CACHE,
 //            HAS_RAGGED_COLUMNS, HAS_PADDING_VALUE, SPLITS_DEPTH, WHOLE_STEPS, HAS_LEVELS,
-//            UNROLLED_RESULTS (0 stores sums straight from their registers); WIDENS (halves become
-//            floats in the tiles, of which there are two stages), PIECE_CHUNKS (filled by one copy:
-//            2 for eight halves, else 1)
+//            SPLITS_TAIL (the first tiles are not split), UNROLLED_RESULTS (0 stores sums straight
+//            from their registers), HOLDS_PIECES (copies pass through registers, into two stages),
+//            WIDENS (and halves become floats), PIECE_CHUNKS (filled by one copy: 2 for eight
+//            halves, else 1)
 // Arguments: b, b_pitch, depth_chunks, split_steps, tap_chunks/, row_tiles/, column_tiles/; with
 //            HAS_PADDING_VALUE padding; with SPLITS_DEPTH splits/, counters, partials; with
-//            B_IS_TURNED channels
+//            SPLITS_TAIL whole_tiles; with B_IS_TURNED channels
 // Hooks:     b_batch
 // Also:      those of include/gemm/tile.cl; with HAS_LEVELS those of include/gemm/tile_levels.cl,
 //            instead of B_STORED, b, b_pitch and b_batch
@@ -29,6 +30,8 @@
 #define B_PASSES (TILE_N / ROWS_PER_PASS)
 #define PIECES (A_PASSES + (HAS_LEVELS ? 0 : B_PASSES))
 #define STAGE_CHUNKS ((TILE_M + TILE_N) * CHUNKS)
+// The compiler would then work out each address again at every step, unless it is opaque.
+#define IS_SHORT_OF_REGISTERS (HOLDS_PIECES || (FORM == FORM_FMA && TILE_M * TILE_N >= 128 * 64))
 #define AHEAD (STAGES - 1 - MULTIPLIES_IN_FLIGHT)
 
 #if HAS_LEVELS
@@ -41,11 +44,11 @@
 #include "include/gemm/tile_results.cl"
 #endif
 
-// Halves wait in registers while the step before theirs is multiplied.
-#if WIDENS
+// Pieces wait in registers while the step before theirs is multiplied.
+#if HOLDS_PIECES
 #define COPY_PIECE(piece, cache, to, source, offset, valid) \
-  from->halves[piece] =                                     \
-      PIECE_CHUNKS == 2                                     \
+  from->held[piece] =                                       \
+      PIECE_CHUNKS == 2 || !WIDENS                          \
           ? LOAD_CHUNK(source, offset, valid)               \
           : (uint4)((valid) ? *(__global const uint2*)((source) + (offset)) : (uint2)0, 0, 0)
 #else
@@ -64,8 +67,8 @@ typedef struct {
   int own_columns[B_PASSES];
 #endif
   uint padding_word;
-#if WIDENS
-  uint4 halves[PIECES];
+#if HOLDS_PIECES
+  uint4 held[PIECES];
   uint first_a_chunk;
   uint first_b_chunk;
 #endif
@@ -80,10 +83,9 @@ INLINE void find_sources(PARAMETERS, Sources* from, int batch, int first_row, in
   const int row = first_row + OWN_ROW;
   UNROLL for (int i = 0; i < A_PASSES; ++i) {
     from->own_rows[i] = locate_row(ARGUMENTS, min(row + i * ROWS_PER_PASS, rows - 1));
-    if (WIDENS) from->own_rows[i].OFFSET = opaque(from->own_rows[i].OFFSET);
+    if (IS_SHORT_OF_REGISTERS) from->own_rows[i].OFFSET = opaque(from->own_rows[i].OFFSET);
   }
-#if WIDENS
-  // Short of registers, the compiler would work all this out again at every step.
+#if HOLDS_PIECES
   from->first_a_chunk = opaque(SWIZZLED(OWN_ROW, OWN_CHUNK, CHUNKS));
   from->first_b_chunk = opaque(TILE_M * CHUNKS + STAGGERED(THREAD * PIECE_CHUNKS));
 #endif
@@ -117,7 +119,8 @@ INLINE void copy_a(PARAMETERS, Sources* from, int step, __local uint4* stage) {
   const int index = ROWS_FROM == DENSE || ROWS_FROM == STRIDED ? 0 : QUOTIENT(chunk, tap_chunks);
   const Tap tap = locate_tap(ARGUMENTS, index);
   __global const A_STORED* channel = from->matrix + (chunk - index * tap_chunks) * PER_CHUNK;
-  __local uint4* mine = stage + SWIZZLED(OWN_ROW, OWN_CHUNK, CHUNKS);
+  const uint first = SWIZZLED(OWN_ROW, OWN_CHUNK, CHUNKS);
+  __local uint4* mine = stage + (IS_SHORT_OF_REGISTERS ? opaque(first) : first);
   UNROLL for (int i = 0; i < A_PASSES; ++i) {
     int offset;
     const bool inside = locate_run(ARGUMENTS, from->own_rows[i], tap, &offset);
@@ -160,15 +163,19 @@ INLINE void copy_tiles(PARAMETERS, Sources* from, int step, __local uint4* stage
   copy_b(ARGUMENTS, from, step, stage);
 }
 
-#if WIDENS
+#if HOLDS_PIECES
 // Stores the pieces that copy_tiles gave this work-item.
-INLINE void widen_tiles(const Sources* from, __local uint4* stage) {
+INLINE void put_pieces(const Sources* from, __local uint4* stage) {
   UNROLL for (int i = 0; i < PIECES; ++i) {
-    const float8 piece = from_half8(as_ushort8(from->halves[i]));
     const uint first = i < A_PASSES ? from->first_a_chunk : from->first_b_chunk;
     const int pass = (i < A_PASSES ? i : i - A_PASSES) * PASS_CHUNKS;
+#if WIDENS
+    const float8 piece = from_half8(as_ushort8(from->held[i]));
     (stage + first)[pass] = as_uint4(piece.lo);
     if (PIECE_CHUNKS == 2) (stage + (first ^ 1))[pass] = as_uint4(piece.hi);
+#else
+    (stage + first)[pass] = from->held[i];
+#endif
   }
 }
 #endif
@@ -210,11 +217,42 @@ INLINE bool gather_splits(PARAMETERS, SUM sums[ROWS][COLUMNS][WIDTH], int tile, 
 #define ROW_AT(i) min((int)(row_tile * TILE_M + ROW_OF(i)), rows - 1)
 #define COLUMN_AT(j) clamp_column(ARGUMENTS, column_tile* TILE_N + COLUMN_OF(j))
 
+INLINE void ending(ENDING_PARAMETERS, SUM sums[ROWS][COLUMNS][WIDTH], __local uint4* stages,
+                   int batch, int row_tile, int column_tile) {
+  BIND_ENDING;
+#if UNROLLED_RESULTS
+  store_results(ARGUMENTS, sums, (__local SUM*)stages, batch, row_tile * TILE_M,
+                column_tile * TILE_N);
+#elif HAS_BIAS_RESIDUAL_CLAMP && !HAS_RAGGED_COLUMNS
+  // One branch for all vectors lets their loads overlap.
+  SUM_V results[ROWS][COLUMNS];
+  FOR_EACH_VECTOR results[i][j] = (SUM_V)(JOIN(GATHER, WIDTH)(sums[i][j]));
+  if (has_bias) FOR_EACH_VECTOR results[i][j] += load_bias(ROW_AT(i), COLUMN_AT(j), WIDTH, 0);
+  if (has_residual)
+    FOR_EACH_VECTOR results[i][j] += load_residual(ROW_AT(i), COLUMN_AT(j), WIDTH, 0);
+  FOR_EACH_VECTOR store(ROW_AT(i), COLUMN_AT(j), results[i][j], WIDTH);
+#else
+  FOR_EACH_VECTOR {
+    if (HAS_RAGGED_COLUMNS && column_tile * TILE_N + COLUMN_OF(j) >= columns) continue;
+    const int row = ROW_AT(i);
+    const int column = COLUMN_AT(j);
+    STORE_SUMS(batch, row, column, (SUM_V)(JOIN(GATHER, WIDTH)(sums[i][j])));
+  }
+#endif
+}
+#define CALL_ENDING(function) function(ENDING_ARGUMENTS, sums, stages, batch, row_tile, column_tile)
+
 KERNEL {
   BIND_ARGUMENTS;
   __local uint4 stages[STAGES * STAGE_CHUNKS] __attribute__((aligned(TILE_ALIGNMENT)));
   int batch = get_group_id(0);
-#if SPLITS_DEPTH
+#if SPLITS_TAIL
+  const bool is_split = batch >= whole_tiles;
+  int tile = max(batch - whole_tiles, 0);
+  TAKE_DIGIT(split, tile, splits);
+  batch = min(batch, whole_tiles) + tile;
+#elif SPLITS_DEPTH
+  const bool is_split = splits > 1;
   TAKE_DIGIT(split, batch, splits);
   const int tile = batch;
 #else
@@ -226,7 +264,11 @@ KERNEL {
   find_sources(ARGUMENTS, &from, batch, row_tile * TILE_M, column_tile * TILE_N);
 
   const int first_step = split * split_steps;
-  const int steps = min(split_steps, (depth_chunks + CHUNKS - 1) / CHUNKS - first_step);
+  int steps = (depth_chunks + CHUNKS - 1) / CHUNKS - first_step;
+#if SPLITS_TAIL
+  if (is_split)
+#endif
+    steps = min(steps, split_steps);
 #if IN_CHAIN
   NO_UNROLL for (int step = 0; step < min(AHEAD, steps); ++step) {
     copy_b(ARGUMENTS, &from, first_step + step, stages + step * STAGE_CHUNKS);
@@ -253,8 +295,8 @@ KERNEL {
 #if HAS_LEVELS
     expand_levels(stages + ready + TILE_M * CHUNKS);
 #endif
-#if WIDENS
-    widen_tiles(&from, stages + ready);
+#if HOLDS_PIECES
+    put_pieces(&from, stages + ready);
 #endif
     PUBLISH_TILES(stages + ready);
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -290,17 +332,7 @@ KERNEL {
 #endif
 
 #if SPLITS_DEPTH
-  if (splits > 1 && !gather_splits(ARGUMENTS, sums, tile, split, (__local int*)stages)) return;
+  if (is_split && !gather_splits(ARGUMENTS, sums, tile, split, (__local int*)stages)) return;
 #endif
-#if UNROLLED_RESULTS
-  store_results(ARGUMENTS, sums, (__local SUM*)stages, batch, row_tile * TILE_M,
-                column_tile * TILE_N);
-#else
-  FOR_EACH_VECTOR {
-    if (HAS_RAGGED_COLUMNS && column_tile * TILE_N + COLUMN_OF(j) >= columns) continue;
-    const int row = ROW_AT(i);
-    const int column = COLUMN_AT(j);
-    STORE_SUMS(batch, row, column, (SUM_V)(JOIN(GATHER, WIDTH)(sums[i][j])));
-  }
-#endif
+  CALL_ENDING(ending);
 }

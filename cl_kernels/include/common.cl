@@ -7,8 +7,13 @@
 // AWAIT_INPUTS, it may start while earlier launches still run: until that line it must not return,
 // nor touch any global memory but that of Kernel::ReadsEarly.
 //
-// Defines:   KERNEL, BIND_ARGUMENTS, PARAMETERS, ARGUMENTS, GROUP_SIZE, IN_CHAIN; USES_DOUBLE,
-//            USES_HALF, USES_HALF_ARITHMETIC, USES_BYTES, USES_BIT_CODED_TYPES, USES_ERF
+// A template may leave its epilogue to `ending(ENDING_PARAMETERS, ...) { BIND_ENDING; ... }`, and
+// call that last through a macro CALL_ENDING of its own. Nothing else may then use what came from
+// Kernel::ForEnding, since the kernel may be built with other kernels' endings.
+//
+// Defines:   KERNEL, BIND_ARGUMENTS, PARAMETERS, ARGUMENTS, GROUP_SIZE, IN_CHAIN; BIND_ENDING,
+//            ENDING_PARAMETERS, ENDING_ARGUMENTS; USES_DOUBLE, USES_HALF, USES_HALF_ARITHMETIC,
+//            USES_BYTES, USES_BIT_CODED_TYPES, USES_ERF
 
 #if USES_DOUBLE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

@@ -2,7 +2,7 @@
 // work-group holds several. With ALONG_ROW, vectors and neighbouring work-items run along a row;
 // otherwise they run across neighbouring rows, whichever is contiguous in memory.
 //
-// Defines:   T, IS_FLOAT32, WIDTH, LANES, ALONG_ROW
+// Defines:   T, IS_FLOAT32, WIDTH, LANES, ALONG_ROW, HAS_FEW_STEPS
 // Arguments: rows, length
 // Hooks:     load(row, at) with ALONG_ROW, else load(at, row)
 // Also:      those of include/subgroup.cl
@@ -58,6 +58,13 @@
   }
 #define SCRATCH_SIZE (LANES == 1 ? 1 : GROUP_SIZE)
 
+// Unrolling is for long rows, and takes as long to build as all the rest.
+#if HAS_FEW_STEPS
+#define STEP_LOOP NO_UNROLL
+#else
+#define STEP_LOOP
+#endif
+
 // Combines `term`, which may use `at`, over this work-item's share of [begin, end). Going in blocks
 // keeps the rounding of long sums small.
 #define ACCUMULATE(total, op, identity, begin, end, term)                             \
@@ -65,7 +72,7 @@
   for (int block = (begin) + LANE * STEP_WIDTH; block < (end); block += 128 * STEP) { \
     T_V partial = (T_V)(identity);                                                    \
     const int block_end = min(block + 128 * STEP, end);                               \
-    for (int at = block; at < block_end; at += STEP) {                                \
+    STEP_LOOP for (int at = block; at < block_end; at += STEP) {                      \
       const T_V next = term;                                                          \
       partial = op(partial, next);                                                    \
     }                                                                                 \

@@ -8,6 +8,7 @@
 // and_or(word, mask, bits) is word & mask | bits.
 // PREFETCH(pointer, count) says that `count` elements will soon be read.
 // read_once(pointer) loads a uint4 that need not stay in any cache.
+// MARK_PLACE(number) may keep the compiler from merging code with that at other numbers.
 
 #define opaque(word) (word)
 #define TWO_ULP_QUOTIENT(n, a, b) ((a) / (b))
@@ -18,3 +19,4 @@
 #define and_or(word, mask, bits) (((word) & (mask)) | (bits))
 #define PREFETCH(pointer, count)
 #define read_once(pointer) (*(pointer))
+#define MARK_PLACE(number)

@@ -69,3 +69,5 @@ INLINE uint4 read_once(__global const uint4* pointer) {
                : "l"((ulong)pointer), "l"(policy));
   return (uint4)(x, y, z, w);
 }
+
+#define MARK_PLACE(number) asm volatile("/* " #number " */")

@@ -40,6 +40,9 @@
 #elif TILE_N == 128
 #define OPERANDS SIXTY "%60, %61, %62, %63}, %64, %65"
 #define SUMS(i) SUMS_64(i, 0)
+#elif TILE_N == 160
+#define OPERANDS SIXTY TEN(6) "%70, %71, %72, %73, %74, %75, %76, %77, %78, %79}, %80, %81"
+#define SUMS(i) SUMS_64(i, 0), SUMS_16(i, 4)
 #elif TILE_N == 192
 #define OPERANDS NINETY "%90, %91, %92, %93, %94, %95}, %96, %97"
 #define SUMS(i) SUMS_64(i, 0), SUMS_32(i, 4)

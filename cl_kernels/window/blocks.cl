@@ -9,6 +9,14 @@
 
 #include "include/window_block.cl"
 
+INLINE void ending(ENDING_PARAMETERS, SUM_V* sums, int image, int od, int oh, int ow, int channel) {
+  BIND_ENDING;
+#define STORE(p) \
+  if (p == 0 || ow + p < out_w) store(image, od, oh, ow + p, channel, sums[p], channels - channel)
+  REPEAT(PIXELS, STORE);
+}
+#define CALL_ENDING(function) function(ENDING_ARGUMENTS, sums, image, od, oh, ow, channel)
+
 KERNEL {
   BIND_ARGUMENTS;
 #if TILED
@@ -32,7 +40,5 @@ KERNEL {
   const int ow = block * PIXELS;
   SUM_V sums[PIXELS];
   combine_window(ARGUMENTS, image, od, oh, ow, channel, sums);
-#define STORE(p) \
-  if (p == 0 || ow + p < out_w) store(image, od, oh, ow + p, channel, sums[p], channels - channel)
-  REPEAT(PIXELS, STORE);
+  CALL_ENDING(ending);
 }

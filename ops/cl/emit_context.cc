@@ -59,10 +59,21 @@ int EmitContext::GroupSize(int64_t wanted) const {
   return static_cast<int>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(most, 1))));
 }
 
+bool EmitContext::SharesProgram(Dim items) const {
+  return items.is_constant() && items.hint() <= policy().most_items_in_shared_program;
+}
+
 void EmitContext::LaunchItems(Kernel& kernel, const Choice& choice, Dim items) const {
   const int size = GroupSize(policy().group_size);
   kernel.Int("items", items);
   kernel.Launch(choice, CeilDiv(items, size), size);
+}
+
+int EmitContext::LaneBits(DType dtype, Dim elements) const {
+  const bool is_small =
+      elements.is_constant() &&
+      elements.hint() <= policy().most_narrow_elements * target.limits.compute_units;
+  return is_small && dtype == DType::kFloat16 ? 32 : Bits(dtype);
 }
 
 int EmitContext::VectorWidth(Dim extent, int bits) const {

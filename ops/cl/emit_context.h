@@ -54,8 +54,12 @@ struct EmitContext {
   ir::Numerics Numerics() const;
   // The largest power of two up to `wanted` that the target allows as a work-group size.
   int GroupSize(int64_t wanted) const;
+  // See TargetPolicy::most_items_in_shared_program.
+  bool SharesProgram(Dim items) const;
   // Launches a kernel whose work-items are independent, and gives it their number as `items`.
   void LaunchItems(Kernel& kernel, const Choice& choice, Dim items) const;
+  // The `bits` for VectorWidth, in a launch that stores so many `elements`.
+  int LaneBits(DType dtype, Dim elements) const;
   // How many elements of `bits` each, out of `extent` neighbours, a work-item should take at once.
   int VectorWidth(Dim extent, int bits) const;
 };

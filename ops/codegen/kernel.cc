@@ -8,6 +8,7 @@
 #include "cl_kernels/templates.h"
 #include "ops/codegen/c_text.h"
 #include "ops/codegen/hook.h"
+#include "runtime/base/digest.h"
 #include "runtime/base/error.h"
 
 namespace onnxcl::ops {
@@ -55,6 +56,9 @@ Dim DistinctBytes(const Operand& operand) {
   return elements * Bits(operand.dtype) / 8;
 }
 
+// Two that meet by chance make their bundle fail, and are then built apart.
+int NumberFor(const string& text) { return std::stoi(Digest(text).substr(0, 7), nullptr, 16); }
+
 }  // namespace
 
 string TemplateText(const CodeEnvironment& environment, const string& file) {
@@ -73,7 +77,9 @@ Kernel::Kernel(CodeEnvironment& environment, planner::PlanBuilder& plan, string 
   Define("IN_CHAIN", 0);
 }
 
-void Kernel::Define(const string& name, const string& value) { defines_[name] = value; }
+void Kernel::Define(const string& name, const string& value) {
+  (name.starts_with("USES_") ? uses_ : part()).defines[name] = value;
+}
 void Kernel::Define(const string& name, int64_t value) { Define(name, StrCat(value)); }
 
 void Kernel::DefineType(const string& name, DType dtype, int width) {
@@ -96,8 +102,29 @@ void Kernel::NoteType(DType dtype) {
   if (!HasVectorAccess(dtype)) Define("USES_BIT_CODED_TYPES", 1);
 }
 
+void Kernel::ForEnding(const std::function<void()>& add) {
+  in_ending_ = true;
+  add();
+  in_ending_ = false;
+}
+
+string Kernel::NewName(const char* prefix) {
+  return StrCat(in_ending_ ? "e" : "", prefix, part().name_count++);
+}
+
+string Kernel::Part::DefinesText() const {
+  string text;
+  for (const auto& [name, value] : defines)
+    absl::StrAppend(&text, "#define ", name, " ", value, "\n");
+  return text;
+}
+
+void Kernel::AddParameter(const string& type, const string& name, const Argument& argument) {
+  signature_.Add(type, name, argument, in_ending_);
+}
+
 void Kernel::Value(const string& type, const string& name, Argument argument) {
-  signature_.Add(type, name, argument);
+  AddParameter(type, name, argument);
   parameters_.push_back(StrCat("const ", type, " ", name));
   arguments_.push_back(name);
 }
@@ -134,11 +161,11 @@ void Kernel::Buffer(const string& name, const Operand& operand, bool written) {
   const string pointer = StrCat(space, StorageType(operand.dtype), "*");
   parameters_.push_back(StrCat(pointer, " ", name));
   arguments_.push_back(name);
-  signature_.Add(pointer, name,
-                 {.kind = Argument::Kind::kBuffer,
-                  .value = packed ? 0 : operand.offset * (Bits(operand.dtype) / 8),
-                  .storage = operand.storage,
-                  .written = written && operand.storage >= 0});
+  AddParameter(pointer, name,
+               {.kind = Argument::Kind::kBuffer,
+                .value = packed ? 0 : operand.offset * (Bits(operand.dtype) / 8),
+                .storage = operand.storage,
+                .written = written && operand.storage >= 0});
   if (operand.storage >= 0) launch_.bytes_moved += DistinctBytes(operand);
   if (packed) Int(name + "_first", operand.offset);
 }
@@ -147,12 +174,12 @@ void Kernel::Input(const string& name, const Operand& operand) { Buffer(name, op
 void Kernel::Output(const string& name, const Operand& operand) { Buffer(name, operand, true); }
 
 void Kernel::Image(const string& name, const Operand& operand, int64_t width, int64_t height) {
-  signature_.Add("__read_only image2d_t", name,
-                 {.kind = Argument::Kind::kImage,
-                  .value = width,
-                  .storage = operand.storage,
-                  .image_dtype = operand.dtype,
-                  .image_height = height});
+  AddParameter("__read_only image2d_t", name,
+               {.kind = Argument::Kind::kImage,
+                .value = width,
+                .storage = operand.storage,
+                .image_dtype = operand.dtype,
+                .image_height = height});
   launch_.bytes_moved += DistinctBytes(operand);
 }
 
@@ -161,7 +188,7 @@ void Kernel::Texels(const string& name, const Operand& operand) {
   const string type = "__read_only image1d_buffer_t";
   parameters_.push_back(StrCat(type, " ", name));
   arguments_.push_back(name);
-  signature_.Add(
+  AddParameter(
       type, name,
       {.kind = Argument::Kind::kTexels, .storage = operand.storage, .image_dtype = operand.dtype});
   launch_.bytes_moved += DistinctBytes(operand);
@@ -178,16 +205,16 @@ string Kernel::FaultStatement() {
 }
 
 void Kernel::Load(const string& name, const Formula& formula, const Access& access) {
-  hooks_ += WriteHook(*this, name, formula, nullptr, access);
+  part().hooks += WriteHook(*this, name, formula, nullptr, access);
 }
 
 void Kernel::Store(const string& name, const Formula& formula, const Operand& output,
                    const Access& access) {
-  hooks_ += WriteHook(*this, name, formula, &output, access);
+  part().hooks += WriteHook(*this, name, formula, &output, access);
 }
 
 void Kernel::Offset(const string& name, const Operand& operand, const Axes& axes) {
-  hooks_ += WriteOffsetHook(*this, name, operand, axes);
+  part().hooks += WriteOffsetHook(*this, name, operand, axes);
 }
 
 void Kernel::Launch(const planner::Choice& choice, Dim groups, int64_t group_size) {
@@ -198,10 +225,14 @@ void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
                     std::array<int64_t, 3> local) {
   Define("GROUP_SIZE", local[0] * local[1] * local[2]);
   launch_.packs_numbers = environment_.packs_numbers;
-  const Signature::Text signature =
-      signature_.Write(environment_.most_parameter_bytes, environment_.has_anchors, launch_);
+  const std::optional<int> ending_number =
+      joins_family_ ? std::optional(NumberFor(ending_.DefinesText() + ending_.hooks +
+                                              absl::StrJoin(parameters_, ",")))
+                    : std::nullopt;
+  const Signature::Text signature = signature_.Write(
+      environment_.most_parameter_bytes, environment_.has_anchors, ending_number, launch_);
   string options = environment_.build_options;
-  if (defines_.contains("USES_OPENCL_C_2")) options += environment_.newest_language_option;
+  if (uses_.defines.contains("USES_OPENCL_C_2")) options += environment_.newest_language_option;
   string attribute =
       StrCat("__attribute__((reqd_work_group_size(", absl::StrJoin(local, ", "), ")))");
   // Else Intel's CPU runtime widens even this kernel across work-items, which can take a minute.
@@ -212,24 +243,31 @@ void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
     absl::StrAppend(&options, " ", environment_.register_limit_option, register_limit_);
   }
   const string function = "run_" + absl::StrReplaceAll(name_, {{"/", "_"}});
+  const bool has_family = !signature.shared.empty();
+  const string family =
+      has_family
+          ? Digest(StrCat(function, attribute, body_.DefinesText(), body_.hooks, signature.shared))
+          : "";
+  Define("ENDING_PARAMETERS", has_family ? signature.parameters : "PARAMETERS");
+  Define("ENDING_ARGUMENTS", has_family ? signature.names : "ARGUMENTS");
+  Define("BIND_ENDING", has_family ? "BIND_ARGUMENTS" : "");
   Define("KERNEL",
          StrCat("__kernel ", attribute, " void ", function, "(", signature.parameters, ")"));
   Define("BIND_ARGUMENTS", signature.bindings);
   Define("PARAMETERS", absl::StrJoin(parameters_, ", "));
   Define("ARGUMENTS", absl::StrJoin(arguments_, ", "));
-  string text;
-  for (const auto& [name, value] : defines_)
-    absl::StrAppend(&text, "#define ", name, " ", value, "\n");
+  string text = uses_.DefinesText() + body_.DefinesText() + ending_.DefinesText();
+  const string hooks = body_.hooks + ending_.hooks;
 
-  auto& program = environment_.programs[text + hooks_];
+  auto& program = environment_.programs[text + hooks];
   if (program == nullptr) {
     std::set<string> included;
     AppendTemplate(environment_, "include/common.cl", included, text);
     for (const string& file : includes_) AppendTemplate(environment_, file, included, text);
-    text += hooks_;
+    text += hooks;
     AppendTemplate(environment_, name_ + ".cl", included, text);
-    program = std::make_shared<const ocl::ProgramSource>(
-        ocl::ProgramSource{function, text, options, edit_binary_});
+    program = std::make_shared<const ocl::ProgramSource>(ocl::ProgramSource{
+        function, text, options, edit_binary_, family, ending_number.value_or(0)});
   }
   launch_.program = program;
   launch_.groups = groups;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -91,6 +92,11 @@ class Kernel {
   // name(i): the operand's offset, in elements, at flat index i over `axes`.
   void Offset(const std::string& name, const Operand& operand, const Axes& axes);
 
+  // What `add` gives the kernel is for its template's function `ending` alone.
+  void ForEnding(const std::function<void()>& add);
+  // Kernels that differ only in that are then built as one; see ProgramSource::family.
+  void set_joins_family(bool joins) { joins_family_ = joins; }
+
   void set_flops(Dim flops) { launch_.flops = flops; }
   // Has an effect only where the environment has an option for it.
   void set_register_limit(int registers) { register_limit_ = registers; }
@@ -103,7 +109,7 @@ class Kernel {
               std::array<int64_t, 3> local);
 
   // For hooks: a name that no other argument has.
-  std::string NewName(const char* prefix) { return prefix + std::to_string(name_count_++); }
+  std::string NewName(const char* prefix);
   // For hooks: the statement that reports a bad index.
   std::string FaultStatement();
   void NoteType(DType dtype);
@@ -112,6 +118,18 @@ class Kernel {
   void Include(const std::string& file) { includes_.insert(file); }
 
  private:
+  // The ending's, or the rest.
+  struct Part {
+    std::map<std::string, std::string> defines;
+    std::string hooks;
+    int name_count = 0;
+
+    std::string DefinesText() const;
+  };
+
+  Part& part() { return in_ending_ ? ending_ : body_; }
+  void AddParameter(const std::string& type, const std::string& name,
+                    const planner::Argument& argument);
   void Value(const std::string& type, const std::string& name, planner::Argument argument);
   void Buffer(const std::string& name, const Operand& operand, bool written);
 
@@ -119,14 +137,17 @@ class Kernel {
   planner::PlanBuilder& plan_;
   std::string name_;
   planner::Launch launch_;
-  std::map<std::string, std::string> defines_;
+  Part body_;
+  Part ending_;
+  // The defines that bring in parts of include/common.cl.
+  Part uses_;
+  bool in_ending_ = false;
+  bool joins_family_ = false;
   std::set<std::string> includes_;
   Signature signature_;
   std::vector<std::string> parameters_;
   std::vector<std::string> arguments_;
   std::map<std::string, int> storages_;
-  std::string hooks_;
-  int name_count_ = 0;
   int register_limit_ = 0;
   bool reports_faults_ = false;
   std::string (*edit_binary_)(std::string) = nullptr;

@@ -15,10 +15,14 @@ using planner::Argument;
 using std::string;
 using Kind = Argument::Kind;
 
-constexpr int kNumberLanes = 16;
+constexpr int kNumberLanes = planner::kPackedNumbers;
 constexpr int kHandleBytes = 8;
 // OpenCL allows one argument for each 8 bytes of the limit, and never more than this.
 constexpr int64_t kMostArguments = 255;
+// What each kernel of a family has for its ending, once or twice. A buffer also takes a number.
+constexpr int kEndingBuffers = 6;
+constexpr int kEndingNumbers = 24;
+constexpr int kFamilyAnchors = 2;
 
 // Each costs a little in the launch and in the kernel, and only pays for several operands.
 int AnchorsFor(int64_t buffers) {
@@ -56,22 +60,44 @@ string LiteralOf(const string& type, const Argument& number) {
 
 class Signature::Writer {
  public:
-  Writer(Span<Parameter> parameters, bool packs_numbers, bool has_anchors, bool saves_room)
-      : packs_numbers_(packs_numbers) {
-    const auto is_buffer = [](const Parameter& p) { return p.argument.kind == Kind::kBuffer; };
-    anchors_ = has_anchors ? AnchorsFor(std::ranges::count_if(parameters, is_buffer)) : 0;
-    for (int i = 0; i < anchors_; ++i) Declare(StrCat("__global uchar* anchor", i), kHandleBytes);
+  enum class Form { kUsual, kOfFamily, kSparing };
+
+  Writer(Span<Parameter> parameters, bool packs_numbers, int anchors, Form form)
+      : packs_numbers_(packs_numbers), anchors_(anchors), form_(form) {
+    for (int i = 0; i < anchors_; ++i)
+      Declare("__global uchar*", StrCat("anchor", i), kHandleBytes);
     for (const Parameter& parameter : parameters) {
-      const string known = saves_room ? KnownValue(parameter) : "";
+      const string known = form == Form::kSparing ? KnownValue(parameter) : "";
       known.empty() ? Pass(parameter) : Bind(parameter.type, parameter.name, known);
+      if (!parameter.of_ending) shared_ = bindings_;
     }
-    for (int first = 0; first < packed_; first += kNumberLanes) {
-      Declare(StrCat("const ulong16 numbers", first / kNumberLanes), kNumberLanes * 8);
+    const int own_vectors = (packed_ + kNumberLanes - 1) / kNumberLanes;
+    if (form == Form::kOfFamily) {
+      const auto ending = std::ranges::subrange(
+          std::ranges::find(parameters, true, &Parameter::of_ending), parameters.end());
+      const auto buffers = static_cast<int>(std::ranges::count_if(ending, IsBuffer));
+      const auto numbers = static_cast<int>(ending.size());
+      const int rooms = buffers > kEndingBuffers || numbers > kEndingNumbers ? 2 : 1;
+      spare_buffers_ = rooms * kEndingBuffers - buffers;
+      spare_numbers_ = rooms * kEndingNumbers - numbers;
+      absl::StrAppend(&shared_, rooms);
+      spare_vectors_ = (packed_ + spare_numbers_ + kNumberLanes - 1) / kNumberLanes - own_vectors;
+    }
+    for (int i = 0; i < spare_buffers_; ++i) {
+      Declare("__global uchar* restrict", StrCat("spare_buffer", i), kHandleBytes);
+    }
+    for (int i = 0; i < own_vectors + spare_vectors_; ++i) {
+      Declare("const ulong16", StrCat(i < own_vectors ? "numbers" : "spare_numbers", i),
+              kNumberLanes * 8);
     }
   }
 
+  static bool IsBuffer(const Parameter& parameter) {
+    return parameter.argument.kind == Kind::kBuffer;
+  }
+
   bool Fits(int64_t most_bytes) const {
-    return bytes_ <= most_bytes &&
+    return spare_buffers_ >= 0 && spare_numbers_ >= 0 && bytes_ <= most_bytes &&
            std::ssize(declarations_) <= std::min(most_bytes / kHandleBytes, kMostArguments);
   }
   int64_t bytes() const { return bytes_; }
@@ -79,7 +105,11 @@ class Signature::Writer {
   Text Finish(planner::Launch& launch) {
     for (const Parameter* parameter : passed_) launch.arguments.push_back(parameter->argument);
     launch.anchors = anchors_;
-    return {absl::StrJoin(declarations_, ", "), bindings_};
+    launch.spare_buffers = spare_buffers_;
+    launch.spare_vectors = spare_vectors_;
+    const string parameters = absl::StrJoin(declarations_, ", ");
+    if (form_ != Form::kOfFamily) return {parameters, bindings_};
+    return {parameters, bindings_, absl::StrJoin(names_, ", "), shared_};
   }
 
  private:
@@ -104,21 +134,24 @@ class Signature::Writer {
   }
 
   void Pass(const Parameter& parameter) {
-    const auto& [type, name, argument] = parameter;
+    const auto& [type, name, argument, of_ending] = parameter;
     passed_.push_back(&parameter);
     if (argument.kind == Kind::kImage || argument.kind == Kind::kTexels) {
-      return Declare(StrCat(type, " ", name), kHandleBytes);
+      return Declare(type, name, kHandleBytes);
     }
     if (argument.kind != Kind::kBuffer) return PassNumber(type, name, BytesOf(argument));
-    const char* space = type.starts_with("__global const ") ? "__global const " : "__global ";
-    Declare(StrCat(space, "uchar* restrict ", name, "_base"), kHandleBytes);
+    // Another ending may write the buffer that it has in this place.
+    const bool is_const =
+        type.starts_with("__global const ") && !(of_ending && form_ == Form::kOfFamily);
+    Declare(is_const ? "__global const uchar* restrict" : "__global uchar* restrict",
+            name + "_base", kHandleBytes);
     PassNumber("ulong", name + "_at", 8);
     absl::StrAppend(&bindings_, type, " const ", name, " = (", type, ")(", name, "_base + ",
                     OffsetOf(name), "); ");
   }
 
   void PassNumber(const string& type, const string& name, int bytes) {
-    if (!packs_numbers_) return Declare(StrCat("const ", type, " ", name), bytes);
+    if (!packs_numbers_) return Declare("const " + type, name, bytes);
     const string lane =
         Lane(StrCat("numbers", packed_ / kNumberLanes), packed_ % kNumberLanes, kNumberLanes);
     ++packed_;
@@ -127,8 +160,9 @@ class Signature::Writer {
          StrCat(reinterprets ? "as_" + type : "", type == "float" ? "((uint)" : "(", lane, ")"));
   }
 
-  void Declare(string declaration, int bytes) {
-    declarations_.push_back(std::move(declaration));
+  void Declare(const string& type, const string& name, int bytes) {
+    declarations_.push_back(StrCat(type, " ", name));
+    names_.push_back(name);
     bytes_ = (bytes_ + bytes - 1) / bytes * bytes + bytes;
   }
 
@@ -138,23 +172,39 @@ class Signature::Writer {
 
   bool packs_numbers_;
   int anchors_;
+  Form form_;
   std::vector<const Parameter*> passed_;
   std::vector<string> declarations_;
+  std::vector<string> names_;
   string bindings_;
+  // Those that come before the ending's.
+  string shared_;
   int packed_ = 0;
+  int spare_buffers_ = 0;
+  int spare_numbers_ = 0;
+  int spare_vectors_ = 0;
   int64_t bytes_ = 0;
 };
 
-void Signature::Add(string type, string name, const Argument& argument) {
-  parameters_.push_back({std::move(type), std::move(name), argument});
+void Signature::Add(string type, string name, const Argument& argument, bool of_ending) {
+  parameters_.push_back({std::move(type), std::move(name), argument, of_ending});
 }
 
 Signature::Text Signature::Write(int64_t most_bytes, bool has_anchors,
-                                 planner::Launch& launch) const {
-  Writer usual(parameters_, launch.packs_numbers, has_anchors, /*saves_room=*/false);
+                                 std::optional<int> ending_number, planner::Launch& launch) const {
+  using enum Writer::Form;
+  if (ending_number && launch.packs_numbers) {
+    std::vector<Parameter> ordered = parameters_;
+    ordered.push_back({"int", "ending_number", {Kind::kInt, *ending_number}});
+    std::ranges::stable_sort(ordered, {}, &Parameter::of_ending);
+    Writer member(ordered, launch.packs_numbers, has_anchors ? kFamilyAnchors : 0, kOfFamily);
+    if (member.Fits(most_bytes)) return member.Finish(launch);
+  }
+  const int anchors = AnchorsFor(std::ranges::count_if(parameters_, Writer::IsBuffer));
+  Writer usual(parameters_, launch.packs_numbers, has_anchors ? anchors : 0, kUsual);
   if (usual.Fits(most_bytes)) return usual.Finish(launch);
   launch.packs_numbers = false;
-  Writer sparing(parameters_, launch.packs_numbers, /*has_anchors=*/false, /*saves_room=*/true);
+  Writer sparing(parameters_, launch.packs_numbers, /*anchors=*/0, kSparing);
   if (sparing.Fits(most_bytes)) return sparing.Finish(launch);
   Fail(ErrorKind::kLimit, "its kernel's arguments take ", sparing.bytes(),
        " bytes, and the device allows ", most_bytes, ", with one argument for each 8; ",

@@ -3,10 +3,13 @@
 #include <re2/re2.h>
 
 #include <set>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/substitute.h"
 
 namespace onnxcl::ocl {
 namespace {
@@ -37,6 +40,13 @@ OwnNames OwnNamesOf(const ProgramSource& source) {
   return names;
 }
 
+// Moving what endings have in common out of them would change which multiplications are fused with
+// additions, and so the last bits.
+std::string EndingCase(const ProgramSource& source, size_t part) {
+  return absl::Substitute("case $0: MARK_PLACE($1); CALL_ENDING($2); MARK_PLACE($1); break;\n",
+                          source.ending_number, part, NameInBundle("ending", part));
+}
+
 }  // namespace
 
 std::string NameInBundle(const std::string& name, size_t part) {
@@ -46,16 +56,29 @@ std::string NameInBundle(const std::string& name, size_t part) {
 Bundle BundleOf(Span<const ProgramSource*> parts) {
   Bundle bundle;
   std::string& text = bundle.source.text;
-  for (const ProgramSource* part : parts) {
-    OwnNames names = OwnNamesOf(*part);
-    const size_t number = bundle.kernel_names.size();
+  std::string cases;
+  for (size_t number = 0; number < parts.size(); ++number) {
+    const ProgramSource& part = *parts[number];
+    OwnNames names = OwnNamesOf(part);
     for (const std::string& name : names.declared) {
       absl::StrAppend(&text, "#define ", name, " ", NameInBundle(name, number), "\n");
     }
-    absl::StrAppend(&text, part->text, "\n");
+    const bool has_kernel = part.family.empty() || number + 1 == parts.size() ||
+                            parts[number + 1]->family != part.family;
+    if (!has_kernel) {
+      cases += EndingCase(part, number);
+      text += part.text.substr(0, part.text.rfind("\nKERNEL {"));
+    } else if (cases.empty()) {
+      text += part.text;
+    } else {
+      const std::string choice = absl::StrCat(
+          "switch (ending_number) {\n", std::exchange(cases, {}), EndingCase(part, number), "}");
+      text += absl::StrReplaceAll(part.text, {{"CALL_ENDING(ending);", choice}});
+    }
+    text += "\n";
     names.macros.merge(names.declared);
     for (const std::string& name : names.macros) absl::StrAppend(&text, "#undef ", name, "\n");
-    bundle.kernel_names.push_back(NameInBundle(part->kernel_name, number));
+    if (has_kernel) bundle.kernel_names.resize(number + 1, NameInBundle(part.kernel_name, number));
   }
   bundle.source.kernel_name = bundle.kernel_names.front();
   bundle.source.options = parts.front()->options;

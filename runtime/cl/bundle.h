@@ -19,6 +19,9 @@ struct Bundle {
 // and types get a suffix. These are found by their form: `INLINE type name(`, `typedef ... name`,
 // `} name;` and `DEFINE_...(name,`. One that is missed makes the build fail. What stands under
 // `#ifndef ONCE_...` is shared, so it must not depend on a kernel's defines.
+//
+// Neighbours of one family get one kernel. That is the last one's, from `KERNEL {` on, in which
+// `CALL_ENDING(ending);` becomes a choice among their functions `ending` by `ending_number`.
 Bundle BundleOf(Span<const ProgramSource*> parts);
 std::string NameInBundle(const std::string& name, size_t part);
 

@@ -29,7 +29,7 @@ std::string LinkKey(const std::string& key) { return DigestOf({key, "link"}); }
 
 // NVIDIA's compiler takes longer to start than to build a kernel, and serves one thread at a time.
 // A larger bundle would gain little, and delay progress reports and cancellation.
-size_t UsualBundleSize(const DeviceInfo& info) { return info.platform == "NVIDIA CUDA" ? 24 : 1; }
+size_t UsualBundleSize(const DeviceInfo& info) { return info.platform == "NVIDIA CUDA" ? 32 : 1; }
 
 }  // namespace
 
@@ -129,7 +129,8 @@ void ProgramCache::RunJobs(const std::vector<Job>& jobs, const std::function<voi
   report();
 }
 
-std::vector<std::vector<ProgramCache::Job>> ProgramCache::Batches(const std::vector<Job>& jobs) {
+std::vector<std::vector<ProgramCache::Job>> ProgramCache::Batches(std::vector<Job> jobs) {
+  std::ranges::stable_sort(jobs, {}, [](const Job& job) { return job.source->family; });
   std::vector<std::vector<Job>> batches;
   std::map<std::pair<std::string, decltype(ProgramSource::edit_binary)>, size_t> open;
   for (const Job& job : jobs) {

@@ -61,7 +61,7 @@ class ProgramCache {
 
   Entry& EntryFor(const ProgramSource& source);
   void RunJobs(const std::vector<Job>& jobs, const std::function<void()>& checkpoint);
-  std::vector<std::vector<Job>> Batches(const std::vector<Job>& jobs);
+  std::vector<std::vector<Job>> Batches(std::vector<Job> jobs);
   void BuildTogether(const std::vector<Job>& jobs);
   void Fill(Entry& entry, const ProgramSource& source);
   Program Build(const std::string& key, const ProgramSource& source);

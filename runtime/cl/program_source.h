@@ -12,6 +12,10 @@ struct ProgramSource {
   // If set, the program is built, and its binary is edited by this and built again. This reaches
   // instructions that the compiler refuses in source. Must be a function of `text` alone.
   std::string (*edit_binary)(std::string binary) = nullptr;
+  // If not empty, the kernels that have this name differ only in the function that they call last,
+  // and can be built as one (see bundle.h). Each is launched with its own `ending_number`.
+  std::string family;
+  int ending_number = 0;
 };
 
 }  // namespace onnxcl::ocl

@@ -52,7 +52,8 @@ BoundKernel::BoundKernel(const Launch& launch, int64_t position, const ocl::Prog
       kernel_(program.NewKernel()),
       storages_(StoragesOf(launch)),
       anchors_(launch.anchors),
-      identities_(launch.anchors + 2 * launch.arguments.size()) {
+      identities_(launch.anchors + launch.spare_buffers + launch.spare_vectors +
+                  2 * launch.arguments.size()) {
   for (const Argument& argument : launch.arguments) {
     if (!argument.value.is_constant()) varying_sizes_.push_back(argument.value);
   }
@@ -112,6 +113,7 @@ void BoundKernel::SetEachArgument(ocl::Queue& queue, Span<Location> locations, S
     const auto [bits, size] = NumberOf(argument, position_, locations, dims);
     SetNumber(index, mark + bits, size);
   }
+  for (int i = 0; i < launch_->spare_buffers; ++i) SetBuffer(index++, nullptr);
   if (launch_->packs_numbers) SetPackedNumbers(index);
 }
 
@@ -156,8 +158,8 @@ void BoundKernel::SetNumber(size_t& index, uint64_t bits, size_t size) {
 }
 
 void BoundKernel::SetPackedNumbers(size_t index) {
-  constexpr size_t kLanes = 16;
-  numbers_.resize((numbers_.size() + kLanes - 1) / kLanes * kLanes);
+  constexpr size_t kLanes = planner::kPackedNumbers;
+  numbers_.resize(((numbers_.size() + kLanes - 1) / kLanes + launch_->spare_vectors) * kLanes);
   if (numbers_ == numbers_set_) return;
   numbers_set_.clear();
   for (size_t first = 0; first < numbers_.size(); first += kLanes) {

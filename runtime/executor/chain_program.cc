@@ -24,7 +24,6 @@ using planner::Launch;
 using std::string;
 
 constexpr int64_t kFlopsPerByte = 8;
-constexpr int kPackedNumbers = 16;
 
 // Whatever its sizes, and for any launch of its program.
 bool CanBeMember(const Chaining& chaining, const Launch& launch) {
@@ -52,12 +51,12 @@ string DefineCall(const string& function, const string& parameters) {
   for (const absl::string_view parameter : absl::StrSplit(parameters, ", ")) {
     const auto has = [&](const char* text) { return absl::StrContains(parameter, text); };
     const auto number = [&] { return StrCat("NUMBER(", numbers++, ")"); };
-    if (has("* anchor")) {
+    if (has("* anchor") || has(" spare")) {
       arguments.emplace_back("0");
     } else if (has("*")) {
       arguments.push_back(StrCat("BUFFER(", buffers++, ")"));
     } else if (has(" ulong16 ")) {
-      std::vector<string> lanes(kPackedNumbers);
+      std::vector<string> lanes(planner::kPackedNumbers);
       std::ranges::generate(lanes, number);
       arguments.push_back(StrCat("(ulong16)(", absl::StrJoin(lanes, ", "), ")"));
     } else {
@@ -90,6 +89,7 @@ string MoveLocalArrays(string& text) {
 // The kernel as a function, and after it the run_member that calls it.
 ocl::ProgramSource AsMember(const Chaining& chaining, ocl::ProgramSource source) {
   static const RE2 kernel(R"((?m)^#define KERNEL __kernel .* void (\w+)\((.*)\)$)");
+  source.family.clear();
   string& text = source.text;
   string function;
   string parameters;

@@ -17,7 +17,6 @@ constexpr int kCounters = 3;
 constexpr size_t kFetchedAhead = 2;
 // A larger weight is a table, of which a small launch reads little.
 constexpr int64_t kMostFetchedBytes = 8 << 20;
-constexpr size_t kPackedNumbers = 16;
 
 class TableWriter {
  public:
@@ -127,7 +126,8 @@ class TableWriter {
       numbers.push_back(static_cast<int64_t>(
           NumberOf(argument, static_cast<int64_t>(position), locations_, dims_).bits));
     }
-    if (launch.packs_numbers) numbers.resize(RoundUp(numbers.size(), kPackedNumbers).actual());
+    if (launch.packs_numbers)
+      numbers.resize(RoundUp(numbers.size(), planner::kPackedNumbers).actual());
 
     const bool waits = DependsOnOpenLaunches(launch);
     const int64_t groups = launch.groups[0].In(dims_);

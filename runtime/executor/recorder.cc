@@ -57,7 +57,7 @@ void Recorder::AddChain(Span<planner::Launch> launches, Span<int64_t> dims) {
 }
 
 std::vector<Tensor> Recorder::Describe(const planner::Plan& plan, Span<int64_t> dims) {
-  if (Members members = MembersFor(plan); report_ != nullptr && !members.empty()) {
+  if (Members members = report_ != nullptr ? MembersFor(plan) : Members(); !members.empty()) {
     report_->chain_programs.emplace_back(
         [chaining = *plan.chaining, members] { return ChainSource(chaining, members); });
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -21,6 +22,8 @@ using ir::Value;
 
 constexpr int kMostViews = 6;
 constexpr int kLargestSplit = 4;
+// Fewer take less time than a launch on any device.
+constexpr int64_t kFewestProductsForCast = 1 << 16;
 
 // The operands that a Conv, MatMul or Attention multiplies, if they are all of `dtype`.
 Span<Value> Factors(Value node, DType dtype = DType::kFloat32) {
@@ -36,17 +39,20 @@ Span<Value> Factors(Value node, DType dtype = DType::kFloat32) {
   return std::ranges::all_of(factors, has_type) ? factors : Span<Value>();
 }
 
-// Whether each result of a MatMul or Conv is known to be a sum of few products.
-bool HasShortSums(Value node) {
-  if (node->Is<ir::AttentionOp>()) return false;
+// How many products each result of a MatMul or Conv adds up, if that is the same in every run.
+std::optional<int64_t> TermsOf(Value node) {
+  if (node->Is<ir::AttentionOp>()) return std::nullopt;
   const Shape& shape = node->inputs[0]->shape;
   const auto* conv = node->As<ir::ConvOp>();
   const Dim channels = conv != nullptr ? shape[1] : shape.back();
-  if (!channels.is_constant()) return false;
-  const int64_t terms = conv != nullptr
-                            ? channels.hint() / conv->groups * ElementCount(conv->window.size)
-                            : channels.hint();
-  return terms <= ir::kLongestHalfSum;
+  if (!channels.is_constant()) return std::nullopt;
+  return conv != nullptr ? channels.hint() / conv->groups * ElementCount(conv->window.size)
+                         : channels.hint();
+}
+
+bool HasShortSums(Value node) {
+  const std::optional<int64_t> terms = TermsOf(node);
+  return terms && *terms <= ir::kLongestHalfSum;
 }
 
 ir::Numerics FastNumerics(Value node) {
@@ -151,6 +157,7 @@ class HalfPrecision {
       if (sets_.Narrows(node)) node->dtype = DType::kFloat16;
     }
     for (const auto& [product, factor_count] : products_) {
+      if (IsNotWorthItsCast(product)) continue;
       for (size_t i = 0; i < factor_count; ++i) product->inputs[i] = AsHalf(product->inputs[i]);
     }
   }
@@ -165,6 +172,16 @@ class HalfPrecision {
     const Span<Value> factors = Factors(node);
     return !factors.empty() && !node->is_constant && !kept_.Has(node) &&
            std::ranges::none_of(factors, [&](Value factor) { return is_large_[factor->id]; });
+  }
+
+  // A Concat that stays float32, such as a state that is also an output, takes a launch to narrow.
+  static bool IsNotWorthItsCast(Value product) {
+    Value source = product->inputs[0];
+    while (source->is_view()) source = source->inputs[0];
+    const std::optional<int64_t> terms = TermsOf(product);
+    return source->Is<ir::ConcatOp>() && !Factors(product).empty() && terms &&
+           product->size().is_constant() &&
+           product->size().hint() * *terms < kFewestProductsForCast;
   }
 
   void Vote(Value node) {

@@ -87,6 +87,9 @@ constexpr uint64_t AnchorBit(int anchor) { return uint64_t{1} << (64 - kMostAnch
 // {multiplier, shift} with n / divisor == (mul_hi(n, multiplier) + n) >> shift for 0 <= n < 2^31.
 std::array<uint32_t, 2> MakeDivisor(int64_t divisor);
 
+// Lanes of the vectors in which Launch::packs_numbers passes them.
+constexpr int kPackedNumbers = 16;
+
 struct Launch {
   // Launches with the same text share the object.
   std::shared_ptr<const ocl::ProgramSource> program;
@@ -97,6 +100,10 @@ struct Launch {
   // So this many cl_mems come first, for the buffers that hold several operands, such as the arena.
   // The own cl_mem of each of those is null, and stays only to say that it aliases no other.
   int anchors = 0;
+  // Unused cl_mems after the others, and unused cl_ulong16s at the end, which give all kernels of a
+  // family (see ProgramSource) the same parameters.
+  int spare_buffers = 0;
+  int spare_vectors = 0;
   // Stays out of Plan::preparation though it reads only constants, so its result is not kept.
   bool every_run = false;
   // Work-groups along each axis; the global size is groups * local.

@@ -159,6 +159,8 @@ std::vector<Geometry> Geometries() {
        {35, 40, 2, 3},
        kFused | kFloatOnly,
        Sliding({}, {3, 2}, {4, 0}, {1, 3})},
+      {"matmul_large", {3, 67, 523}, {523, 288}, kFused | kSymbolicExtent},
+      {"matmul_large_row_major", {130, 75}, {75, 136}, kVariableB | kFloatOnly},
   };
 }
 

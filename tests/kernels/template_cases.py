@@ -50,6 +50,14 @@ def dynamically_quantized(path):
     return save_model(path, graph, w=ones(64, 64, dtype=np.uint8), w_zero=np.uint8(3))
 
 
+def large_products(path):
+    graph = """(float16[128,64] a, float16[64,128] b) => (float16[128,128] y, float16[128,128] z) {
+        y = MatMul(a, b)
+        z = MatMul(a, w)
+    }"""
+    return save_model(path, graph, w=ones(64, 128, dtype=np.float16))
+
+
 def gelu_of_row_major(path):
     graph = """(float16[64,64] a, float16[64,64] b) => (float16[64,64] y) {
         x = MatMul(a, b)
@@ -158,6 +166,8 @@ CASES = [
     (products, "--target H100 --variant winograd"),
     (products, f"--target H100 {HALF} --variant tiled_wgmma"),
     (products, f"--target H100 {HALF} --variant tiled_halo"),
+    (large_products, "--target H100 --variant tiled_tma"),
+    (large_products, "--device cpu --variant tiled_tma"),
     (gelu_of_row_major, "--target H100 --variant tiled_wgmma"),
     (gelu_of_row_major, "--target AMD --variant tiled_wgmma"),
     (products, "--target H100 --precision tf32 --variant tiled_wgmma"),

@@ -122,3 +122,11 @@ def test_an_images_formula_joins_the_copy_that_folds_its_taps(onnx_run, tmp_path
     np.testing.assert_array_equal(
         *(np.load(tmp_path / n / "output_0.npy") for n in ("device", "host"))
     )
+
+
+@pytest.mark.parametrize(("columns", "launches"), [(8, 3), (4096, 4)])
+def test_only_a_large_product_is_worth_narrowing_a_state(onnx_run, tmp_path, columns, launches):
+    graph = f"""(float[8,16] past, float[8,16] x) => (float[16,16] state, float[16,{columns}] y) {{
+        state = Concat<axis=0>(past, x) y = MatMul(state, w) }}"""
+    model = save_model(tmp_path / "model.onnx", graph, w=np.ones((16, columns), np.float32))
+    assert len(steps(onnx_run, model, "--target=AMD", "--precision=fp16")) == launches

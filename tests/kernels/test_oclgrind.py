@@ -18,8 +18,18 @@ DECODER = (
     *("decoder_product_odd_blocks", "decoder_product_prompt/float16_uint4 default"),
     *(f"decoder_product_gated/{types} default" for types in ("float16_int4", "float32_int8")),
 )
+COPIED = tuple(f"{name}/f16 tiled_tma" for name in ("matmul_aligned", "matmul_large_row_major"))
 TARGETS = {
-    "H100": (*PRODUCTS, *WINDOWS, *ROWS, *OTHERS, *DECODER, "matmul_vector/tf32", "requantize"),
+    "H100": (
+        *PRODUCTS,
+        *WINDOWS,
+        *ROWS,
+        *OTHERS,
+        *DECODER,
+        "matmul_vector/tf32",
+        "requantize",
+        *COPIED,
+    ),
     "CPU": (*WINDOWS, *ROWS, "tiny_conv/f32", "conv2d_stem/f32 default"),
     "Mali-G610": tuple(
         f"{name}/float16 default" for name in ("attention_decoding", "prompt_window")

@@ -40,6 +40,15 @@ def test_a_decoder_on_tensor_cores(onnx_run):
     assert variants & {"tiled_mma", "tiled_wgmma"}
 
 
+def test_the_copy_engines_layouts(onnx_run):
+    """Halves, a row-major b, and floats, which are stored four at a time."""
+    problems = ("matmul_large/f16", "matmul_large_row_major/f16", "matmul_aligned/tf32")
+    flags = ["--thorough", "--variant=tiled_tma", *(f"--filter={name}" for name in problems)]
+    result = onnx_run(*SELFTEST, *flags, status=None)
+    assert "tiled_tma" in check(result)
+    assert len(json.loads(result.stdout)["cases"]) == len(problems)
+
+
 def test_goes_on_after_a_failure(onnx_run):
     sabotage = {"POCL_EXTRA_BUILD_FLAGS": "-Dget_global_id=missing -Dget_local_id=missing"}
     filters = ["--filter=tile/float32", "--filter=tile/int64"]

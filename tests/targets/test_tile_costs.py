@@ -31,8 +31,9 @@ def test_the_fit_finds_the_costs_that_made_the_times():
     assert np.abs(fit.errors(found, made)).mean() < 0.005
 
 
-@pytest.mark.parametrize("index", [3, 6, 10])
+@pytest.mark.parametrize("index", [1, 2, 6, 10])
 def test_the_script_ranks_tiles_as_the_planner_does(onnx_run, tmp_path, index):
+    """On layers that gain nothing from `tail_splits`, which the script does not measure."""
     layer = SAMPLES.layers[index]
     own = SAMPLES.where((SAMPLES.rows["layer"] == index) & (SAMPLES.rows["element_bytes"] == 4))
     first = own.rows[fit.estimate(COSTS, own).argmin()]

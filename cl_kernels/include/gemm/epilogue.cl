@@ -1,8 +1,8 @@
 // STORE_SUMS(batch, row, column, sums) takes WIDTH sums of a product through its epilogue. With
 // HAS_B_ZERO they must first lose B_ZEROS(batch, row, column) times their row's sum of `a`.
 //
-// Defines:   HAS_B_ZERO, HAS_BIAS_RESIDUAL_CLAMP (one text for all such epilogues); without that
-//            GROUPED (batches lie side by side in the output's columns)
+// Defines:   HAS_B_ZERO, HAS_BIAS_RESIDUAL_CLAMP (one text for all such epilogues), GROUPED
+//            (batches lie side by side in the output's columns)
 // Arguments: columns; with HAS_BIAS_RESIDUAL_CLAMP has_bias, has_residual
 // Hooks:     store and load_b_zero of (batch, row, column); with HAS_BIAS_RESIDUAL_CLAMP store,
 //            load_bias and load_residual, all of (row, column)

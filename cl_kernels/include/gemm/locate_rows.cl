@@ -27,19 +27,16 @@ typedef int2 Tap;
   const int position = index % size;         \
   index /= size
 
-INLINE uint inside_bits(int first, int size, int dilation, int extent) {
-  uint bits = 0;
-  UNROLL for (int i = 0; i < size; ++i) bits |= (uint)((uint)(first + i * dilation) < (uint)extent)
-                                                << i;
-  return bits;
-}
+// Not a function: NVIDIA's compiler would settle on a loop before it knew the size.
+#define MARK_INSIDE(bits, shift, first, size, dilation, extent) \
+  UNROLL for (int i = 0; i < size; ++i) bits |=                 \
+      (uint)((uint)(first + i * dilation) < (uint)extent) << (shift + i)
 #else
 #define TAKE_POSITION TAKE_DIGIT
 
 // The dilation is 1.
-INLINE uint inside_bits(int first, int size, int dilation, int extent) {
-  return (1u << clamp(extent - first, 0, size)) - (1u << clamp(-first, 0, size));
-}
+#define MARK_INSIDE(bits, shift, first, size, dilation, extent) \
+  bits |= ((1u << clamp(extent - first, 0, size)) - (1u << clamp(-first, 0, size))) << (shift)
 #endif
 
 INLINE Row locate_row(PARAMETERS, int m) {
@@ -47,13 +44,14 @@ INLINE Row locate_row(PARAMETERS, int m) {
   TAKE_DIGIT(oh, m, out_h);
   const int w = ow * stride_w - pad_w;
   const int h = oh * stride_h - pad_h;
-  Row row = (Row)(h * a_h + w * a_w, inside_bits(w, SIZE_W, dilation_w, in_w) |
-                                         inside_bits(h, SIZE_H, dilation_h, in_h) << SIZE_W);
+  Row row = (Row)(h * a_h + w * a_w, 0);
+  MARK_INSIDE(row.INSIDE, 0, w, SIZE_W, dilation_w, in_w);
+  MARK_INSIDE(row.INSIDE, SIZE_W, h, SIZE_H, dilation_h, in_h);
 #if HAS_DEPTH
   TAKE_DIGIT(od, m, out_d);
   const int d = od * stride_d - pad_d;
   row.OFFSET += d * a_d;
-  row.INSIDE |= inside_bits(d, SIZE_D, dilation_d, in_d) << (SIZE_W + SIZE_H);
+  MARK_INSIDE(row.INSIDE, SIZE_W + SIZE_H, d, SIZE_D, dilation_d, in_d);
 #endif
   row.OFFSET += m * a_image;
   return row;

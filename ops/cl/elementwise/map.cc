@@ -55,7 +55,9 @@ void EmitMap(const EmitContext& context, const Formula& formula, const Operand& 
   const Axes inner = InnermostRun(formula, &output, output.shape, outer);
   const Dim length = Product(planner::Pick(output.shape, inner));
   const bool runs_once = RunsOnce(context, output);
-  const int width = runs_once ? 1 : context.VectorWidth(length, Bits(output.dtype));
+  const int width = runs_once ? 1
+                              : context.VectorWidth(
+                                    length, context.LaneBits(output.dtype, Product(output.shape)));
   const Axes across = runs_once || !context.policy().coalesces_loads
                           ? Axes()
                           : TransposedAxis(formula, output, inner);

@@ -63,10 +63,12 @@ void AddEpilogue(Kernel& kernel, const Gemm& gemm, int width) {
                       {gemm.batch_axes, gemm.row_axes, gemm.column_axes},
                       width,
                       gemm.columns().IsMultipleOf(width)};
-  kernel.Store("store", gemm.epilogue, gemm.output, access);
+  kernel.ForEnding([&] {
+    kernel.Store("store", gemm.epilogue, gemm.output, access);
+    kernel.Define("HAS_BIAS_RESIDUAL_CLAMP", 0);
+  });
   if (!gemm.b_zero.expr.empty()) kernel.Load("load_b_zero", gemm.b_zero, access);
   kernel.Define("HAS_B_ZERO", gemm.b_zero.expr.empty() ? 0 : 1);
-  kernel.Define("HAS_BIAS_RESIDUAL_CLAMP", 0);
   kernel.Define("GROUPED", gemm.grouped ? 1 : 0);
 }
 
@@ -87,14 +89,18 @@ bool AddBiasResidualClamp(Kernel& kernel, const Gemm& gemm, int width) {
   if (rest->op != ExprOp::kResult || ComputeType(output->dtype) != DType::kFloat32) return false;
 
   const Access access{shape, {{0}, {1}}, width};
-  kernel.Int("has_bias", bias.storage >= 0 ? 1 : 0);
-  kernel.Int("has_residual", residual.storage >= 0 ? 1 : 0);
-  kernel.Load("load_bias", Formula::Of(bias), access);
-  kernel.Load("load_residual", Formula::Of(residual), access);
-  kernel.Store("store", {ir::Clamp(ir::Result(DType::kFloat32), AsArgument(low), AsArgument(high))},
-               *output, access);
+  kernel.ForEnding([&] {
+    kernel.Int("has_bias", bias.storage >= 0 ? 1 : 0);
+    kernel.Int("has_residual", residual.storage >= 0 ? 1 : 0);
+    kernel.Load("load_bias", Formula::Of(bias), access);
+    kernel.Load("load_residual", Formula::Of(residual), access);
+    kernel.Store("store",
+                 {ir::Clamp(ir::Result(DType::kFloat32), AsArgument(low), AsArgument(high))},
+                 *output, access);
+    kernel.Define("HAS_BIAS_RESIDUAL_CLAMP", 1);
+  });
   kernel.Define("HAS_B_ZERO", 0);
-  kernel.Define("HAS_BIAS_RESIDUAL_CLAMP", 1);
+  kernel.Define("GROUPED", 0);
   return true;
 }
 

@@ -13,6 +13,7 @@
 #include "ops/cl/gemm/left_image.h"
 #include "ops/cl/gemm/native.h"
 #include "ops/cl/gemm/tile_choice.h"
+#include "ops/cl/gemm/tma.h"
 #include "ops/cl/gemm/winograd.h"
 #include "ops/cl/gemm/zero_points.h"
 #include "ops/cl/images.h"
@@ -26,7 +27,8 @@ const GemmVariant* const kVariants[] = {
     &kNativeFloatGemm, &kNativeQuantizedGemm, &kIndirectFloatGemm, &kIndirectQuantizedGemm,
     &kDirectFloatGemm, &kDirectQuantizedGemm, &kArmFloatGemm,      &kArmQuantizedGemm,
     &kReshapedGemm,    &kMatvecGemm,          &kTiledFmaGemm,      &kTiledMmaGemm,
-    &kTiledWgmmaGemm,  &kWinogradGemm,        &kFewRowsGemm,       &kHaloGemm};
+    &kTiledWgmmaGemm,  &kWinogradGemm,        &kFewRowsGemm,       &kHaloGemm,
+    &kTmaGemm};
 
 const GemmVariant* FindVariant(const std::string& name) {
   const auto* found =
@@ -46,8 +48,9 @@ std::optional<Choice> Specialized(const EmitContext& context, const Gemm& gemm) 
   if (context.policy().gemm.tiled == Use::kByDefault) {
     const std::optional<Estimate> tiled = BestTiledChoice(context, gemm);
     if (!tiled) return std::nullopt;
-    const std::optional<Estimate> halo = BestHaloChoice(context, gemm);
-    return halo && halo->time < tiled->time ? halo->choice : tiled->choice;
+    const std::optional<Estimate> other =
+        gemm.window ? BestHaloChoice(context, gemm) : BestTmaChoice(context, gemm);
+    return other && other->time < tiled->time ? other->choice : tiled->choice;
   }
   if (PrefersArmMatrix(context, gemm)) {
     const GemmVariant& variant = IsQuantized(gemm) ? kArmQuantizedGemm : kArmFloatGemm;

@@ -119,20 +119,6 @@ std::vector<Estimate> Rank(const EmitContext& context, const Gemm& gemm) {
   return estimates;
 }
 
-std::optional<Choice> Complete(const EmitContext& context, const Gemm& gemm, const Choice& given) {
-  for (const Estimate& estimate : Rank(context, gemm)) {
-    if (Overridden(estimate.choice, given) == estimate.choice) return estimate.choice;
-  }
-  return std::nullopt;
-}
-
-std::vector<Choice> Candidates(const EmitContext& context, const Gemm& gemm) {
-  std::vector<Choice> choices;
-  if (!context.policy().warp_group_tensor_cores || !HasTensorCores(context)) return choices;
-  for (const Estimate& estimate : Rank(context, gemm)) choices.push_back(estimate.choice);
-  return choices;
-}
-
 void Emit(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
   const HaloTile& tile = *std::ranges::find(kTiles, choice, ToChoice);
   const Positions positions(gemm);
@@ -170,10 +156,10 @@ void Emit(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
 }  // namespace
 
 std::optional<Estimate> BestHaloChoice(const EmitContext& context, const Gemm& gemm) {
-  if (Candidates(context, gemm).empty()) return std::nullopt;
-  return Rank(context, gemm).front();
+  if (!RanksWgmma(context)) return std::nullopt;
+  return FirstOf(Rank(context, gemm));
 }
 
-const GemmVariant kHaloGemm = {"tiled_halo", Complete, Candidates, Emit};
+const GemmVariant kHaloGemm = {"tiled_halo", CompleteBy<Rank>, CandidatesBy<Rank>, Emit};
 
 }  // namespace onnxcl::ops

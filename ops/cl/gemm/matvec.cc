@@ -20,6 +20,7 @@ constexpr int64_t kFewestStepsOfSlice = 2;
 constexpr int64_t kMostTunedRows = 16;
 // More would take the registers that a GPU's loads need.
 constexpr int kMostLaneSums = 16;
+constexpr int64_t kUnrolledSteps = 4;
 
 // A GPU's work-items read the longest stretches together when a column's channels are neighbours.
 bool PrefersPacked(const Gemm& gemm) {
@@ -48,6 +49,10 @@ Choice Defaults(const EmitContext& context, const Gemm& gemm, bool packed) {
     const int most = columns <= kNarrowColumns ? policy.most_slices_if_narrow : policy.most_slices;
     slices = static_cast<int>(std::bit_floor(static_cast<uint64_t>(
         std::clamp<int64_t>(steps / kFewestStepsOfSlice, 1, std::min(most, group)))));
+    // Idle slices cost less than a program for each number of them.
+    if (context.SharesProgram(SizeOrLarge(gemm.batches()) * columns * policy.most_slices)) {
+      slices = std::max(slices, std::min(policy.most_slices, group));
+    }
     // More columns to a work-item share its loads of `a`.
     if (along_channels)
       n0 = std::max(m0 > 1 || columns > kWideColumns ? 2 : 1, policy.fewest_columns);
@@ -103,6 +108,11 @@ void Emit(const EmitContext& context, const Gemm& gemm, const Choice& choice) {
                                    : 0);
   kernel.Define("SUMS_ARE_FLOATS", IsSingleOrHalf(gemm) ? 1 : 0);
   DefineSubgroups(context, kernel, choice["slices"] > 1 && WantsSubgroups(choice));
+  const bool is_small = context.SharesProgram(gemm.batches() * gemm.columns() * choice["slices"]);
+  const bool has_few_steps =
+      SizeOrLarge(gemm.channels()) < kUnrolledSteps * blocks.k0 * choice["slices"];
+  kernel.Define("UNROLLED_STEPS", is_small && has_few_steps ? 1 : kUnrolledSteps);
+  kernel.set_joins_family(is_small);
   LaunchSlices(kernel, gemm, choice, packed || RightRunsAlongChannels(gemm));
 }
 

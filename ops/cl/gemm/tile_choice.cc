@@ -14,6 +14,10 @@ using enum TileForm;
 constexpr int kSplits[] = {1, 2, 3, 4, 6, 8, 12, 16};
 // Splitting only serves to fill the device, which this many groups for each compute unit do.
 constexpr int64_t kMostSplitGroups = 4;
+// Smaller tiles leave little over after their last round, and do not repay a longer build.
+constexpr int kLargeTileSums = 128 * 64;
+// Shorter splits mostly wait for their first step.
+constexpr int64_t kFewestTailSteps = 2;
 // By one work-group, from block-quantized weights; measured on an H200.
 constexpr int64_t kChunksExpandedInNanosecond = 5;
 
@@ -62,10 +66,10 @@ bool MaySplit(const EmitContext& context) {
 
 // In nanoseconds, without the launch itself. tools/tile_costs/fit.py has the same formula, for
 // plain weights.
-int64_t EstimatedTime(const Tile& tile, int splits, const Sizes& sizes,
+int64_t EstimatedTime(const Tile& tile, int splits, int64_t tiles, const Sizes& sizes,
                       const EmitContext& context) {
   const int64_t steps = DivideUp(DivideUp(sizes.chunks, tile.chunks), splits);
-  const int64_t groups = DivideUp(sizes.Tiles(tile) * splits, context.target.limits.compute_units);
+  const int64_t groups = DivideUp(tiles * splits, context.target.limits.compute_units);
   const int64_t overhead =
       tile.cost.overhead +
       (sizes.expands ? steps * tile.n * tile.chunks / kChunksExpandedInNanosecond : 0);
@@ -82,6 +86,13 @@ int64_t EstimatedTime(const Tile& tile, int splits, const Sizes& sizes,
   return full_waves * wave(tile.resident) + wave(groups - full_waves * tile.resident) + gathering;
 }
 
+// Where programs are slow to build, another tile than the commonest must gain more than a trifle.
+int64_t BuildCost(const Tile& tile, const EmitContext& context) {
+  constexpr int64_t kTrifle = 400;
+  const bool is_rare = tile.form == kFma && tile.m * tile.n > 32 * 32;
+  return is_rare && context.policy().most_items_in_shared_program > 0 ? kTrifle : 0;
+}
+
 Choice ToChoice(const Tile& tile, int splits, bool indirect) {
   Choice choice{VariantName(tile.form),
                 {{"m", tile.m},
@@ -93,11 +104,36 @@ Choice ToChoice(const Tile& tile, int splits, bool indirect) {
                  {"resident", tile.resident},
                  {"splits", splits},
                  {"indirect", indirect ? 1 : 0}}};
-  if (tile.form == kFma) choice.parameters["unroll"] = 2;
+  if (tile.form == kFma) choice.parameters["unroll"] = tile.m * tile.n >= kLargeTileSums ? 4 : 2;
   return choice;
 }
 
+// The tiles that are left after the last round in which every compute unit has one are split, so
+// that they fill the device too.
+void AddTailSplits(const Tile& tile, const Sizes& sizes, const EmitContext& context,
+                   const Gemm& gemm, std::vector<Estimate>& estimates) {
+  const int64_t units = context.target.limits.compute_units;
+  const int64_t left = sizes.Tiles(tile) % units;
+  const int64_t whole = sizes.Tiles(tile) - left;
+  if (tile.form != kFma || tile.m * tile.n < kLargeTileSums || !MaySplit(context) || left == 0 ||
+      whole == 0) {
+    return;
+  }
+  for (const int splits : kSplits) {
+    if (splits == 1 || sizes.chunks < int64_t{splits} * tile.chunks * kFewestTailSteps) continue;
+    Choice choice = ToChoice(tile, 1, !AllowsDirectRows(gemm));
+    choice.parameters[kTailSplits] = splits;
+    estimates.push_back({choice, BuildCost(tile, context) +
+                                     EstimatedTime(tile, 1, whole, sizes, context) +
+                                     EstimatedTime(tile, splits, left, sizes, context)});
+  }
+}
+
 bool Agrees(const Choice& choice, const Choice& given) {
+  if (given.parameters.contains("splits") &&
+      given.parameters.contains(kTailSplits) != choice.parameters.contains(kTailSplits)) {
+    return false;
+  }
   return std::ranges::all_of(given.parameters, [&](const auto& parameter) {
     const auto& [name, value] = parameter;
     return name == "splits" || name == "indirect" || name == "unroll" ||
@@ -125,10 +161,12 @@ std::vector<Estimate> Rank(TileForm form, const EmitContext& context, const Gemm
            sizes.chunks < int64_t{splits} * tile.chunks)) {
         break;
       }
-      estimates.push_back(
-          {ToChoice(tile, splits, !AllowsDirectRows(gemm)),
-           EstimatedTime(tile, splits, sizes, context) * (rounds_slowly ? 3 : 2) / 2});
+      estimates.push_back({ToChoice(tile, splits, !AllowsDirectRows(gemm)),
+                           BuildCost(tile, context) +
+                               EstimatedTime(tile, splits, sizes.Tiles(tile), sizes, context) *
+                                   (rounds_slowly ? 3 : 2) / 2});
     }
+    AddTailSplits(tile, sizes, context, gemm, estimates);
   }
   std::ranges::stable_sort(estimates, {}, &Estimate::time);
   return estimates;
@@ -157,7 +195,8 @@ std::optional<Choice> CompleteTiled(TileForm form, const EmitContext& context, c
     std::optional<Choice> choice = Overridden(estimate.choice, given);
     if (!choice) return std::nullopt;
     const Choice& c = *choice;
-    const bool legal = c["splits"] >= 1 && c["splits"] <= (MaySplit(context) ? 64 : 1) &&
+    const int most_splits = MaySplit(context) && !c.parameters.contains(kTailSplits) ? 64 : 1;
+    const bool legal = c["splits"] >= 1 && c["splits"] <= most_splits &&
                        (c["indirect"] != 0 || AllowsDirectRows(gemm)) &&
                        (form != kFma || (c["unroll"] >= 1 && c["unroll"] <= 8));
     return legal ? choice : std::nullopt;
@@ -166,11 +205,23 @@ std::optional<Choice> CompleteTiled(TileForm form, const EmitContext& context, c
 }
 
 std::vector<Choice> TiledCandidates(TileForm form, const EmitContext& context, const Gemm& gemm) {
+  if (context.policy().gemm.tiled == Use::kNever || !IsWorthRanking(form, context, gemm)) return {};
+  return ChoicesOf(Rank(form, context, gemm));
+}
+
+std::vector<Choice> ChoicesOf(const std::vector<Estimate>& estimates) {
   std::vector<Choice> choices;
-  if (context.policy().gemm.tiled == Use::kNever || !IsWorthRanking(form, context, gemm))
-    return choices;
-  for (const Estimate& estimate : Rank(form, context, gemm)) choices.push_back(estimate.choice);
+  choices.reserve(estimates.size());
+  for (const Estimate& estimate : estimates) choices.push_back(estimate.choice);
   return choices;
+}
+
+std::optional<Estimate> FirstOf(const std::vector<Estimate>& estimates) {
+  return estimates.empty() ? std::nullopt : std::optional(estimates.front());
+}
+
+bool RanksWgmma(const EmitContext& context) {
+  return context.policy().warp_group_tensor_cores && HasTensorCores(context);
 }
 
 std::optional<Estimate> BestTiledChoice(const EmitContext& context, const Gemm& gemm) {

@@ -4,6 +4,9 @@
 
 namespace onnxcl::ops {
 
+// A parameter that only those choices have which split their last tiles alone.
+constexpr char kTailSplits[] = "tail_splits";
+
 // The work-items that gemm/tiled.cl lays a part of a tile over, whatever the subgroup's width.
 inline constexpr int kWarpSize = 32;
 
@@ -24,5 +27,27 @@ std::optional<Choice> CompleteTiled(TileForm form, const EmitContext& context, c
 std::vector<Choice> TiledCandidates(TileForm form, const EmitContext& context, const Gemm& gemm);
 // The tiled variant and tile expected to be quickest, if any can do the problem.
 std::optional<Estimate> BestTiledChoice(const EmitContext& context, const Gemm& gemm);
+
+std::vector<Choice> ChoicesOf(const std::vector<Estimate>& estimates);
+std::optional<Estimate> FirstOf(const std::vector<Estimate>& estimates);
+bool RanksWgmma(const EmitContext& context);
+
+// For the wgmma variants that have tables of their own. A Ranking gives the legal choices, quickest
+// first.
+using Ranking = std::vector<Estimate> (*)(const EmitContext&, const Gemm&);
+
+template <Ranking rank>
+std::optional<Choice> CompleteBy(const EmitContext& context, const Gemm& gemm,
+                                 const Choice& given) {
+  for (const Estimate& estimate : rank(context, gemm)) {
+    if (Overridden(estimate.choice, given) == estimate.choice) return estimate.choice;
+  }
+  return std::nullopt;
+}
+
+template <Ranking rank>
+std::vector<Choice> CandidatesBy(const EmitContext& context, const Gemm& gemm) {
+  return RanksWgmma(context) ? ChoicesOf(rank(context, gemm)) : std::vector<Choice>();
+}
 
 }  // namespace onnxcl::ops

@@ -13,9 +13,10 @@
 namespace onnxcl::ops {
 namespace {
 
-// With more row tiles than this for each compute unit, a layer runs long enough to deserve its own
-// program.
+// With more row tiles and more multiplications than these for each compute unit, a layer runs long
+// enough to deserve its own program.
 constexpr int64_t kTallRowTiles = 4;
+constexpr int64_t kBriefProducts = 1 << 20;
 constexpr int kSmallTileSums = 64 * 64;
 // 16 KB, which the first-level cache keeps beside the tiles.
 constexpr int64_t kFewWeightChunks = 1024;
@@ -25,6 +26,8 @@ constexpr int kNarrowTile = 32;
 // Of one work-item. So many do not fit a chain's registers, and are slow to pass through local
 // memory.
 constexpr int kManySums = 64;
+// Of one work-item, in four registers each.
+constexpr int kMostHeldPieces = 8;
 // One pass over the banks of local memory.
 constexpr int kTileAlignment = 128;
 
@@ -62,6 +65,14 @@ void DefineWholeDot(const EmitContext& context, Kernel& kernel, const Gemm& gemm
 
 bool Widens(TileForm form, const Gemm& gemm) { return TileBits(form, gemm) > Bits(gemm.a.dtype); }
 
+bool HoldsPieces(TileForm form, const EmitContext& context, const Gemm& gemm,
+                 const Choice& choice) {
+  const int threads = kWarpSize * choice["warps_m"] * choice["warps_n"];
+  return form == TileForm::kFma && IsFloat(gemm.b.dtype) &&
+         !context.policy().gemm.copies_asynchronously &&
+         (choice["m"] + choice["n"]) * choice["chunks"] <= kMostHeldPieces * threads;
+}
+
 // What a work-item copies at once. Halves that need no padding for fours come in fours.
 int PieceBits(TileForm form, const Gemm& gemm) {
   return Widens(form, gemm) && !RoundUp(gemm.channels(), 4).IsMultipleOf(8) ? 64 : 128;
@@ -93,17 +104,9 @@ int UnrolledResults(const Gemm& gemm, const Tile& tile, int width, bool turns) {
   return turns ? 4 : 0;
 }
 
-// Whether wgmma reads a row-major b as it is, which spares a copy in each run.
 bool TurnsRight(const Gemm& gemm, const Tile& tile) {
-  return tile.form == TileForm::kWgmma && gemm.b.dtype == DType::kFloat16 && !gemm.b.is_constant &&
-         !gemm.window && CanStageResults(tile) && tile.chunks == 8 && tile.n % 64 == 0 &&
-         gemm.columns().IsMultipleOf(8) && planner::IsAlignedAlong(gemm.b, gemm.b.rank() - 1, 8);
-}
-
-void AddTurnedRight(Kernel& kernel, const Gemm& gemm) {
-  AddRightOperand(kernel, gemm.b, gemm.batch_rank);
-  kernel.Int("b_pitch", gemm.b.strides.end()[-2]);
-  kernel.Int("channels", gemm.channels());
+  return tile.form == TileForm::kWgmma && IsRowMajorRight(gemm) && CanStageResults(tile) &&
+         tile.chunks == 8 && tile.n % 64 == 0;
 }
 
 void AddLevels(Kernel& kernel, const BlockWeights& weights) {
@@ -114,6 +117,27 @@ void AddLevels(Kernel& kernel, const BlockWeights& weights) {
   if (weights.zeros) kernel.Input("zeros", *weights.zeros);
   kernel.Int("column_words", weights.words.shape[1]);
   kernel.Int("blocks", weights.scales.shape[1]);
+}
+
+// Gives the number of work-groups.
+Dim AddSplits(const EmitContext& context, Kernel& kernel, const Gemm& gemm, Choice& choice,
+              Dim tiles, Dim steps, bool shares_program) {
+  const bool splits_tail = choice.parameters.contains(kTailSplits);
+  const int64_t units = context.target.limits.compute_units;
+  const Dim whole_tiles = splits_tail ? tiles / units * units : 0;
+  if (choice["splits"] > 1 && tiles > planner::kCounterCount) choice.parameters["splits"] = 1;
+  const int splits = choice[splits_tail ? kTailSplits : "splits"];
+  kernel.Int("split_steps", CeilDiv(steps, splits));
+  kernel.Define("SPLITS_DEPTH", splits > 1 || shares_program ? 1 : 0);
+  kernel.Define("SPLITS_TAIL", splits_tail ? 1 : 0);
+  if (splits == 1 && !shares_program) return tiles;
+  if (splits_tail) kernel.Int("whole_tiles", whole_tiles);
+  kernel.Divisor("splits", splits);
+  kernel.Output("counters", splits > 1 ? context.plan.Counters() : Operand{.dtype = DType::kInt32});
+  const Shape partials = {tiles - whole_tiles, splits, choice["m"], choice["n"]};
+  kernel.Output("partials", splits > 1 ? context.plan.Temporary(gemm.sum_type(), partials)
+                                       : Operand{.dtype = gemm.sum_type()});
+  return whole_tiles + (tiles - whole_tiles) * splits;
 }
 
 template <TileForm form>
@@ -143,6 +167,17 @@ constexpr GemmVariant Variant(const char* name) {
 }
 
 }  // namespace
+
+bool IsRowMajorRight(const Gemm& gemm) {
+  return gemm.b.dtype == DType::kFloat16 && !gemm.b.is_constant && !gemm.window &&
+         gemm.columns().IsMultipleOf(8) && planner::IsAlignedAlong(gemm.b, gemm.b.rank() - 1, 8);
+}
+
+void AddTurnedRight(Kernel& kernel, const Gemm& gemm) {
+  AddRightOperand(kernel, gemm.b, gemm.batch_rank);
+  kernel.Int("b_pitch", gemm.b.strides.end()[-2]);
+  kernel.Int("channels", gemm.channels());
+}
 
 void AddTileWeights(const EmitContext& context, Kernel& kernel, const Gemm& gemm, TileForm form) {
   const int batch_rank = gemm.batch_rank;
@@ -188,24 +223,30 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
   const Operand a =
       InChunks(context, gemm.a, gemm.a.rank() - 1, gemm.batch_rank, false, PieceBits(form, gemm));
   const Dim row_tiles = CeilDiv(gemm.rows(), choice["m"]);
-  const bool is_tall = row_tiles.hint() > kTallRowTiles * context.target.limits.compute_units;
+  const Dim column_tiles = CeilDiv(gemm.columns(), choice["n"]);
+  const int64_t units = context.target.limits.compute_units;
+  const bool is_tall = row_tiles.hint() > kTallRowTiles * units;
+  const bool is_brief = (gemm.batches() * gemm.rows() * gemm.channels() * column_tiles).hint() *
+                            gemm.taps() * choice["n"] <=
+                        kBriefProducts * units;
   // Small layers come in many kinds, and take longer to build than thousands of runs.
-  const bool shares_program = context.policy().gemm.small_tiles_share_programs && !is_tall &&
-                              choice["m"] * choice["n"] <= kSmallTileSums &&
-                              !gemm.output.is_constant;
+  const bool shares_program =
+      context.policy().most_items_in_shared_program > 0 && (!is_tall || is_brief) &&
+      choice["m"] * choice["n"] <= kSmallTileSums && !gemm.output.is_constant;
   const int width = StoreWidth(form, gemm, choice, levels != nullptr);
   Kernel kernel =
       GemmKernel(context, "gemm/tiled", gemm, a, choice["indirect"] != 0, width, shares_program);
   kernel.Define("HAS_LEVELS", levels != nullptr ? 1 : 0);
   const int tile_bits = TileBits(form, gemm);
   const bool widens = Widens(form, gemm);
+  const bool holds = widens || HoldsPieces(form, context, gemm, choice);
   const Tile tile = {form,
                      choice["m"],
                      choice["n"],
                      choice["warps_m"],
                      choice["warps_n"],
                      choice["chunks"],
-                     widens ? 2 : choice["stages"],
+                     holds ? 2 : choice["stages"],
                      choice["resident"]};
   const bool turns = levels == nullptr && TurnsRight(gemm, tile);
   if (levels != nullptr) {
@@ -215,13 +256,17 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
     if (!gemm.padding) kernel.ReadsEarly("b");
   }
   DefineTile(context, kernel, tile, {tile_bits, width, turns});
+  kernel.Define("HOLDS_PIECES", holds ? 1 : 0);
   kernel.Define("WIDENS", widens ? 1 : 0);
   kernel.Define("PIECE_CHUNKS", widens ? PieceBits(form, gemm) / 64 : 1);
-  kernel.Define("UNROLLED_RESULTS", UnrolledResults(gemm, tile, width, turns));
   // Columns past the edge may be stored where they repeat the last vector's.
   const bool stores_repeats = shares_program && levels == nullptr && !widens;
-  kernel.Define("HAS_RAGGED_COLUMNS",
-                stores_repeats || gemm.columns().IsMultipleOf(choice["n"]) ? 0 : 1);
+  kernel.ForEnding([&] {
+    kernel.Define("UNROLLED_RESULTS", UnrolledResults(gemm, tile, width, turns));
+    kernel.Define("HAS_RAGGED_COLUMNS",
+                  stores_repeats || gemm.columns().IsMultipleOf(choice["n"]) ? 0 : 1);
+  });
+  kernel.set_joins_family(choice["m"] * choice["n"] <= kSmallTileSums);
   kernel.Define("MULTIPLIES_IN_FLIGHT", form == TileForm::kWgmma && choice["stages"] > 3 ? 1 : 0);
   if (form == TileForm::kFma) {
     kernel.Define("UNROLLED_CHUNKS", choice["unroll"]);
@@ -244,30 +289,17 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
   // Every multiprocessor would queue for the same few lines of the second level.
   const bool has_few_weights =
       (tap_chunks * gemm.taps() * gemm.columns()).hint() <= kFewWeightChunks;
-  kernel.Define("B_CACHE", is_tall && has_few_weights ? "CACHED" : "UNCACHED");
+  kernel.Define("B_CACHE", is_tall && !shares_program && has_few_weights ? "CACHED" : "UNCACHED");
   const Dim steps = CeilDiv(tap_chunks * gemm.taps(), choice["chunks"]);
-  const Dim column_tiles = CeilDiv(gemm.columns(), choice["n"]);
   const Dim tiles = gemm.batches() * row_tiles * column_tiles;
-  if (choice["splits"] > 1 && tiles > planner::kCounterCount) choice.parameters["splits"] = 1;
-  const int splits = choice["splits"];
   kernel.Divisor("tap_chunks", tap_chunks);
   kernel.Int("depth_chunks", tap_chunks * gemm.taps());
   kernel.Define("WHOLE_STEPS",
                 !shares_program && (tap_chunks * gemm.taps()).IsMultipleOf(choice["chunks"]));
-  kernel.Int("split_steps", CeilDiv(steps, splits));
   kernel.Divisor("row_tiles", row_tiles);
   kernel.Divisor("column_tiles", column_tiles);
-  kernel.Define("SPLITS_DEPTH", splits > 1 || shares_program ? 1 : 0);
-  if (splits > 1 || shares_program) {
-    kernel.Divisor("splits", splits);
-    kernel.Output("counters",
-                  splits > 1 ? context.plan.Counters() : Operand{.dtype = DType::kInt32});
-    kernel.Output("partials", splits > 1
-                                  ? context.plan.Temporary(
-                                        gemm.sum_type(), {tiles, splits, choice["m"], choice["n"]})
-                                  : Operand{.dtype = gemm.sum_type()});
-  }
-  kernel.Launch(choice, tiles * splits, GroupSizeOf(tile));
+  const Dim groups = AddSplits(context, kernel, gemm, choice, tiles, steps, shares_program);
+  kernel.Launch(choice, groups, GroupSizeOf(tile));
 }
 
 const GemmVariant kTiledFmaGemm = Variant<TileForm::kFma>("tiled_fma");

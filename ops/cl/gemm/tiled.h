@@ -22,5 +22,9 @@ void DefineTile(const EmitContext& context, Kernel& kernel, const Tile& tile,
 // With `levels`, of whole steps, those stand for gemm.b and are expanded a tile at a time.
 void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choice choice,
                const BlockWeights* levels = nullptr);
+// Whether wgmma could read b as it lies, which spares a copy in each run, and the arguments for
+// that.
+bool IsRowMajorRight(const Gemm& gemm);
+void AddTurnedRight(Kernel& kernel, const Gemm& gemm);
 
 }  // namespace onnxcl::ops

@@ -31,6 +31,7 @@ extern const GemmVariant kTiledFmaGemm;
 extern const GemmVariant kTiledMmaGemm;
 extern const GemmVariant kTiledWgmmaGemm;
 extern const GemmVariant kHaloGemm;
+extern const GemmVariant kTmaGemm;
 extern const GemmVariant kWinogradGemm;
 
 }  // namespace onnxcl::ops

@@ -35,6 +35,17 @@ bool AllowsWgmma(const EmitContext& context) {
          (context.policy().warp_group_tensor_cores && context.Works("nvidia_wgmma"));
 }
 
+bool AllowsCopyEngine(const EmitContext& context) {
+  return AllowsWgmma(context) && (!UsesPtx(context) || context.Works("nvidia_tma"));
+}
+
+int CopyEngineCode(DType dtype) {
+  constexpr int kTf32 = 11;
+  return dtype == DType::kFloat32 ? kTf32 : Bits(dtype) / 16;
+}
+
+int CopyingWarps(const EmitContext& context) { return UsesPtx(context) ? 1 : 0; }
+
 void DefineTensorCoreTypes(Kernel& kernel, DType a, DType b, bool b_is_turned) {
   const auto quoted = [](const auto&... parts) { return absl::StrCat("\"", parts..., "\""); };
   const bool is_float = IsFloat(a);

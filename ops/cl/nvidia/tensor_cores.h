@@ -11,6 +11,10 @@ bool HasTensorCores(const EmitContext& context);
 // Whether the instructions passed their probes, or would run in software form.
 bool AllowsMma(const EmitContext& context);
 bool AllowsWgmma(const EmitContext& context);
+bool AllowsCopyEngine(const EmitContext& context);
+// See nvidia/copy_engine.cl.
+int CopyEngineCode(DType dtype);
+int CopyingWarps(const EmitContext& context);
 
 // Defines the spellings of the instructions in nvidia/mma.cl and nvidia/tile_step_wgmma.cl for
 // these operands. float32 operands are multiplied as tf32.

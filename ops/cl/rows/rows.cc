@@ -20,6 +20,11 @@ Kernel RowKernel(const EmitContext& context, const char* name, const RowSource& 
   const DType dtype = source.formula.expr.dtype();
   Kernel kernel = context.NewKernel(name);
   DefineRowFold(context, kernel, dtype, walk.width, walk.lanes, walk.along_row, walk.subgroups);
+  constexpr int64_t kFewestUnrolledSteps = 4;
+  if (context.SharesProgram(walk.rows * walk.lanes) &&
+      SizeOrLarge(walk.steps()) < kFewestUnrolledSteps) {
+    kernel.Define("HAS_FEW_STEPS", 1);
+  }
   kernel.Int("rows", walk.rows);
   kernel.Int("length", walk.length);
   kernel.Load("load", source.formula, walk.access(source.domain));
@@ -153,6 +158,7 @@ void DefineRowFold(const EmitContext& context, Kernel& kernel, DType dtype, int 
   kernel.Define("ALONG_ROW", along_row ? 1 : 0);
   kernel.Define("WIDTH", width);
   kernel.Define("LANES", lanes);
+  kernel.Define("HAS_FEW_STEPS", 0);
 }
 
 Access ByAxis(const Operand& operand, int width) {

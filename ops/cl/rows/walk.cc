@@ -41,6 +41,7 @@ constexpr int kSmallGroup = 128;
 constexpr int kLargeGroup = 256;
 // Across rows, this many neighbouring work-items read one cache line.
 constexpr int64_t kMostNeighbours = 8;
+constexpr int64_t kSharedLanes = 32;
 
 Walk PlanWalk(const EmitContext& context, const RowSource& source, bool vectorize) {
   Walk walk;
@@ -76,7 +77,12 @@ Walk PlanWalk(const EmitContext& context, const RowSource& source, bool vectoriz
       context.GroupSize(walk.along_row && wanted <= kSmallGroup ? kSmallGroup : kLargeGroup);
   const int64_t neighbours =
       walk.along_row ? 1 : std::min<int64_t>(std::bit_ceil<uint64_t>(rows), kMostNeighbours);
-  walk.lanes = static_cast<int>(std::clamp<int64_t>(walk.group_size / neighbours, 1, wanted));
+  // Idle lanes cost less than a program for each number of them.
+  const int64_t fewest =
+      walk.along_row && wanted > 1 && context.SharesProgram(walk.rows * kLargeGroup) ? kSharedLanes
+                                                                                     : 1;
+  walk.lanes = static_cast<int>(
+      std::clamp<int64_t>(walk.group_size / neighbours, 1, std::max(wanted, fewest)));
   return walk;
 }
 

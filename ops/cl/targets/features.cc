@@ -50,6 +50,7 @@ const std::vector<Feature>& Features() {
       {"nvidia_wgmma",
        HasWgmma,
        {{"tiled_wgmma", kFloat16, kFloat16}, {"tiled_wgmma", kUInt8, kInt8}}},
+      {"nvidia_tma", HasWgmma, {{"tiled_tma", kFloat16, kFloat16}}, "nvidia_wgmma"},
       {"khr_fp16", HasHalves, {{"native_float", kFloat16, kFloat16, Precision::kFp16Fast}}},
       {"subgroups", HasSubgroups, {}},
       {"image_reads", HasTexels, {}},

@@ -29,6 +29,7 @@ TargetPolicy Policy(const ocl::DeviceInfo& limits) {
   policy.group_size = 128;
   policy.packs_numbers = true;
   policy.wide_half_rows = true;
+  policy.most_narrow_elements = 2048;
   policy.excitation_group_size = 1024;
   policy.most_excitation_elements = 360 << 10;
   policy.tensor_cores = capability >= kAmpere;
@@ -46,7 +47,8 @@ TargetPolicy Policy(const ocl::DeviceInfo& limits) {
                      .most_work = 2'000'000'000,
                      .least_part_work = 50'000};
   }
-  policy.gemm.small_tiles_share_programs = true;
+  policy.most_items_in_shared_program = int64_t{2048} * limits.compute_units;
+  policy.gemm.copies_asynchronously = capability >= kAmpere;
   policy.gemm.winograd_takes_halves = !policy.tensor_cores;
   // The compiler fits a kernel's registers to its required size; the driver's figure is advice.
   policy.driver.kernels_limit_group_size = false;

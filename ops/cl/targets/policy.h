@@ -85,9 +85,8 @@ struct GemmPolicy {
   // Products in local memory. By default, they also serve block-quantized products of many rows.
   Use tiled = Use::kIfTuned;
   TileTable tile_table = H100Tiles();
-  // Small tiles take their window and epilogue as arguments: for compilers that take longer to
-  // build a kernel than it takes to run thousands of times.
-  bool small_tiles_share_programs = false;
+  // If false, a copy into local memory waits for its load, so tiles wait in registers instead.
+  bool copies_asynchronously = false;
 
   // The tuner tries Winograd in any case.
   bool winograd_takes_halves = true;
@@ -169,6 +168,9 @@ struct TargetPolicy {
   int most_lanes = 8;
   // The lanes for a short row that is longer than this but has no whole number of vectors.
   int short_row_lanes = 1;
+  // With up to this many for each compute unit, halves take no more lanes than floats: work-items
+  // that would be idle finish sooner than wider vectors.
+  int64_t most_narrow_elements = 0;
 
   // Rows of halves are read eight at a time, which takes twice the registers of four.
   bool wide_half_rows = false;
@@ -178,6 +180,9 @@ struct TargetPolicy {
   bool walks_pixels = false;
   // Constants are prepared by a few plain programs, because building takes longer than running.
   bool shares_packing_programs = true;
+  // Launches of up to this many work-items take as arguments what larger ones have as defines: for
+  // compilers that take longer to build a kernel than it takes to run thousands of times.
+  int64_t most_items_in_shared_program = 0;
   // See Launch::packs_numbers.
   bool packs_numbers = false;
 

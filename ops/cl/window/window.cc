@@ -1,5 +1,6 @@
 #include "ops/cl/window/window.h"
 
+#include "absl/strings/ascii.h"
 #include "ops/cl/images.h"
 #include "ops/cl/operators.h"
 #include "ops/cl/rows/rows.h"
@@ -26,7 +27,8 @@ std::array<WindowAxis, 3> WindowAxes(const ir::Window& window) {
   return axes;
 }
 
-Access AddWindow(Kernel& kernel, const WindowProblem& problem, int pixels, int width) {
+Access AddWindow(Kernel& kernel, const WindowProblem& problem, int pixels, int width,
+                 bool shares_program) {
   using Kind = ir::PoolOp::Kind;
   const Shape& out = problem.output.shape;
   const std::array<WindowAxis, 3> axes = WindowAxes(problem.window);
@@ -58,8 +60,13 @@ Access AddWindow(Kernel& kernel, const WindowProblem& problem, int pixels, int w
     groups.push_back(exists ? Axes{axis.index + 2} : Axes{});
     const Dim in = exists ? problem.input[axis.index + 2] : 1;
     kernel.Define("SIZE_" + axis.macro, axis.size);
-    kernel.Define("STRIDE_" + axis.macro, axis.stride);
-    kernel.Define("DILATION_" + axis.macro, axis.dilation);
+    const auto number = [&](const std::string& macro, int64_t value, bool is_argument) {
+      if (!is_argument) return kernel.Define(macro, value);
+      kernel.Define(macro, absl::AsciiStrToLower(macro));
+      kernel.Int(absl::AsciiStrToLower(macro), value);
+    };
+    number("STRIDE_" + axis.macro, axis.stride, shares_program && exists && !problem.transposed);
+    number("DILATION_" + axis.macro, axis.dilation, shares_program && exists);
     kernel.Int("pad_" + axis.name, axis.pad_begin);
     kernel.Int("in_" + axis.name, in);
     kernel.Int("padded_end_" + axis.name, in + axis.pad_end);
@@ -91,8 +98,14 @@ void EmitWindow(const EmitContext& context, WindowProblem problem) {
   const bool walks_pixels = WalksPixels(context, problem);
   if (!walks_pixels && choice["image"] != 0) ReadThroughImages(context, problem, problem.output);
   Kernel kernel = context.NewKernel(walks_pixels ? "window/pixels" : "window/blocks");
-  const Access access = AddWindow(kernel, problem, choice["pixels"], choice["width"]);
-  kernel.Store("store", problem.epilogue, problem.output, access);
+  // Neighbouring pixels share loads only if the compiler knows the stride.
+  const bool shares_program = context.policy().most_items_in_shared_program > 0 &&
+                              choice["pixels"] == 1 &&
+                              context.SharesProgram(CeilDiv(Product(out), choice["width"]).hint());
+  const Access access =
+      AddWindow(kernel, problem, choice["pixels"], choice["width"], shares_program);
+  kernel.ForEnding([&] { kernel.Store("store", problem.epilogue, problem.output, access); });
+  kernel.set_joins_family(shares_program && !walks_pixels);
   kernel.set_flops(Product(out) * ElementCount(problem.window.size) * (problem.weights ? 2 : 1));
   const Dim lines = LinesOf(problem);
   const Dim row_blocks = CeilDiv(out.back(), choice["pixels"]);
@@ -109,7 +122,8 @@ void EmitWindow(const EmitContext& context, WindowProblem problem) {
   const int group = choice["group"];
   const int patch = choice["tile_w"] * choice["tile_h"];
   kernel.Divisor("channel_vectors", vectors);
-  kernel.Define("UNROLLS_ROWS", choice["pixels"] < 4 ? 1 : 0);
+  // Apart, a small layer takes as long as its launch either way, and a loop builds sooner.
+  kernel.Define("UNROLLS_ROWS", shares_program ? "IN_CHAIN" : choice["pixels"] < 4 ? "1" : "0");
   kernel.Define("TILED", patch > 1 ? 1 : 0);
   if (patch == 1) {
     kernel.Int("items", lines * row_blocks * vectors);

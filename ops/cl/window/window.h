@@ -40,7 +40,8 @@ struct WindowProblem {
 };
 void EmitWindow(const EmitContext& context, WindowProblem problem);
 // Adds all that include/window_taps.cl needs. Gives the access for the epilogue's hook.
-Access AddWindow(Kernel& kernel, const WindowProblem& problem, int pixels, int width);
+Access AddWindow(Kernel& kernel, const WindowProblem& problem, int pixels, int width,
+                 bool shares_program = false);
 // Makes images of the input and the weights, as far as a kernel that writes `output` may.
 void ReadThroughImages(const EmitContext& context, WindowProblem& problem, const Operand& output);
 

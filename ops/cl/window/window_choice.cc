@@ -29,7 +29,8 @@ constexpr int64_t kBusyVectors = 2048;
 
 Block BlockOf(const EmitContext& context, const WindowProblem& problem, bool walks_pixels) {
   const Shape& out = problem.output.shape;
-  const int width = context.VectorWidth(out[1], std::max(Bits(problem.output.dtype), 16));
+  const int width = context.VectorWidth(
+      out[1], std::max(context.LaneBits(problem.output.dtype, Product(out)), 16));
   if (walks_pixels) return {kWalkedPixels, width};
   if (!problem.weights || problem.transposed || !IsStatic(out)) return {1, width};
   // Neighbours share loads, which pays once there is work enough for every compute unit. A wide

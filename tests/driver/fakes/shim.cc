@@ -80,6 +80,15 @@ cl_int GetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, void
   }
 }
 
+cl_int GetPlatformInfo(cl_platform_id platform, cl_platform_info name, size_t room, void* value,
+                       size_t* size) {
+  const std::string& given = state.settings.platform;
+  if (name != CL_PLATFORM_NAME || given.empty()) {
+    return real.GetPlatformInfo(platform, name, room, value, size);
+  }
+  return Answer(given.c_str(), given.size() + 1, room, value, size);
+}
+
 // Zero if it is the real device's.
 size_t KernelWorkGroupLimit() {
   if (state.settings.kernel_work_group_size > 0) return state.settings.kernel_work_group_size;
@@ -263,6 +272,7 @@ void ReadEnvironment(Settings& settings) {
   if (const char* bytes = read("PARAMETER_BYTES")) settings.parameter_bytes = std::stoll(bytes);
   if (const char* bytes = read("MAX_ALLOCATION_BYTES"))
     settings.max_allocation_bytes = std::stoll(bytes);
+  if (const char* name = read("PLATFORM")) settings.platform = name;
   if (const char* text = read("CORRUPT")) settings.corrupt = text;
   if (const char* damage = read("DAMAGE")) settings.damage = damage;
 }
@@ -287,6 +297,7 @@ std::map<std::string, void*> MakeHooks() {
   played.EnqueueMarkerWithWaitList = EnqueueMarkerWithWaitList;
   played.EnqueueNDRangeKernel = EnqueueNDRangeKernel;
   played.GetDeviceInfo = GetDeviceInfo;
+  played.GetPlatformInfo = GetPlatformInfo;
   played.GetKernelWorkGroupInfo = GetKernelWorkGroupInfo;
   PlayExtensions(state, played, hooks);
   ReadEnvironment(state.settings);

@@ -19,6 +19,8 @@ struct Settings {
   bool inexact_division = false;
   // Has cl_khr_integer_dot_product, whose functions need OpenCL C 2.0.
   bool integer_dot_product = false;
+  // If not empty, the platform's name.
+  std::string platform;
   // The embedded profile, without 64-bit integers.
   bool embedded = false;
   // A kernel's arguments may take this much, and one for each 8 bytes. Zero is the device's limit.
