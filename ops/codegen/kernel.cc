@@ -10,6 +10,7 @@
 #include "ops/codegen/hook.h"
 #include "runtime/base/digest.h"
 #include "runtime/base/error.h"
+#include "runtime/cl/bundle.h"
 
 namespace onnxcl::ops {
 namespace {
@@ -56,9 +57,6 @@ Dim DistinctBytes(const Operand& operand) {
   return elements * Bits(operand.dtype) / 8;
 }
 
-// Two that meet by chance make their bundle fail, and are then built apart.
-int NumberFor(const string& text) { return std::stoi(Digest(text).substr(0, 7), nullptr, 16); }
-
 }  // namespace
 
 string TemplateText(const CodeEnvironment& environment, const string& file) {
@@ -78,9 +76,13 @@ Kernel::Kernel(CodeEnvironment& environment, planner::PlanBuilder& plan, string 
 }
 
 void Kernel::Define(const string& name, const string& value) {
-  (name.starts_with("USES_") ? uses_ : part()).defines[name] = value;
+  (name.starts_with("USES_") ? aside_ : part()).defines[name] = value;
 }
 void Kernel::Define(const string& name, int64_t value) { Define(name, StrCat(value)); }
+
+void Kernel::DefineForChains(const string& name, int64_t value) {
+  aside_.defines[name] = StrCat(value);
+}
 
 void Kernel::DefineType(const string& name, DType dtype, int width) {
   NoteType(dtype);
@@ -225,14 +227,16 @@ void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
                     std::array<int64_t, 3> local) {
   Define("GROUP_SIZE", local[0] * local[1] * local[2]);
   launch_.packs_numbers = environment_.packs_numbers;
+  const string ending =
+      joins_family_
+          ? Digest(ending_.DefinesText() + ending_.hooks + absl::StrJoin(parameters_, ","))
+          : "";
   const std::optional<int> ending_number =
-      joins_family_ ? std::optional(NumberFor(ending_.DefinesText() + ending_.hooks +
-                                              absl::StrJoin(parameters_, ",")))
-                    : std::nullopt;
+      joins_family_ ? std::optional(ocl::EndingNumber(ending)) : std::nullopt;
   const Signature::Text signature = signature_.Write(
       environment_.most_parameter_bytes, environment_.has_anchors, ending_number, launch_);
   string options = environment_.build_options;
-  if (uses_.defines.contains("USES_OPENCL_C_2")) options += environment_.newest_language_option;
+  if (aside_.defines.contains("USES_OPENCL_C_2")) options += environment_.newest_language_option;
   string attribute =
       StrCat("__attribute__((reqd_work_group_size(", absl::StrJoin(local, ", "), ")))");
   // Else Intel's CPU runtime widens even this kernel across work-items, which can take a minute.
@@ -256,7 +260,7 @@ void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
   Define("BIND_ARGUMENTS", signature.bindings);
   Define("PARAMETERS", absl::StrJoin(parameters_, ", "));
   Define("ARGUMENTS", absl::StrJoin(arguments_, ", "));
-  string text = uses_.DefinesText() + body_.DefinesText() + ending_.DefinesText();
+  string text = aside_.DefinesText() + body_.DefinesText() + ending_.DefinesText();
   const string hooks = body_.hooks + ending_.hooks;
 
   auto& program = environment_.programs[text + hooks];
@@ -266,8 +270,8 @@ void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
     for (const string& file : includes_) AppendTemplate(environment_, file, included, text);
     text += hooks;
     AppendTemplate(environment_, name_ + ".cl", included, text);
-    program = std::make_shared<const ocl::ProgramSource>(ocl::ProgramSource{
-        function, text, options, edit_binary_, family, ending_number.value_or(0)});
+    program = std::make_shared<const ocl::ProgramSource>(
+        ocl::ProgramSource{function, text, options, edit_binary_, family, ending});
   }
   launch_.program = program;
   launch_.groups = groups;

@@ -61,6 +61,8 @@ class Kernel {
 
   void Define(const std::string& name, const std::string& value);
   void Define(const std::string& name, int64_t value);
+  // One that only code under IN_CHAIN reads, and which so keeps the kernel in its family.
+  void DefineForChains(const std::string& name, int64_t value);
   // Defines `name` as the value type of `dtype`, and `name`_V as its vector of `width`.
   void DefineType(const std::string& name, DType dtype, int width = 1);
   // The same for a float type whose arithmetic is `half` if `numerics` asks for it.
@@ -139,8 +141,8 @@ class Kernel {
   planner::Launch launch_;
   Part body_;
   Part ending_;
-  // The defines that bring in parts of include/common.cl.
-  Part uses_;
+  // The defines that bring in parts of include/common.cl, and those for chains.
+  Part aside_;
   bool in_ending_ = false;
   bool joins_family_ = false;
   std::set<std::string> includes_;

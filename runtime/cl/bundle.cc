@@ -2,8 +2,8 @@
 
 #include <re2/re2.h>
 
+#include <map>
 #include <set>
-#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -40,14 +40,21 @@ OwnNames OwnNamesOf(const ProgramSource& source) {
   return names;
 }
 
-// Moving what endings have in common out of them would change which multiplications are fused with
-// additions, and so the last bits.
-std::string EndingCase(const ProgramSource& source, size_t part) {
-  return absl::Substitute("case $0: MARK_PLACE($1); CALL_ENDING($2); MARK_PLACE($1); break;\n",
-                          source.ending_number, part, NameInBundle("ending", part));
+// From the part that has each ending. Moving what those have in common out of them would change
+// which multiplications are fused with additions, and so the last bits.
+std::string ChoiceOfEndings(const std::map<std::string, size_t>& parts) {
+  std::string text = "switch (ending_number) {\n";
+  for (const auto& [ending, part] : parts) {
+    absl::SubstituteAndAppend(&text,
+                              "case $0: MARK_PLACE($1); CALL_ENDING($2); MARK_PLACE($1); break;\n",
+                              EndingNumber(ending), part, NameInBundle("ending", part));
+  }
+  return text + "}";
 }
 
 }  // namespace
+
+int EndingNumber(const std::string& ending) { return std::stoi(ending.substr(0, 7), nullptr, 16); }
 
 std::string NameInBundle(const std::string& name, size_t part) {
   return absl::StrCat(name, "_part", part);
@@ -56,7 +63,7 @@ std::string NameInBundle(const std::string& name, size_t part) {
 Bundle BundleOf(Span<const ProgramSource*> parts) {
   Bundle bundle;
   std::string& text = bundle.source.text;
-  std::string cases;
+  std::map<std::string, size_t> endings;
   for (size_t number = 0; number < parts.size(); ++number) {
     const ProgramSource& part = *parts[number];
     OwnNames names = OwnNamesOf(part);
@@ -65,20 +72,20 @@ Bundle BundleOf(Span<const ProgramSource*> parts) {
     }
     const bool has_kernel = part.family.empty() || number + 1 == parts.size() ||
                             parts[number + 1]->family != part.family;
+    endings.emplace(part.ending, number);
     if (!has_kernel) {
-      cases += EndingCase(part, number);
       text += part.text.substr(0, part.text.rfind("\nKERNEL {"));
-    } else if (cases.empty()) {
+    } else if (endings.size() == 1) {
       text += part.text;
     } else {
-      const std::string choice = absl::StrCat(
-          "switch (ending_number) {\n", std::exchange(cases, {}), EndingCase(part, number), "}");
-      text += absl::StrReplaceAll(part.text, {{"CALL_ENDING(ending);", choice}});
+      text += absl::StrReplaceAll(part.text, {{"CALL_ENDING(ending);", ChoiceOfEndings(endings)}});
     }
     text += "\n";
     names.macros.merge(names.declared);
     for (const std::string& name : names.macros) absl::StrAppend(&text, "#undef ", name, "\n");
-    if (has_kernel) bundle.kernel_names.resize(number + 1, NameInBundle(part.kernel_name, number));
+    if (!has_kernel) continue;
+    bundle.kernel_names.resize(number + 1, NameInBundle(part.kernel_name, number));
+    endings.clear();
   }
   bundle.source.kernel_name = bundle.kernel_names.front();
   bundle.source.options = parts.front()->options;

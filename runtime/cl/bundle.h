@@ -23,6 +23,8 @@ struct Bundle {
 // Neighbours of one family get one kernel. That is the last one's, from `KERNEL {` on, in which
 // `CALL_ENDING(ending);` becomes a choice among their functions `ending` by `ending_number`.
 Bundle BundleOf(Span<const ProgramSource*> parts);
+// What a kernel is given as `ending_number`. Two that meet by chance make their bundle fail.
+int EndingNumber(const std::string& ending);
 std::string NameInBundle(const std::string& name, size_t part);
 
 }  // namespace onnxcl::ocl

@@ -13,9 +13,9 @@ struct ProgramSource {
   // instructions that the compiler refuses in source. Must be a function of `text` alone.
   std::string (*edit_binary)(std::string binary) = nullptr;
   // If not empty, the kernels that have this name differ only in the function that they call last,
-  // and can be built as one (see bundle.h). Each is launched with its own `ending_number`.
+  // and can be built as one (see bundle.h). Both are digests.
   std::string family;
-  int ending_number = 0;
+  std::string ending;
 };
 
 }  // namespace onnxcl::ocl

@@ -14,6 +14,7 @@ ENDINGS = {
 }
 LAYERS = {
     "product": ("Conv(x, {w})", (8, 8, 1, 1)),
+    "window": ("Conv<pads=[1,1,1,1]>(x, {w})", (8, 8, 3, 3)),
     "depthwise": ("Conv<group=8, pads=[1,1,1,1]>(x, {w})", (8, 1, 3, 3)),
     "strided": ("Conv<group=8, strides=[2,2], dilations=[2,1]>(x, {w})", (8, 1, 3, 3)),
     "vector": ("Conv(pixel, {w})", (8, 8, 1, 1)),

@@ -1,8 +1,8 @@
 // The left operand of a matrix product. A row is TAPS runs of channels: one in a dense matrix, and
 // one for each tap of a convolution's window, found by arithmetic or from an offset table.
 //
-// Defines:   A_STORED, ROWS_FROM; with DIRECT WINDOW_IS_FIXED, HAS_DEPTH, SIZE_X for each axis X of
-//            D, H and W
+// Defines:   A_STORED, ROWS_FROM, WINDOW_IS_POINT; with DIRECT WINDOW_IS_FIXED, HAS_DEPTH, SIZE_X
+//            for each axis X of D, H and W
 // Arguments: a, rows; with INDIRECT table; with STRIDED a_image, a_h, a_w, out_h/, out_w/; with
 //            DIRECT a_image, a_x, in_x, out_x/, stride_x, dilation_x, pad_x, and size_x/ unless
 //            WINDOW_IS_FIXED
@@ -13,6 +13,11 @@
 #define INDIRECT 2
 // As DENSE, with the strides of three axes of rows as arguments.
 #define STRIDED 3
+// A dense product that poses as a convolution, to share its program, has no need to in a chain.
+#if IN_CHAIN && WINDOW_IS_POINT
+#undef ROWS_FROM
+#define ROWS_FROM STRIDED
+#endif
 
 // Each is an offset and, with DIRECT, a bit for each position along each axis of the window: those
 // of a row lie inside the input, and a tap needs its own to. Mesa 25 miscompiles structs here.

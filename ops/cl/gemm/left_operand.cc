@@ -36,19 +36,50 @@ Operand OffsetTable(const EmitContext& context, const Gemm& gemm, const Operand&
                      "offset_table");
 }
 
-void AddDenseRows(Kernel& kernel, const Gemm& gemm, const Operand& a, bool shares_program) {
+// One axis of a window, over `in` runs of `a` that lie `a_stride` apart.
+struct AxisOfRows {
+  WindowAxis axis;
+  Dim in = 1;
+  Dim a_stride = 0;
+  Dim out = 1;
+};
+
+void AddWindowRows(Kernel& kernel, Dim image_stride, Span<AxisOfRows> axes, bool is_fixed) {
+  kernel.Define("ROWS_FROM", "DIRECT");
+  kernel.Define("WINDOW_IS_FIXED", is_fixed ? 1 : 0);
+  kernel.Define("HAS_DEPTH", axes.size() == 3 ? 1 : 0);
+  kernel.Int("a_image", image_stride);
+  for (const auto& [axis, in, a_stride, out] : axes) {
+    kernel.Define("SIZE_" + axis.macro, is_fixed ? std::to_string(axis.size) : "size_" + axis.name);
+    if (!is_fixed) kernel.Divisor("size_" + axis.name, axis.size);
+    kernel.Int("stride_" + axis.name, axis.stride);
+    kernel.Int("dilation_" + axis.name, axis.dilation);
+    kernel.Int("pad_" + axis.name, axis.pad_begin);
+    kernel.Int("in_" + axis.name, in);
+    kernel.Int("a_" + axis.name, a_stride);
+    kernel.Divisor("out_" + axis.name, out);
+  }
+}
+
+void AddDenseRows(Kernel& kernel, const Gemm& gemm, const Operand& a, Sharing sharing) {
   const Axes axes = AxisRange(gemm.batch_rank, a.rank() - gemm.batch_rank - 1);
   std::vector<Run> runs = IndexSpace({}, &a, a.shape).Merge(axes);
-  if (!shares_program || runs.size() > 3) {
+  if (sharing == Sharing::kNone || runs.size() > 3) {
     kernel.Define("ROWS_FROM", "DENSE");
     kernel.Offset("a_row", a, axes);
     return;
   }
-  kernel.Define("ROWS_FROM", "STRIDED");
   runs.insert(runs.begin(), 3 - runs.size(), {{}, 1});
   const auto stride = [&](const Run& run) {
     return run.axes.empty() ? Dim(0) : a.strides[run.inner()];
   };
+  if (sharing == Sharing::kWithWindows) {
+    const AxisOfRows points[] = {{{"h", "H"}, runs[1].extent, stride(runs[1]), runs[1].extent},
+                                 {{"w", "W"}, runs[2].extent, stride(runs[2]), runs[2].extent}};
+    kernel.DefineForChains("WINDOW_IS_POINT", 1);
+    return AddWindowRows(kernel, stride(runs[0]), points, /*is_fixed=*/false);
+  }
+  kernel.Define("ROWS_FROM", "STRIDED");
   kernel.Int("a_image", stride(runs[0]));
   kernel.Int("a_h", stride(runs[1]));
   kernel.Int("a_w", stride(runs[2]));
@@ -56,29 +87,20 @@ void AddDenseRows(Kernel& kernel, const Gemm& gemm, const Operand& a, bool share
   kernel.Divisor("out_w", runs[2].extent);
 }
 
-void AddDirectRows(Kernel& kernel, const Gemm& gemm, const Operand& a, bool shares_program) {
-  const std::array<WindowAxis, 3> axes = WindowAxes(*gemm.window);
-  shares_program &=
-      std::ranges::all_of(axes, [](const WindowAxis& axis) { return axis.dilation == 1; });
-  kernel.Define("ROWS_FROM", "DIRECT");
-  kernel.Define("WINDOW_IS_FIXED", shares_program ? 0 : 1);
-  kernel.Define("HAS_DEPTH", axes[0].index >= 0 ? 1 : 0);
-  kernel.Int("a_image", a.strides[gemm.batch_rank]);
-  for (const WindowAxis& axis : axes) {
-    const bool exists = axis.index >= 0;
-    if (!exists && axis.name == "d") continue;
-    const int in_a = gemm.batch_rank + 1 + axis.index;
-    kernel.Define("SIZE_" + axis.macro,
-                  shares_program ? "size_" + axis.name : std::to_string(axis.size));
-    if (shares_program) kernel.Divisor("size_" + axis.name, axis.size);
-    kernel.Int("stride_" + axis.name, axis.stride);
-    kernel.Int("dilation_" + axis.name, axis.dilation);
-    kernel.Int("pad_" + axis.name, axis.pad_begin);
-    kernel.Int("in_" + axis.name, exists ? a.shape[in_a] : 1);
-    kernel.Int("a_" + axis.name, exists ? a.strides[in_a] : 0);
-    kernel.Divisor("out_" + axis.name,
-                   exists ? gemm.output.shape[gemm.row_axes[1 + axis.index]] : 1);
+void AddDirectRows(Kernel& kernel, const Gemm& gemm, const Operand& a, Sharing sharing) {
+  bool is_fixed = sharing == Sharing::kNone;
+  std::vector<AxisOfRows> axes;
+  for (const WindowAxis& axis : WindowAxes(*gemm.window)) {
+    is_fixed |= axis.dilation != 1;
+    if (axis.index >= 0) {
+      const int in_a = gemm.batch_rank + 1 + axis.index;
+      axes.push_back(
+          {axis, a.shape[in_a], a.strides[in_a], gemm.output.shape[gemm.row_axes[1 + axis.index]]});
+    } else if (axis.name != "d") {
+      axes.push_back({axis});
+    }
   }
+  AddWindowRows(kernel, a.strides[gemm.batch_rank], axes, is_fixed);
 }
 
 }  // namespace
@@ -90,8 +112,10 @@ bool AllowsDirectRows(const Gemm& gemm) {
 }
 
 Kernel GemmKernel(const EmitContext& context, const char* name, const Gemm& gemm, const Operand& a,
-                  bool indirect, int width, bool shares_program) {
+                  bool indirect, int width, Sharing sharing) {
+  const bool shares_program = sharing != Sharing::kNone;
   Kernel kernel = context.NewKernel(name);
+  kernel.DefineForChains("WINDOW_IS_POINT", 0);
   kernel.DefineType("SUM", gemm.sum_type(), width);
   kernel.Define("A_STORED", StorageType(a.dtype));
   if (!shares_program) kernel.Define("TAPS", gemm.taps());
@@ -100,12 +124,12 @@ Kernel GemmKernel(const EmitContext& context, const char* name, const Gemm& gemm
   kernel.Input("a", a);
   kernel.Offset("a_batch", a, AxisRange(0, gemm.batch_rank));
   if (!gemm.window) {
-    AddDenseRows(kernel, gemm, a, shares_program);
+    AddDenseRows(kernel, gemm, a, sharing);
   } else if (indirect) {
     kernel.Define("ROWS_FROM", "INDIRECT");
     kernel.Input("table", OffsetTable(context, gemm, a));
   } else {
-    AddDirectRows(kernel, gemm, a, shares_program);
+    AddDirectRows(kernel, gemm, a, sharing);
   }
   if (!shares_program || !AddBiasResidualClamp(kernel, gemm, width))
     AddEpilogue(kernel, gemm, width);

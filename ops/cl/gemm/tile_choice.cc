@@ -104,7 +104,8 @@ Choice ToChoice(const Tile& tile, int splits, bool indirect) {
                  {"resident", tile.resident},
                  {"splits", splits},
                  {"indirect", indirect ? 1 : 0}}};
-  if (tile.form == kFma) choice.parameters["unroll"] = tile.m * tile.n >= kLargeTileSums ? 4 : 2;
+  if (tile.form == kFma)
+    choice.parameters["unroll"] = tile.m * tile.n >= kLargeTileSums ? tile.chunks / 2 : 2;
   return choice;
 }
 

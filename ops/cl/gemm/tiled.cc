@@ -233,9 +233,14 @@ void EmitTiled(TileForm form, const EmitContext& context, const Gemm& gemm, Choi
   const bool shares_program =
       context.policy().most_items_in_shared_program > 0 && (!is_tall || is_brief) &&
       choice["m"] * choice["n"] <= kSmallTileSums && !gemm.output.is_constant;
+  // Apart, the smallest take as long as their launch, even with a window's arithmetic.
+  const Sharing sharing = !shares_program ? Sharing::kNone
+                          : choice["m"] <= kNarrowTile && is_brief && gemm.b_zero.expr.empty()
+                              ? Sharing::kWithWindows
+                              : Sharing::kWithItsKind;
   const int width = StoreWidth(form, gemm, choice, levels != nullptr);
   Kernel kernel =
-      GemmKernel(context, "gemm/tiled", gemm, a, choice["indirect"] != 0, width, shares_program);
+      GemmKernel(context, "gemm/tiled", gemm, a, choice["indirect"] != 0, width, sharing);
   kernel.Define("HAS_LEVELS", levels != nullptr ? 1 : 0);
   const int tile_bits = TileBits(form, gemm);
   const bool widens = Widens(form, gemm);
