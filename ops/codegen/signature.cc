@@ -73,8 +73,8 @@ class Signature::Writer {
     }
     const int own_vectors = (packed_ + kNumberLanes - 1) / kNumberLanes;
     if (form == Form::kOfFamily) {
-      const auto ending = std::ranges::subrange(
-          std::ranges::find(parameters, true, &Parameter::of_ending), parameters.end());
+      const auto ending =
+          parameters.last(std::ranges::count(parameters, true, &Parameter::of_ending));
       const auto buffers = static_cast<int>(std::ranges::count_if(ending, IsBuffer));
       const auto numbers = static_cast<int>(ending.size());
       const int rooms = buffers > kEndingBuffers || numbers > kEndingNumbers ? 2 : 1;
