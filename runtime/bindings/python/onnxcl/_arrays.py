@@ -52,6 +52,8 @@ _TYPE_NUMBERS = {name: number for number, name in (_NUMPY_TYPES | _EXTRA_TYPES).
 _PACKED_BITS = {21: 4, 22: 4, 23: 4, 25: 2, 26: 2}
 # Smaller outputs are copied, so that they own their memory like any array.
 _FEWEST_LENT_BYTES = 1 << 16
+# Shows NumPy the bytes of one of those sooner than _Elements does.
+_MEMORY = ctypes.c_char * _FEWEST_LENT_BYTES
 
 
 @functools.cache
@@ -100,9 +102,14 @@ def _wrap_strings(array: Array) -> Handle:
     )
 
 
+@functools.lru_cache
+def _describe(dtype: np.dtype[Any], shape: tuple[int, ...]) -> tuple[int, bytes]:
+    return type_number(dtype), struct.pack(f"{len(shape)}q", *shape)
+
+
 def wrap_array(array: Array) -> Handle:
     """Shares the array's memory if it is dense, row-major and in the host's byte order."""
-    number = type_number(array.dtype)
+    number, shape = _describe(array.dtype, array.shape)
     if number == STRING:
         return _wrap_strings(array)
     data = array
@@ -110,16 +117,17 @@ def wrap_array(array: Array) -> Handle:
         data = np.asarray(array, array.dtype.newbyteorder("="), order="C")
     if number in _PACKED_BITS:
         data = _pack(data, _PACKED_BITS[number])
-    shape = struct.pack(f"{array.ndim}q", *array.shape)
-    tensor = (number, shape, array.ndim, data.ctypes.data, data.nbytes)
-    handle = Handle.create("value", library().onnxcl_tensor_wrap, *tensor, None, None)
-    handle.borrowed = data
-    return handle
+    made = ctypes.c_void_p()
+    library().onnxcl_tensor_wrap(
+        number, shape, array.ndim, data.ctypes.data, data.nbytes, None, None, ctypes.byref(made)
+    )
+    return Handle("value", made.value, borrowed=data)
 
 
 def shape_of(tensor: Handle) -> tuple[int, ...]:
     api = library()
-    return tuple(api.onnxcl_tensor_shape(tensor)[: api.onnxcl_tensor_rank(tensor)])
+    pointer = tensor.pointer
+    return tuple(api.onnxcl_tensor_shape(pointer)[: api.onnxcl_tensor_rank(pointer)])
 
 
 def _read_string(tensor: Handle, index: int) -> str:
@@ -142,7 +150,7 @@ def read_array(tensor: Handle, taken: set[int] | None = None) -> Array:
     Those share memory with nothing but each other.
     """
     api = library()
-    number = api.onnxcl_tensor_dtype(tensor)
+    number = api.onnxcl_tensor_dtype(tensor.pointer)
     shape = shape_of(tensor)
     count = math.prod(shape)
     if number == STRING:
@@ -150,12 +158,15 @@ def read_array(tensor: Handle, taken: set[int] | None = None) -> Array:
     dtype = numpy_type(number)
     if count == 0:
         return np.empty(shape, dtype)
-    address = api.onnxcl_tensor_data(tensor)
-    data = np.asarray(_Elements(tensor, address, api.onnxcl_tensor_byte_size(tensor)))
-    if number in _PACKED_BITS:
-        data = _unpack(data, _PACKED_BITS[number], count)
-    elif taken is None or address in taken or data.size < _FEWEST_LENT_BYTES:
-        return data.view(dtype).reshape(shape).copy()
-    else:
-        taken.add(address)
-    return np.ndarray(shape, dtype, data)
+    address = api.onnxcl_tensor_data(tensor.pointer)
+    if bits := _PACKED_BITS.get(number):
+        packed = np.asarray(_Elements(tensor, address, (count * bits + 7) // 8))
+        return np.ndarray(shape, dtype, _unpack(packed, bits, count))
+    size = count * dtype.itemsize
+    if size < _FEWEST_LENT_BYTES:
+        return np.ndarray(shape, dtype, memoryview(_MEMORY.from_address(address))).copy()
+    array: Array = np.ndarray(shape, dtype, np.asarray(_Elements(tensor, address, size)))
+    if taken is None or address in taken:
+        return array.copy()
+    taken.add(address)
+    return array

@@ -251,14 +251,17 @@ class Handle:
     """Owns one object of the C API, and passes to ctypes as its pointer."""
 
     # A decoder makes dozens for each token, which rules out weakref.finalize.
-    __slots__ = ("_as_parameter_", "_release", "borrowed", "pointer")
+    __slots__ = ("_release", "borrowed", "pointer")
 
-    def __init__(self, kind: str, pointer: int | None) -> None:
+    def __init__(self, kind: str, pointer: int | None, borrowed: object = None) -> None:
         self._release = _release_function(kind)
         self.pointer = pointer
-        self._as_parameter_ = c_void_p(pointer)
         # Python objects whose memory the C object reads.
-        self.borrowed: object = None
+        self.borrowed = borrowed
+
+    @property
+    def _as_parameter_(self) -> c_void_p:
+        return c_void_p(self.pointer)
 
     def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
         # At exit a daemon thread may still be using it.

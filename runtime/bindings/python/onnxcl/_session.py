@@ -101,8 +101,6 @@ class DeviceTensor:
 
 def _as_array(value: Any, declared_type: int) -> Array:
     """Python's own numbers have no width, so they take the declared type."""
-    if type(value) is np.ndarray:
-        return value
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         return np.from_dlpack(value)
     array = np.asarray(value)
@@ -123,8 +121,9 @@ def check_names(role: str, names: Collection[str], known: Collection[str]) -> No
 class _Request(NamedTuple):
     """What follows from a run's arguments, apart from the feed."""
 
-    # The inputs that no state supplies.
+    # The inputs that no state supplies, and their positions in order.
     needed: frozenset[str]
+    positions: list[int]
     # Each name, with its position, whether it stays on the device, and the state input it becomes.
     outputs: list[tuple[str, int, bool, str | None]]
     # For each of the model's outputs. One that nobody asked for need not be read back.
@@ -269,9 +268,11 @@ class Session:
         request = self._request(output_names, keep_on_device, state)
         addresses = (ctypes.c_void_p * len(self._inputs))()
         inputs = []
-        if not feeds.keys() <= self._input_index.keys():
+        positions = request.positions
+        if not request.needed.issuperset(feeds):
             check_names("input", feeds, self._input_index)
-        for index in sorted(map(self._input_index.__getitem__, request.needed.union(feeds))):
+            positions = sorted(map(self._input_index.__getitem__, request.needed.union(feeds)))
+        for index in positions:
             inputs.append(self._input(self._input_names[index], self._inputs[index], feeds))
             addresses[index] = inputs[-1].pointer
         options = CRunOptions(
@@ -315,8 +316,10 @@ class Session:
             kept = frozenset(wanted if kept else ())
         check_names("output", [*wanted, *kept], self._output_index)
         read_back = set(wanted) - kept
+        needed = frozenset(self._input_index.keys() - pairs.keys())
         request = _Request(
-            frozenset(self._input_index.keys() - pairs.keys()),
+            needed,
+            sorted(map(self._input_index.__getitem__, needed)),
             [(name, self._output_index[name], name in kept, input_of.get(name)) for name in wanted],
             bytes(name not in read_back for name in self._output_names),
             [index for index, name in enumerate(self._output_names) if name not in input_of],
@@ -351,16 +354,18 @@ class Session:
         return sequence
 
     def _tensor(self, value: Any, declared_type: int) -> Handle:
+        if type(value) is np.ndarray:
+            return wrap_array(value)
         if isinstance(value, DeviceTensor) and value._contexts.device is self._device:
             return value._handle
         return wrap_array(_as_array(value, declared_type))
 
     def _output(self, value: Handle, keep: bool, taken: set[int] | None = None) -> Any:
         api = library()
-        if api.onnxcl_tensor_on_device(value):
+        if api.onnxcl_tensor_on_device(value.pointer):
             tensor = DeviceTensor(value, self._contexts)
             return tensor if keep else tensor.numpy()
-        kind = api.onnxcl_value_kind(value)
+        kind = api.onnxcl_value_kind(value.pointer)
         if kind == _NONE:
             return None
         if kind == _SEQUENCE:
