@@ -252,7 +252,10 @@ void Kernel::Launch(const planner::Choice& choice, std::array<Dim, 3> groups,
       has_family
           ? Digest(StrCat(function, attribute, body_.DefinesText(), body_.hooks, signature.shared))
           : "";
-  Define("ENDING_PARAMETERS", has_family ? signature.parameters : "PARAMETERS");
+  // The kernel's own parameters say that already, and Oclgrind cannot run an inlined `restrict`.
+  Define("ENDING_PARAMETERS", has_family
+                                  ? absl::StrReplaceAll(signature.parameters, {{" restrict", ""}})
+                                  : "PARAMETERS");
   Define("ENDING_ARGUMENTS", has_family ? signature.names : "ARGUMENTS");
   Define("BIND_ENDING", has_family ? "BIND_ARGUMENTS" : "");
   Define("KERNEL",
