@@ -229,8 +229,8 @@ std::optional<Estimate> BestTiledChoice(const EmitContext& context, const Gemm& 
   std::optional<Estimate> best;
   for (const TileForm form : {kFma, kMma, kWgmma}) {
     if (!IsWorthRanking(form, context, gemm)) continue;
-    const std::vector<Estimate> ranked = Rank(form, context, gemm);
-    if (!ranked.empty() && (!best || ranked.front().time < best->time)) best = ranked.front();
+    const std::optional<Estimate> first = FirstOf(Rank(form, context, gemm));
+    if (first && (!best || first->time < best->time)) best = first;
   }
   return best;
 }

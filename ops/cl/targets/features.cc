@@ -43,7 +43,6 @@ std::vector<Feature::Exercise> EverySign(const char* choice) {
 
 const std::vector<Feature>& Features() {
   static const std::vector<Feature> features = {
-      // The commonest tile, so that the model can use the probe's program.
       {"nvidia_ptx", HasPtx, {{"tiled_fma:m=32,n=64", kFloat32, kFloat32}}},
       {"nvidia_mma", HasPtx, {{"tiled_mma", kFloat16, kFloat16}, {"tiled_mma", kUInt8, kInt8}}},
       {"nvidia_large_local_memory", HasPtx, {{"tiled_mma:m=32,n=64", kFloat16, kFloat16}}},

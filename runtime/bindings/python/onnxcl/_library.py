@@ -160,7 +160,6 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "tensor_dtype": (c_int32, _PTR),
     "tensor_rank": (c_size_t, _PTR),
     "tensor_shape": (POINTER(c_int64), _PTR),
-    "tensor_byte_size": (c_size_t, _PTR),
     "tensor_on_device": (c_int32, _PTR),
     "tensor_data": (_PTR, _PTR),
     "tensor_string": (_PTR, _PTR, c_size_t, _PTR),
