@@ -202,7 +202,12 @@ INLINE bool gather_splits(PARAMETERS, SUM sums[ROWS][COLUMNS][WIDTH], int tile, 
   // The order of two does not matter, so then the group's own need not be read back.
   const bool keeps_own = splits == 2;
   FOR_EACH_SUM sums[i][j][e] = keeps_own ? sums[i][j][e] : 0;
+#if WIDENS && TILE_M * TILE_N >= 64 * GROUP_SIZE
+  // Two parts' registers would crowd the main loop's operands into the same banks.
+  NO_UNROLL
+#else
   UNROLL_BY(2)
+#endif
   for (int part = keeps_own ? 1 - split : 0; part < (keeps_own ? 2 - split : splits); ++part) {
     FOR_EACH_VECTOR UNROLL for (int e = 0; e < WIDTH; e += 4) {
       const SUM4 total = (SUM4)(GATHER4(sums[i][j] + e)) + PARTIAL(part, i, j, e);

@@ -16,7 +16,6 @@ std::vector<Parameters> GpuBlockCandidates() {
 TargetPolicy DesktopGpuPolicy() {
   TargetPolicy policy;
   policy.subgroup_width = 32;
-  policy.most_narrow_elements = 8192;
   policy.fused_attention = Use::kByDefault;
   policy.split_attention = {.decoding_group_size = 256,
                             .prompt_group_size = 128,
