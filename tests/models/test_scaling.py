@@ -1,5 +1,7 @@
 """Loading and planning must grow about linearly with the graph. Run with -s to see the figures."""
 
+from statistics import fmean
+
 import numpy as np
 import onnx
 import pytest
@@ -46,19 +48,21 @@ def save_chain(path, block, node_count):
     return path
 
 
+def growth_of_time(build_dir, small_model, large_model):
+    """A core's speed varies with its neighbours' load. So that both sizes feel the same, the large
+    run lies between small ones that together take as long."""
+    models = [small_model] * 5 + [large_model] + [small_model] * 5
+    runs = [measured_run(build_dir, "inspect", "--plan", "--dim", "n=4", m) for m in models]
+    assert [run.errors for run in runs if run.status != 0] == []
+    large = runs.pop(5)
+    small_seconds = fmean(run.seconds for run in runs)
+    print(f"\n{small_seconds:.2f} s, {large.seconds:.2f} s, {large.peak_bytes / 2**20:.0f} MiB")
+    assert large.peak_bytes <= 15 * min(run.peak_bytes for run in runs)
+    return large.seconds / small_seconds
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("block", [residual_block, elementwise_block, reshaping_block])
 def test_ten_times_the_nodes(build_dir, tmp_path, block):
-    runs = []
-    for count in (5_000, 50_000):
-        model = save_chain(tmp_path / "model.onnx", block, count)
-        command = ("inspect", "--plan", "--dim", "n=4", model)
-        # A core's speed varies with its neighbours' load, which the quickest run felt least.
-        tries = [measured_run(build_dir, *command) for _ in range(3)]
-        assert [attempt.errors for attempt in tries if attempt.status != 0] == []
-        run = min(tries, key=lambda attempt: attempt.seconds)
-        print(f"\n{count} nodes: {run.seconds:.2f} s, {run.peak_bytes / 2**20:.0f} MiB", end=" ")
-        runs.append(run)
-    small, large = runs
-    assert large.seconds <= 15 * small.seconds
-    assert large.peak_bytes <= 15 * small.peak_bytes
+    models = [save_chain(tmp_path / f"{count}.onnx", block, count) for count in (5_000, 50_000)]
+    assert min(growth_of_time(build_dir, *models) for _ in range(3)) <= 15
