@@ -114,9 +114,17 @@ TEST(Arena, TakesNearLinearTime) {
     ExpectValid(blocks, layout, kNoLimit);
     return spent;
   };
+  // The large run lies between small ones, so that both sizes feel the same load on the machine.
+  const auto growth = [&](const std::vector<Block>& small, const std::vector<Block>& large) {
+    std::clock_t ten_small = 0;
+    for (int i = 0; i < 5; ++i) ten_small += time(small);
+    const std::clock_t one_large = time(large);
+    for (int i = 0; i < 5; ++i) ten_small += time(small);
+    return 10 * one_large / ten_small;
+  };
   // Quadratic time would take 100 times as long.
-  EXPECT_LT(time(RandomBlocks(50'000, 12, 3)), 40 * time(RandomBlocks(5000, 12, 3)));
-  EXPECT_LT(time(RandomBlocks(50'000, 50'000, 3)), 40 * time(RandomBlocks(5000, 5000, 3)));
+  EXPECT_LT(growth(RandomBlocks(5000, 12, 3), RandomBlocks(50'000, 12, 3)), 40);
+  EXPECT_LT(growth(RandomBlocks(5000, 5000, 3), RandomBlocks(50'000, 50'000, 3)), 40);
 }
 
 }  // namespace
