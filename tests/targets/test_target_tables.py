@@ -260,3 +260,10 @@ def test_an_unknown_target_lists_the_known_ones(runner):
 )
 def test_forced_blocks_on_odd_sizes(runner, choice, case):
     assert choice.split(":")[0] in runner.check(case, "--variant", choice)
+
+
+@pytest.mark.parametrize(("size", "width"), [(3, 8), (5, 4)])
+def test_a_small_layer_of_wide_windows_takes_four_halves_at_a_time(runner, size, width):
+    depthwise = conv(float16, 16, 16, (9, 9), size, group=16)
+    depthwise.constants["w"] = depthwise.constants["w"][:, :1]
+    assert runner.check(depthwise, "--target", "AMD")["depthwise"]["width"] == width

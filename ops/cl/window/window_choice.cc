@@ -37,9 +37,10 @@ Block BlockOf(const EmitContext& context, const WindowProblem& problem, bool wal
   // window gains more from that than from wide vectors.
   const int64_t per_unit = Product(out).hint() / std::max(context.target.limits.compute_units, 1);
   const int64_t row_taps = problem.window.size.back();
-  if (row_taps >= kFewestWideTaps && row_taps <= kMostWideTaps && per_unit > kBusyOutputs &&
-      out[1].IsMultipleOf(4)) {
-    return {4, 4};
+  if (row_taps >= kFewestWideTaps && row_taps <= kMostWideTaps && out[1].IsMultipleOf(4)) {
+    if (per_unit > kBusyOutputs) return {4, 4};
+    // With less work, the launch lasts as long as one work-item, which widens every tap's halves.
+    if (problem.output.dtype == DType::kFloat16) return {1, 4};
   }
   const bool takes_pairs = out[1].IsMultipleOf(width) &&
                            ElementCount(problem.window.size) <= kMostPairedTaps &&
