@@ -101,9 +101,11 @@ def check_lengths(arguments: argparse.Namespace) -> bool:
 
 def check_images(arguments: argparse.Namespace) -> bool:
     session = onnxcl.InferenceSession(arguments.image_model, device=arguments.device)
+    # Images are views of this, as freed arrays would stay resident and count as growth.
+    pixels = np.ones(3 * 32 * 12 * 32 * 13, np.float32)
 
     def feeds(rows: int, columns: int) -> Feeds:
-        image = np.ones((1, 3, 32 * rows, 32 * columns), np.float32)
+        image = pixels[: 3 * 32 * rows * 32 * columns].reshape(1, 3, 32 * rows, 32 * columns)
         return {session.get_inputs()[0].name: image}
 
     new = (feeds(3 + i // 10, 3 + i % 10) for i in range(NEW_SIZES))
