@@ -62,6 +62,7 @@ def growth_of_time(build_dir, small_model, large_model):
 
 
 @pytest.mark.full
+@pytest.mark.timed
 @pytest.mark.parametrize("block", [residual_block, elementwise_block, reshaping_block])
 def test_ten_times_the_nodes(build_dir, tmp_path, block):
     models = [save_chain(tmp_path / f"{count}.onnx", block, count) for count in (5_000, 50_000)]

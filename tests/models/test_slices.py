@@ -36,6 +36,7 @@ def test_the_thinnest_slices_keep_the_bits(onnx_run, shared, tmp_path, name):
 
 
 @pytest.mark.full
+@pytest.mark.timed
 def test_r3d_in_slices_of_5_ms(onnx_run, root, tmp_path):
     subprocess.run([sys.executable, root / "models/export_suite.py", "--models=r3d18"], check=True)
     arguments = (onnx_run, root / "models/downloads/suite/r3d18", tmp_path)
