@@ -1,6 +1,6 @@
 """Loading and planning must grow about linearly with the graph. Run with -s to see the figures."""
 
-from statistics import fmean
+from statistics import fmean, median
 
 import numpy as np
 import onnx
@@ -66,4 +66,4 @@ def growth_of_time(build_dir, small_model, large_model):
 @pytest.mark.parametrize("block", [residual_block, elementwise_block, reshaping_block])
 def test_ten_times_the_nodes(build_dir, tmp_path, block):
     models = [save_chain(tmp_path / f"{count}.onnx", block, count) for count in (5_000, 50_000)]
-    assert min(growth_of_time(build_dir, *models) for _ in range(3)) <= 15
+    assert median(growth_of_time(build_dir, *models) for _ in range(3)) <= 15
